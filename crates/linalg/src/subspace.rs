@@ -1,0 +1,121 @@
+use crate::dense::{apply, apply_transpose};
+use crate::vector::{distance, norm, sup_norm};
+use crate::{Error, Matrix};
+
+/// A linear subspace, with an orthonormal basis.
+#[derive(Clone, Debug)]
+pub struct Subspace {
+    basis: Matrix,
+}
+
+impl Subspace {
+    /// The span of these coordinate axes.
+    pub fn of_axes(ambient: usize, axes: &[usize]) -> Self {
+        Self { basis: Matrix::from_fn(ambient, axes.len(), |i, k| f64::from(i == axes[k])) }
+    }
+
+    /// The whole space.
+    pub fn whole(ambient: usize) -> Self {
+        Self { basis: Matrix::identity(ambient, ambient) }
+    }
+
+    /// The span of the rows. A row or a column counts however small it is; only a dependence
+    /// that holds up to rounding lowers the dimension.
+    pub fn of_rows(rows: &Matrix) -> Result<Self, Error> {
+        if !rows.is_all_finite() {
+            return Err(Error::NotFinite);
+        }
+        let ambient = rows.ncols();
+        let scales: Vec<f64> = (0..ambient).map(|j| sup_norm(rows.col_as_slice(j))).collect();
+        let used: Vec<usize> = (0..ambient).filter(|&j| scales[j] > 0.0).collect();
+        if used.is_empty() {
+            return Ok(Self::of_axes(ambient, &[]));
+        }
+        let mut balanced =
+            Matrix::from_fn(rows.nrows(), used.len(), |i, k| rows[(i, used[k])] / scales[used[k]]);
+        for mut row in balanced.row_iter_mut() {
+            let largest = row.norm_max();
+            row /= if largest > 0.0 { largest } else { 1.0 };
+        }
+        let svd = balanced.qr().thin_R().thin_svd().map_err(|_| Error::NoConvergence("the SVD"))?;
+        let values = svd.S().column_vector();
+        let floor = 16.0 * f64::EPSILON * ((rows.nrows() + used.len()) as f64).sqrt() * values[0];
+        let rank = values.iter().filter(|&&value| value > floor).count();
+        if rank == used.len() {
+            return Ok(Self::of_axes(ambient, &used));
+        }
+        let mut spanning = Matrix::zeros(ambient, rank);
+        for (k, &j) in used.iter().enumerate() {
+            (0..rank).for_each(|r| spanning[(j, r)] = scales[j] * svd.V()[(k, r)]);
+        }
+        Ok(Self { basis: spanning.qr().compute_thin_Q() })
+    }
+
+    /// The pairs (x, y) with x in this subspace and y in the other.
+    pub fn times(&self, other: &Self) -> Self {
+        let ((rows, columns), (more_rows, more_columns)) =
+            (self.basis.shape(), other.basis.shape());
+        let mut basis = Matrix::zeros(rows + more_rows, columns + more_columns);
+        basis.get_mut(..rows, ..columns).copy_from(&self.basis);
+        basis.get_mut(rows.., columns..).copy_from(&other.basis);
+        Self { basis }
+    }
+
+    /// The number of basis vectors.
+    pub fn dimension(&self) -> usize {
+        self.basis.ncols()
+    }
+
+    /// The basis V, a vector in each column.
+    pub fn basis(&self) -> &Matrix {
+        &self.basis
+    }
+
+    /// Vᵀx: the coordinates of the projection of x.
+    pub fn coordinates(&self, x: &[f64]) -> Vec<f64> {
+        apply_transpose(&self.basis, x)
+    }
+
+    /// Vy: the vector with these coordinates.
+    pub fn embed(&self, coordinates: &[f64]) -> Vec<f64> {
+        apply(&self.basis, coordinates)
+    }
+
+    /// VVᵀx: the orthogonal projection.
+    pub fn project(&self, x: &[f64]) -> Vec<f64> {
+        self.embed(&self.coordinates(x))
+    }
+
+    /// Whether x lies in the subspace, up to rounding.
+    pub fn contains(&self, x: &[f64]) -> bool {
+        distance(x, &self.project(x)) <= 1e-11 * norm(x)
+    }
+
+    /// VᵀAV: a matrix as it acts within the subspace.
+    pub fn restrict(&self, a: &Matrix) -> Matrix {
+        self.basis.transpose() * a * &self.basis
+    }
+
+    /// VBVᵀ: a covariance of coordinates, as a covariance of vectors.
+    pub fn extend(&self, b: &Matrix) -> Matrix {
+        &self.basis * b * self.basis.transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dense::from_rows;
+
+    #[test]
+    fn a_dependent_column_lowers_the_dimension_and_a_tiny_one_does_not() {
+        let rows = [[0.1, 0.7, 0.1 + 0.7], [0.3, -0.2, 0.3 - 0.2], [1.1, 0.9, 2.0]];
+        let plane = Subspace::of_rows(&from_rows(&rows)).unwrap();
+        assert_eq!(plane.dimension(), 2);
+        assert!(plane.contains(&[1.0, 0.0, 1.0]));
+        assert!(norm(&plane.project(&[1.0, 1.0, -1.0])) < 1e-15);
+
+        let tiny = Subspace::of_rows(&from_rows(&[[1.0, 1e-30], [1.0, 0.0]])).unwrap();
+        assert_eq!(tiny.dimension(), 2);
+    }
+}
