@@ -1,0 +1,114 @@
+use std::collections::HashMap;
+
+use crate::expr::Folded;
+use crate::{Expr, Function, Operator};
+
+/// Expressions compiled together, so that a part which repeats is computed once.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// Step i fills column i, from earlier columns.
+    steps: Vec<Step>,
+    /// The column of each expression.
+    outputs: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Step {
+    Constant { bits: u64 },
+    Variable(usize),
+    Unary(Function, usize),
+    Binary(Operator, usize, usize),
+}
+
+impl Program {
+    /// Compiles the expressions, which become the outputs in this order.
+    pub fn new<'a>(expressions: impl IntoIterator<Item = &'a Expr>) -> Self {
+        let mut steps = Vec::new();
+        let mut columns = HashMap::new();
+        let mut column_of = |_: &Expr, folded: Folded<usize>| {
+            let step = match folded {
+                Folded::Constant(value) => Step::Constant { bits: value.to_bits() },
+                Folded::Variable(index) => Step::Variable(index),
+                Folded::Unary(function, x) => Step::Unary(function, x),
+                Folded::Binary(operator, x, y) => Step::Binary(operator, x, y),
+            };
+            *columns.entry(step).or_insert_with(|| {
+                steps.push(step);
+                steps.len() - 1
+            })
+        };
+        let outputs = expressions.into_iter().map(|expr| expr.fold(&mut column_of)).collect();
+        Self { steps, outputs }
+    }
+
+    /// Room to evaluate the program at `width` points at once.
+    pub fn batch(&self, width: usize) -> Batch<'_> {
+        let start = |step: &Step| match *step {
+            Step::Constant { bits } => f64::from_bits(bits),
+            _ => f64::NAN,
+        };
+        let columns = self.steps.iter().flat_map(|step| std::iter::repeat_n(start(step), width));
+        Batch { program: self, width, columns: columns.collect() }
+    }
+
+    /// The outputs at one point. A variable beyond the point is NaN.
+    pub fn evaluate(&self, point: &[f64]) -> Vec<f64> {
+        let mut batch = self.batch(1);
+        batch.run(|variable, column| column[0] = point.get(variable).copied().unwrap_or(f64::NAN));
+        (0..self.outputs.len()).map(|output| batch.output(output)[0]).collect()
+    }
+}
+
+/// The working memory of a [`Program`]: a column of values for each step.
+#[derive(Clone, Debug)]
+pub struct Batch<'a> {
+    program: &'a Program,
+    width: usize,
+    columns: Vec<f64>,
+}
+
+impl Batch<'_> {
+    /// Evaluates the program. `load(i, column)` must fill in the values of variable i.
+    #[inline(always)] // So that the loops take the caller's vector instructions.
+    pub fn run(&mut self, mut load: impl FnMut(usize, &mut [f64])) {
+        let width = self.width;
+        for (index, step) in self.program.steps.iter().enumerate() {
+            let (earlier, rest) = self.columns.split_at_mut(index * width);
+            let (result, column) = (&mut rest[..width], |i: usize| &earlier[i * width..][..width]);
+            match *step {
+                Step::Constant { .. } => {}
+                Step::Variable(variable) => load(variable, result),
+                Step::Unary(function, x) => {
+                    result
+                        .iter_mut()
+                        .zip(column(x))
+                        .for_each(|(result, &x)| *result = function.apply(x));
+                }
+                Step::Binary(operator, x, y) => {
+                    apply_to_columns(operator, result, column(x), column(y));
+                }
+            }
+        }
+    }
+
+    /// The values of expression `index` at the points of the last run.
+    #[inline]
+    pub fn output(&self, index: usize) -> &[f64] {
+        &self.columns[self.program.outputs[index] * self.width..][..self.width]
+    }
+}
+
+#[inline(always)]
+fn apply_to_columns(operator: Operator, result: &mut [f64], x: &[f64], y: &[f64]) {
+    // Branching outside the loop lets each arm vectorize.
+    macro_rules! each {
+        ($($name:ident)*) => {
+            match operator {$(
+                Operator::$name => for (result, (&x, &y)) in result.iter_mut().zip(x.iter().zip(y)) {
+                    *result = Operator::$name.apply(x, y);
+                },
+            )*}
+        };
+    }
+    each!(Add Subtract Multiply Divide Power Min Max);
+}
