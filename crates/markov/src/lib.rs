@@ -1,0 +1,24 @@
+#![doc = include_str!("../README.md")]
+
+mod chain;
+mod error;
+mod features;
+mod graph;
+mod mdp;
+mod policy;
+mod projection;
+pub mod published;
+mod random;
+mod traces;
+
+pub use chain::{Chain, Classes, ClosedClass, Kernel, Sampler, Transition};
+pub use error::Error;
+pub use features::Features;
+pub use mdp::{
+    Discount, Draft, MAX_OUTCOMES, MAX_STATES, Mdp, Names, Optimum, Outcome, RewardProcess, Row,
+    Start, Terminal,
+};
+pub use policy::{Policy, PolicyChain};
+pub use projection::{Projection, weighted_norm};
+pub use random::{Stream, streams};
+pub use traces::{Input, NoiseEntry, Tails, Trace, TraceChain, TraceWalk};

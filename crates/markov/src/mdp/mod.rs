@@ -1,0 +1,120 @@
+mod bellman;
+mod draft;
+mod planning;
+
+use std::ops::Range;
+
+pub use bellman::RewardProcess;
+pub use draft::{Discount, Draft, MAX_OUTCOMES, MAX_STATES, Row, Start, Terminal};
+pub use planning::Optimum;
+
+/// A finite Markov decision process, as the outcomes of each state and action.
+///
+/// The end of an episode is an outcome with discount 0 that leads to a start state, so episodic and
+/// continuing tasks are one case. A state may lack some actions, and one that lacks all is
+/// *terminal*: it is never occupied. Make one from a [`Draft`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mdp {
+    actions: usize,
+    /// The outcomes of pair s·actions + a begin at this entry.
+    pair_starts: Vec<u32>,
+    outcomes: Vec<Outcome>,
+    start: Vec<f64>,
+    names: Names,
+}
+
+/// One thing that an action can lead to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outcome {
+    /// Its probability, which is positive.
+    pub probability: f64,
+    /// The reward.
+    pub reward: f64,
+    /// The discount on all that follows; 0 if the episode ends.
+    pub discount: f64,
+    /// The state entered.
+    pub next: u32,
+    /// Whether the episode ends, so that a start state takes the place of `next`.
+    pub ends: bool,
+}
+
+/// What states and actions are called. Without a name, one goes by its number.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Names {
+    /// A name for each state, or none.
+    pub states: Vec<String>,
+    /// A name for each action, or none.
+    pub actions: Vec<String>,
+}
+
+impl Names {
+    /// `state 3` or `state "low"`, for a message.
+    pub fn state(&self, state: usize) -> String {
+        self.states.get(state).map_or(format!("state {state}"), |name| format!("state {name:?}"))
+    }
+
+    /// `action 1 in state 3`, for a message.
+    pub fn pair(&self, state: usize, action: usize) -> String {
+        let action =
+            self.actions.get(action).map_or(action.to_string(), |name| format!("{name:?}"));
+        format!("action {action} in {}", self.state(state))
+    }
+}
+
+impl Mdp {
+    /// The number of states.
+    pub fn states(&self) -> usize {
+        self.start.len()
+    }
+
+    /// The number of actions.
+    pub fn actions(&self) -> usize {
+        self.actions
+    }
+
+    /// The number of state-action pairs. Pair (s, a) has the number s·actions + a.
+    pub fn pairs(&self) -> usize {
+        self.states() * self.actions
+    }
+
+    /// The start distribution.
+    pub fn start(&self) -> &[f64] {
+        &self.start
+    }
+
+    /// The names of states and actions.
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    /// Every outcome, pair by pair.
+    pub fn all_outcomes(&self) -> &[Outcome] {
+        &self.outcomes
+    }
+
+    /// Where the outcomes of a pair stand in [`all_outcomes`](Self::all_outcomes).
+    pub fn outcome_range(&self, state: usize, action: usize) -> Range<usize> {
+        let pair = state * self.actions + action;
+        self.pair_starts[pair] as usize..self.pair_starts[pair + 1] as usize
+    }
+
+    /// The outcomes of a pair; none if the state lacks the action.
+    pub fn outcomes(&self, state: usize, action: usize) -> &[Outcome] {
+        &self.outcomes[self.outcome_range(state, action)]
+    }
+
+    /// The actions that a state has.
+    pub fn available(&self, state: usize) -> impl Iterator<Item = usize> + Clone + '_ {
+        (0..self.actions).filter(move |&action| !self.outcome_range(state, action).is_empty())
+    }
+
+    /// Whether the state has no actions.
+    pub fn is_terminal(&self, state: usize) -> bool {
+        self.available(state).next().is_none()
+    }
+
+    /// The largest discount of any outcome.
+    pub fn largest_discount(&self) -> f64 {
+        self.outcomes.iter().map(|outcome| outcome.discount).fold(0.0, f64::max)
+    }
+}
