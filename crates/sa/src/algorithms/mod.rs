@@ -1,0 +1,21 @@
+//! The algorithms of the literature, each as its [`Rule`](crate::rule::Rule).
+//!
+//! The trace e here leaves out the current importance ratio; Sutton and Barto's is ρe.
+
+mod control;
+mod etd;
+mod gtd;
+mod htd;
+mod td;
+mod tdc;
+mod tree_backup;
+mod vtrace;
+
+pub use control::{double_q, expected_sarsa, optimistic_policy_iteration, q_learning, sarsa};
+pub use etd::etd;
+pub use gtd::gtd;
+pub use htd::htd;
+pub use td::{monte_carlo, n_step_td, td};
+pub use tdc::{tdc, tdrc};
+pub use tree_backup::tree_backup;
+pub use vtrace::vtrace;

@@ -1,0 +1,184 @@
+//! One step of any affine rule, on eight lanes.
+
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
+use super::Weights;
+use super::shape::{MAX_TERMS, OWN, Shape};
+use super::tables::Lanes;
+
+impl Lanes {
+    #[inline(always)]
+    pub(super) fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn store<S: Simd>(&mut self, value: f64x8<S>) {
+        value.store_array(&mut self.0);
+    }
+}
+
+/// A loop over listed indices that is unrolled for certain, so that a constant shape folds away.
+macro_rules! unrolled {
+    ($index:ident in [$($value:literal)*] $body:block) => {$({
+        let $index: usize = $value;
+        $body
+    })*};
+}
+pub(super) use unrolled;
+
+/// The traces of one run, or of a run in each lane.
+#[derive(Clone)]
+pub(super) struct Traces {
+    pub(super) vectors: [Vec<Lanes>; 2],
+    /// The decay that each vector trace is due at the next step.
+    decays: [Lanes; 2],
+    /// The scalar trace, already decayed.
+    scalar: Lanes,
+}
+
+impl Traces {
+    pub(super) fn new(length: usize) -> Self {
+        let zeros = vec![Lanes::default(); length];
+        Self {
+            vectors: [zeros.clone(), zeros],
+            decays: Default::default(),
+            scalar: Lanes::default(),
+        }
+    }
+
+    /// e = c₋e + gain·φ, given the coefficient in each slot of this step's record.
+    #[inline(always)]
+    pub(super) fn advance<S: Simd>(
+        &mut self,
+        simd: S,
+        shape: &Shape,
+        phi: &[Lanes],
+        slot: impl Fn(usize) -> f64x8<S>,
+    ) {
+        let mut scalar = self.scalar.load(simd);
+        if shape.has_scalar_trace {
+            let first = shape.trace_slot(shape.vector_traces);
+            scalar += slot(first + 1);
+            self.scalar.store(slot(first) * scalar);
+        }
+        unrolled!(trace in [0 1] {
+            if trace < shape.vector_traces {
+                let mut gain = slot(shape.trace_slot(trace) + 1);
+                if shape.has_scalar_trace {
+                    gain = slot(shape.feed_slot(trace)).mul_add_precise(scalar, gain);
+                }
+                let decay = self.decays[trace].load(simd);
+                for (entry, phi) in self.vectors[trace].iter_mut().zip(phi) {
+                    entry.store(decay.mul_add_precise(entry.load(simd), gain * phi.load(simd)));
+                }
+                self.decays[trace].store(slot(shape.trace_slot(trace)));
+            }
+        });
+    }
+}
+
+/// How a layout presents one step to the kernel.
+pub(super) trait Step<S: Simd> {
+    /// The number of [`Lanes`] in a block of weights.
+    fn length(&self) -> usize;
+
+    /// Part `index` of φ, φ′ or a trace.
+    fn vector(&self, vector: usize, index: usize) -> f64x8<S>;
+
+    /// The coefficient in a slot of the record.
+    fn slot(&self, slot: usize) -> f64x8<S>;
+
+    /// Finishes an inner product, given its sum over the parts.
+    #[inline(always)]
+    fn total(&self, partial: f64x8<S>) -> f64x8<S> {
+        partial
+    }
+}
+
+impl Weights {
+    /// Takes one step: the inner products, then a multiple of each direction.
+    #[inline(always)]
+    pub(super) fn update<S: Simd>(
+        &mut self,
+        simd: S,
+        shape: &Shape,
+        step: &impl Step<S>,
+        sizes: [f64x8<S>; 2],
+    ) {
+        let (zero, length) = (f64x8::splat(simd, 0.0), step.length());
+        let [theta, nu] = &mut self.blocks;
+        let blocks = [&mut theta[..length], &mut nu[..length]];
+
+        let mut products = [[zero; OWN]; 2];
+        #[expect(clippy::needless_range_loop, reason = "one index serves both blocks and the step")]
+        for index in 0..length {
+            unrolled!(block in [0 1] {
+                unrolled!(vector in [0 1 2 3] {
+                    if shape.probes[block][vector] {
+                        let sum = &mut products[block][vector];
+                        *sum = step.vector(vector, index).mul_add_precise(blocks[block][index].load(simd), *sum);
+                    }
+                });
+            });
+        }
+        unrolled!(block in [0 1] {
+            unrolled!(vector in [0 1 2 3] {
+                if shape.probes[block][vector] {
+                    products[block][vector] = step.total(products[block][vector]);
+                }
+            });
+        });
+
+        // Starting from −0 lets the compiler drop the first addition.
+        let mut multiples = [[-zero; OWN + 1]; 2];
+        const { assert!(MAX_TERMS == 16) };
+        unrolled!(slot in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] {
+            if let Some(term) = shape.terms[slot] {
+                let multiple = &mut multiples[term.target][term.direction];
+                *multiple = match term.probe {
+                    Some((vector, block)) => step.slot(slot).mul_add_precise(products[block][vector], *multiple),
+                    None => step.slot(slot) + *multiple,
+                };
+            }
+        });
+
+        unrolled!(block in [0 1] {
+            if block == 0 || shape.has_secondary {
+                unrolled!(vector in [0 1 2 3 4] { multiples[block][vector] *= sizes[block]; });
+                for (index, entry) in blocks[block].iter_mut().enumerate() {
+                    let mut weights = entry.load(simd);
+                    if shape.moves[block][OWN] {
+                        weights = multiples[block][OWN].mul_add_precise(weights, weights);
+                    }
+                    unrolled!(vector in [0 1 2 3] {
+                        if shape.moves[block][vector] {
+                            weights = multiples[block][vector].mul_add_precise(step.vector(vector, index), weights);
+                        }
+                    });
+                    entry.store(weights);
+                }
+            }
+        });
+        self.project_and_sum(simd, step);
+    }
+
+    #[inline(always)]
+    fn project_and_sum<S: Simd>(&mut self, simd: S, step: &impl Step<S>) {
+        if let Some(radius) = &self.radius {
+            let mut square = f64x8::splat(simd, 0.0);
+            for entry in self.blocks.iter().flatten() {
+                square = entry.load(simd).mul_add_precise(entry.load(simd), square);
+            }
+            let (norm, radius) = (step.total(square).sqrt(), radius.load(simd));
+            let shrink = norm.simd_gt(radius).select(radius / norm, f64x8::splat(simd, 1.0));
+            for entry in self.blocks.iter_mut().flatten() {
+                entry.store(entry.load(simd) * shrink);
+            }
+        }
+        for (sum, theta) in self.sum.iter_mut().zip(&self.blocks[0]) {
+            sum.store(sum.load(simd) + theta.load(simd));
+        }
+    }
+}

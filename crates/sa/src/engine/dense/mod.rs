@@ -1,0 +1,204 @@
+//! The dense backends: one SIMD kernel, under three layouts.
+//!
+//! The kernel always works on eight lanes with fused multiply-adds, whatever the processor's
+//! width, so every code path computes the same bytes.
+
+mod along_features;
+mod case_lanes;
+mod kernel;
+mod run_lanes;
+mod shape;
+mod tables;
+
+use std::ops::Range;
+
+use fearless_simd::Fallback;
+use meanpath_markov::{Sampler, Stream};
+use shape::{COMPILED, Shape};
+use tables::{LANES, Lanes, Tables};
+
+use super::blocks;
+use super::simd::Path;
+use crate::{AffineRule, Backend, Clock, Learner, Runs, Settings, Simd, Simulator};
+
+/// How many steps are sampled at once, before the updates go through them.
+const BLOCK: usize = 64;
+
+pub(super) fn accepts(learner: &Learner, rule: &AffineRule, cases: &[Settings]) -> bool {
+    Shape::of(learner, rule).is_some() && cases.iter().all(|case| case.clock == Clock::Global)
+}
+
+pub(super) struct Dense<'a> {
+    sampler: &'a Sampler,
+    tables: Tables,
+    cases: Vec<Settings>,
+    backend: Backend,
+    simd: Simd,
+}
+
+impl<'a> Dense<'a> {
+    pub(super) fn new(
+        learner: &'a Learner,
+        rule: &AffineRule,
+        cases: &[Settings],
+        backend: Backend,
+        simd: Simd,
+    ) -> Option<Self> {
+        let tables = Tables::new(learner, rule, &Shape::of(learner, rule)?);
+        Some(Self { sampler: learner.sampler(), tables, cases: cases.to_vec(), backend, simd })
+    }
+
+    fn start<L: Layout + 'a>(&self, streams: &[Stream], layout: L) -> Box<dyn Runs + '_> {
+        let walker = |mut stream: Stream| (self.sampler.start(&mut stream), stream);
+        Box::new(DenseRuns {
+            dense: self,
+            walkers: streams.iter().cloned().map(walker).collect(),
+            layout,
+            steps: 0,
+        })
+    }
+}
+
+impl Simulator for Dense<'_> {
+    fn weights(&self) -> usize {
+        self.tables.features
+    }
+
+    fn cases(&self) -> usize {
+        self.cases.len()
+    }
+
+    fn group(&self) -> usize {
+        LANES
+    }
+
+    fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
+        let (tables, cases, runs) = (&self.tables, &self.cases[..], streams.len());
+        match self.backend {
+            Backend::CaseLanes => {
+                self.start(streams, case_lanes::CaseLanes::new(tables, cases, runs))
+            }
+            Backend::FeatureLanes => {
+                self.start(streams, along_features::FeatureLanes::new(tables, cases, runs))
+            }
+            _ => self.start(streams, run_lanes::RunLanes::new(tables, cases)),
+        }
+    }
+}
+
+/// The samples of some consecutive steps.
+struct Block<'a> {
+    tables: &'a Tables,
+    cases: &'a [Settings],
+    first: u64,
+    /// Step by step, the transition of each run. A lane without a run repeats transition 0.
+    transitions: &'a [[u32; LANES]],
+}
+
+impl Block<'_> {
+    /// The main and the secondary step sizes of a case.
+    fn step_sizes(&self, case: &Settings) -> [[f64; BLOCK]; 2] {
+        let (mut sizes, length) = ([[0.0; BLOCK]; 2], self.transitions.len());
+        case.step.fill(self.first, &mut sizes[0][..length]);
+        if self.tables.shape.has_secondary {
+            let (eta, schedule) = case.secondary_schedule();
+            schedule.fill(self.first, &mut sizes[1][..length]);
+            sizes[1].iter_mut().for_each(|size| *size *= eta);
+        }
+        sizes
+    }
+}
+
+/// What the lanes stand for.
+trait Layout {
+    /// Updates all runs through a block. Implementations are inlined into each code path.
+    fn update<S: fearless_simd::Simd>(&mut self, simd: S, shape: &Shape, block: &Block<'_>);
+
+    /// Entry `feature` of the main weights, or of the sum of all iterates if the case averages.
+    fn reported(&self, run: usize, case: usize, feature: usize, is_sum: bool) -> f64;
+}
+
+struct DenseRuns<'a, L> {
+    dense: &'a Dense<'a>,
+    /// The state and the stream of each run.
+    walkers: Vec<(u32, Stream)>,
+    layout: L,
+    steps: u64,
+}
+
+impl<L: Layout> Runs for DenseRuns<'_, L> {
+    fn advance(&mut self, steps: Range<u64>) {
+        let Dense { sampler, tables, cases, simd, .. } = self.dense;
+        let mut transitions = [[0; LANES]; BLOCK];
+        for steps in blocks(steps.clone(), BLOCK) {
+            let transitions = &mut transitions[..(steps.end - steps.start) as usize];
+            for row in transitions.iter_mut() {
+                for (transition, (state, stream)) in row.iter_mut().zip(&mut self.walkers) {
+                    (*transition, *state) = sampler.step(*state, stream);
+                }
+            }
+            let (layout, block) =
+                (&mut self.layout, &Block { tables, cases, first: steps.start, transitions });
+            match simd.0 {
+                Path::Scalar => layout.update(Fallback::new(), &tables.shape, block),
+                #[cfg(target_arch = "x86_64")]
+                Path::Avx2(simd) => update_compiled(layout, simd, block),
+                #[cfg(target_arch = "x86_64")]
+                Path::Avx512(simd) => update_compiled(layout, simd, block),
+                #[cfg(target_arch = "aarch64")]
+                Path::Neon(simd) => update_compiled(layout, simd, block),
+            }
+        }
+        self.steps = steps.end;
+    }
+
+    fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
+        let is_sum = self.dense.cases[case].average && self.steps > 0;
+        let count = if is_sum { self.steps as f64 } else { 1.0 };
+        for (feature, weight) in weights.iter_mut().enumerate() {
+            *weight = self.layout.reported(run, case, feature, is_sum) / count;
+        }
+    }
+}
+
+/// Runs the copy of the kernel in which the shape is a constant, if there is one.
+fn update_compiled<S: fearless_simd::Simd>(layout: &mut impl Layout, simd: S, block: &Block<'_>) {
+    macro_rules! arms {
+        ($($index:literal)*) => {
+            match block.tables.compiled {
+                $(Some($index) => simd.vectorize(#[inline(always)] || layout.update(simd, &COMPILED[$index], block)),)*
+                _ => simd.vectorize(#[inline(always)] || layout.update(simd, &block.tables.shape, block)),
+            }
+        };
+    }
+    const { assert!(COMPILED.len() == 7) };
+    arms!(0 1 2 3 4 5 6);
+}
+
+/// The weights of one case, or of a case in each lane, as the kernel updates them.
+#[derive(Clone)]
+struct Weights {
+    /// θ and ν.
+    blocks: [Vec<Lanes>; 2],
+    /// The sum of all iterates of θ; empty unless a case averages.
+    sum: Vec<Lanes>,
+    /// The radius of the projection; none unless a case projects.
+    radius: Option<Lanes>,
+}
+
+impl Weights {
+    /// Weights that start at `theta`, with lane i under the settings `case(i)`.
+    fn new<'a>(theta: Vec<Lanes>, case: impl Fn(usize) -> &'a Settings) -> Self {
+        let zeros = vec![Lanes::default(); theta.len()];
+        let radius = Lanes(std::array::from_fn(|lane| case(lane).radius.unwrap_or(f64::INFINITY)));
+        Self {
+            sum: if (0..LANES).any(|lane| case(lane).average) { zeros.clone() } else { Vec::new() },
+            radius: radius.0.iter().any(|radius| radius.is_finite()).then_some(radius),
+            blocks: [theta, zeros],
+        }
+    }
+
+    fn reported(&self, is_sum: bool) -> &[Lanes] {
+        if is_sum { &self.sum } else { &self.blocks[0] }
+    }
+}

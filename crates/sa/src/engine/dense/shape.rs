@@ -1,0 +1,202 @@
+//! Which terms a rule has, apart from their coefficients.
+//!
+//! The kernel is compiled once for each of a few common shapes, with all its loops unrolled, and
+//! once for any shape. A rule takes the first compiled shape that has all its terms, whoever wrote
+//! the rule and in whatever words.
+
+use crate::rule::{Basis, Block, Successor};
+use crate::{AffineRule, Learner};
+
+/// The vectors of the kernel: φ, φ′, two traces, and the weights that are being updated.
+pub(super) const PHI: usize = 0;
+pub(super) const NEXT: usize = 1;
+pub(super) const E: usize = 2;
+const U: usize = 3;
+pub(super) const OWN: usize = 4;
+
+const THETA: usize = 0;
+const NU: usize = 1;
+
+pub(super) const MAX_TERMS: usize = 16;
+
+/// A [`Term`](crate::Term) without its coefficients.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Pattern {
+    pub(super) target: usize,
+    pub(super) direction: usize,
+    /// A vector and a block of weights.
+    pub(super) probe: Option<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape {
+    pub(super) terms: [Option<Pattern>; MAX_TERMS],
+    term_count: usize,
+    /// Whether a term probes each block with each vector.
+    pub(super) probes: [[bool; OWN]; 2],
+    /// Whether a term moves each block along each vector.
+    pub(super) moves: [[bool; OWN + 1]; 2],
+    pub(super) vector_traces: usize,
+    pub(super) has_scalar_trace: bool,
+    pub(super) has_secondary: bool,
+}
+
+const fn term(target: usize, direction: usize, vector: usize, block: usize) -> Pattern {
+    Pattern { target, direction, probe: Some((vector, block)) }
+}
+
+/// The three terms of `target` += (c + c₁φ·θ + c₂φ′·θ) `direction`.
+const fn td_error(target: usize, direction: usize) -> [Pattern; 3] {
+    [
+        Pattern { target, direction, probe: None },
+        term(target, direction, PHI, THETA),
+        term(target, direction, NEXT, THETA),
+    ]
+}
+
+/// The two terms of `target` += (`vector`·ν)(c₁φ + c₂φ′).
+const fn correction(target: usize, vector: usize) -> [Pattern; 2] {
+    [term(target, PHI, vector, NU), term(target, NEXT, vector, NU)]
+}
+
+const REGRESSION: [Pattern; 1] = [term(NU, PHI, PHI, NU)];
+const SHRINKAGE: [Pattern; 1] = [Pattern { target: NU, direction: OWN, probe: None }];
+
+pub(super) const COMPILED: [Shape; 7] = [
+    Shape::new(&[&td_error(THETA, PHI)], 0, false),
+    Shape::new(&[&td_error(THETA, E)], 1, false),
+    Shape::new(&[&td_error(THETA, E)], 1, true),
+    Shape::new(&[&correction(THETA, E), &td_error(NU, E), &REGRESSION], 1, false),
+    Shape::new(
+        &[
+            &td_error(THETA, E),
+            &[term(THETA, NEXT, E, NU)],
+            &td_error(NU, E),
+            &REGRESSION,
+            &SHRINKAGE,
+        ],
+        1,
+        false,
+    ),
+    Shape::new(
+        &[
+            &td_error(THETA, PHI),
+            &correction(THETA, PHI),
+            &td_error(NU, PHI),
+            &correction(NU, PHI),
+            &SHRINKAGE,
+        ],
+        0,
+        false,
+    ),
+    Shape::new(
+        &[
+            &td_error(THETA, E),
+            &correction(THETA, E),
+            &correction(THETA, U),
+            &td_error(NU, E),
+            &correction(NU, U),
+        ],
+        2,
+        false,
+    ),
+];
+
+impl Shape {
+    const fn new(groups: &[&[Pattern]], vector_traces: usize, has_scalar_trace: bool) -> Self {
+        let mut shape = Self {
+            terms: [None; MAX_TERMS],
+            term_count: 0,
+            probes: [[false; OWN]; 2],
+            moves: [[false; OWN + 1]; 2],
+            vector_traces,
+            has_scalar_trace,
+            has_secondary: false,
+        };
+        let mut groups = groups;
+        while let [group, later @ ..] = groups {
+            let mut patterns = *group;
+            while let [pattern, rest @ ..] = patterns {
+                shape.add(*pattern);
+                patterns = rest;
+            }
+            groups = later;
+        }
+        shape
+    }
+
+    const fn add(&mut self, pattern: Pattern) {
+        self.terms[self.term_count] = Some(pattern);
+        self.term_count += 1;
+        self.moves[pattern.target][pattern.direction] = true;
+        self.has_secondary |= pattern.target == NU;
+        if let Some((vector, block)) = pattern.probe {
+            self.probes[block][vector] = true;
+        }
+    }
+
+    /// The shape of a rule, if the kernel can run it.
+    pub(super) fn of(learner: &Learner, rule: &AffineRule) -> Option<Self> {
+        let vector_traces = rule.traces.iter().filter(|trace| trace.features.is_some()).count();
+        let scalar_traces = rule.traces.len() - vector_traces;
+        let has_delay = rule.traces.iter().any(|trace| trace.delays.is_some());
+        if learner.rule().is_control()
+            || has_delay
+            || vector_traces > 2
+            || scalar_traces > 1
+            || rule.terms.len() > MAX_TERMS
+        {
+            return None;
+        }
+        let patterns: Option<Vec<_>> =
+            rule.terms.iter().map(|term| Pattern::of(term, rule)).collect();
+        Some(Self::new(&[&patterns?], vector_traces, scalar_traces > 0))
+    }
+
+    /// Whether this shape can stand in for the other, with zeros for the terms that it adds.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        (self.vector_traces, self.has_scalar_trace) == (other.vector_traces, other.has_scalar_trace)
+            && other.terms.iter().flatten().all(|&pattern| self.terms.contains(&Some(pattern)))
+    }
+
+    /// A transition's record has a coefficient for each term, and then two for each trace: its decay
+    /// and its input. This is where those of a vector trace are; the scalar trace comes last.
+    #[inline(always)]
+    pub(super) const fn trace_slot(&self, trace: usize) -> usize {
+        self.term_count + 2 * trace
+    }
+
+    /// Where the factor of the scalar trace in a vector trace's input is.
+    #[inline(always)]
+    pub(super) const fn feed_slot(&self, trace: usize) -> usize {
+        self.trace_slot(self.vector_traces + 1) + trace
+    }
+
+    #[inline(always)]
+    pub(super) const fn slots(&self) -> usize {
+        if self.has_scalar_trace {
+            self.feed_slot(self.vector_traces)
+        } else {
+            self.trace_slot(self.vector_traces)
+        }
+    }
+}
+
+impl Pattern {
+    pub(super) fn of(term: &crate::Term, rule: &AffineRule) -> Option<Self> {
+        let block = |block| if block == Block::Main { THETA } else { NU };
+        let vector = |basis| match basis {
+            Basis::Phi => Some(PHI),
+            Basis::Next(successor) => (successor == Successor::State).then_some(NEXT),
+            Basis::Trace(index) => Some(
+                E + rule.traces[..index].iter().filter(|trace| trace.features.is_some()).count(),
+            ),
+            Basis::Weights(weights) => (weights == term.target).then_some(OWN),
+        };
+        let probe = match term.probe {
+            Some((basis, weights)) => Some((vector(basis)?, block(weights))),
+            None => None,
+        };
+        Some(Self { target: block(term.target), direction: vector(term.direction)?, probe })
+    }
+}

@@ -1,0 +1,94 @@
+use super::shape::{COMPILED, Pattern, Shape};
+use crate::{AffineRule, Learner};
+
+pub(super) const LANES: usize = 8;
+
+/// Eight numbers on one cache line.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub(super) struct Lanes(pub(super) [f64; LANES]);
+
+/// Entry `index` of numbers that lie along the lanes.
+#[inline(always)]
+pub(super) fn entry(packed: &[Lanes], index: usize) -> f64 {
+    packed[index / LANES].0[index % LANES]
+}
+
+/// Numbers laid along the lanes, and completed with zeros.
+pub(super) fn pack(values: &[f64]) -> impl Iterator<Item = Lanes> + '_ {
+    values
+        .chunks(LANES)
+        .map(|chunk| Lanes(std::array::from_fn(|lane| chunk.get(lane).copied().unwrap_or(0.0))))
+}
+
+/// All that the kernel reads about a rule and its task.
+pub(super) struct Tables {
+    pub(super) shape: Shape,
+    /// Which of the compiled shapes it is.
+    pub(super) compiled: Option<usize>,
+    pub(super) features: usize,
+    /// Each row of the features, packed.
+    rows: Vec<Lanes>,
+    /// For each transition, the rows of φ and of φ′.
+    pub(super) ends: Vec<[u32; 2]>,
+    /// Each transition's coefficients, packed in the order of the shape's slots.
+    records: Vec<Lanes>,
+}
+
+impl Tables {
+    pub(super) fn new(learner: &Learner, rule: &AffineRule, own_shape: &Shape) -> Self {
+        let compiled = COMPILED.iter().position(|shape| shape.covers(own_shape));
+        let shape = compiled.map_or(*own_shape, |index| COMPILED[index]);
+        let slot_of =
+            |term| shape.terms.iter().position(|pattern| *pattern == Pattern::of(term, rule));
+        let term_slots: Vec<_> =
+            rule.terms.iter().filter_map(|term| Some((slot_of(term)?, term))).collect();
+        let (vectors, scalars): (Vec<_>, Vec<_>) =
+            rule.traces.iter().partition(|trace| trace.features.is_some());
+
+        let (transitions, features) = (0..learner.chain().transition_count(), learner.features());
+        let mut records = Vec::with_capacity(transitions.len() * shape.slots().div_ceil(LANES));
+        let mut record = vec![0.0; shape.slots()];
+        for k in transitions.clone() {
+            record.fill(0.0);
+            term_slots.iter().for_each(|&(slot, term)| record[slot] += term.coefficients[k]);
+            for (index, trace) in vectors.iter().chain(&scalars).enumerate() {
+                record[shape.trace_slot(index)] = trace.decay[k];
+                for input in &trace.inputs {
+                    let slot = if input.times.is_some() {
+                        shape.feed_slot(index)
+                    } else {
+                        shape.trace_slot(index) + 1
+                    };
+                    record[slot] += input.gain[learner.state(k)];
+                }
+            }
+            records.extend(pack(&record));
+        }
+        let mut rows = Vec::new();
+        (0..features.rows()).for_each(|row| rows.extend(pack(&features.dense_row(row))));
+        // Where the episode ends, φ′ has no coefficient. Repeating φ there reads nothing new.
+        let next = |k| {
+            if learner.outcome(k).ends { learner.row(k) as u32 } else { learner.outcome(k).next }
+        };
+        let ends = transitions.map(|k| [learner.row(k) as u32, next(k)]).collect();
+        Self { shape, compiled, features: features.count(), rows, ends, records }
+    }
+
+    /// How many [`Lanes`] a packed row of the features takes.
+    #[inline(always)]
+    pub(super) fn row_length(&self) -> usize {
+        self.features.div_ceil(LANES)
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, row: u32) -> &[Lanes] {
+        &self.rows[row as usize * self.row_length()..][..self.row_length()]
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&self, shape: &Shape, transition: u32) -> &[Lanes] {
+        let length = shape.slots().div_ceil(LANES);
+        &self.records[transition as usize * length..][..length]
+    }
+}

@@ -1,0 +1,48 @@
+//! The ensemble engine. A [`Simulator`] owns the loops, and an [`Ensemble`] spreads it over the
+//! cores and measures it.
+
+mod backend;
+mod dense;
+mod ensemble;
+mod plain;
+mod simd;
+mod sparse;
+mod summary;
+
+use std::ops::Range;
+
+pub use backend::Backend;
+pub use ensemble::{Ensemble, Gauge, Record, spaced_checkpoints};
+use meanpath_markov::Stream;
+pub use plain::Plain;
+pub use simd::Simd;
+pub use summary::{Curves, Summary};
+
+/// A recursion, compiled for one or more cases that see the same samples.
+pub trait Simulator: Sync {
+    /// The number of main weights.
+    fn weights(&self) -> usize;
+
+    /// The number of cases.
+    fn cases(&self) -> usize;
+
+    /// The most runs that [`launch`](Self::launch) takes at once.
+    fn group(&self) -> usize;
+
+    /// Starts a run of every case on each stream.
+    fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_>;
+}
+
+/// A group of runs under way.
+pub trait Runs {
+    /// Takes these steps, which follow the last ones.
+    fn advance(&mut self, steps: Range<u64>);
+
+    /// Writes the reported weights of one run of one case.
+    fn read(&self, run: usize, case: usize, weights: &mut [f64]);
+}
+
+/// The steps, cut into consecutive pieces of at most `length`.
+fn blocks(steps: Range<u64>, length: usize) -> impl Iterator<Item = Range<u64>> {
+    steps.clone().step_by(length).map(move |first| first..steps.end.min(first + length as u64))
+}

@@ -1,0 +1,56 @@
+use std::ops::Range;
+
+use meanpath_markov::Stream;
+
+use crate::{Error, Recursion, Run, Runs, Settings, Simulator};
+
+/// The simulator of any [`Recursion`]: one run after another, in scalar code.
+pub struct Plain<'a, R> {
+    recursion: &'a R,
+    cases: Vec<Settings>,
+}
+
+impl<'a, R: Recursion> Plain<'a, R> {
+    /// A simulator for these cases.
+    pub fn new(recursion: &'a R, cases: &[Settings]) -> Result<Self, Error> {
+        let plain = Self { recursion, cases: cases.to_vec() };
+        cases.iter().try_for_each(|case| case.check(plain.weights()))?;
+        Ok(plain)
+    }
+}
+
+impl<R: Recursion> Simulator for Plain<'_, R> {
+    fn weights(&self) -> usize {
+        self.recursion.dimension().saturating_sub(self.recursion.secondary())
+    }
+
+    fn cases(&self) -> usize {
+        self.cases.len()
+    }
+
+    fn group(&self) -> usize {
+        1
+    }
+
+    fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
+        let cases = |stream: &Stream| {
+            self.cases
+                .iter()
+                .map(|case| Run::of_checked(self.recursion, case, stream.clone()))
+                .collect()
+        };
+        Box::new(PlainRuns(streams.iter().map(cases).collect()))
+    }
+}
+
+struct PlainRuns<'a, R: Recursion>(Vec<Vec<Run<'a, R>>>);
+
+impl<R: Recursion> Runs for PlainRuns<'_, R> {
+    fn advance(&mut self, steps: Range<u64>) {
+        self.0.iter_mut().flatten().for_each(|run| steps.clone().for_each(|_| run.step()));
+    }
+
+    fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
+        weights.copy_from_slice(&self.0[run][case].reported());
+    }
+}

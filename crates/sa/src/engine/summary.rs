@@ -1,0 +1,123 @@
+use meanpath_linalg::{Matrix, dense, vector};
+
+use super::ensemble::RunRecord;
+use crate::Record;
+
+/// The statistics of one case over its runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Summary {
+    /// The number of runs that overflowed.
+    pub diverged: usize,
+    /// The last weights of each other run, in the order of the runs.
+    pub last: Vec<Vec<f64>>,
+    /// Their mean; empty if every run overflowed.
+    pub mean: Vec<f64>,
+    /// The curves of each gauge.
+    pub errors: Vec<Curves>,
+    /// The kept weights, by run, checkpoint and weight; NaN once a run has overflowed.
+    pub weights: Vec<f64>,
+}
+
+/// One error against the checkpoints. A run that has overflowed is left out of the means, and
+/// ranks last in the quantiles, which are exact.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Curves {
+    /// The mean.
+    pub mean: Vec<f64>,
+    /// The root of the mean square.
+    pub root_mean_square: Vec<f64>,
+    /// The median.
+    pub median: Vec<f64>,
+    /// The 10% quantile.
+    pub low: Vec<f64>,
+    /// The 90% quantile.
+    pub high: Vec<f64>,
+    /// The mean over the runs and over steps 1, 2, …
+    pub area: f64,
+}
+
+impl Record {
+    /// The statistics of these runs.
+    pub fn summarize(mut self) -> Summary {
+        self.runs.sort_by_key(|run| run.number);
+        let gauges = self.runs.first().map_or(0, |run| run.areas.len());
+        let errors = (0..gauges).map(|gauge| curves(&self.runs, gauge, gauges)).collect();
+        let weights = self.runs.iter_mut().flat_map(|run| std::mem::take(&mut run.kept)).collect();
+        let last: Vec<Vec<f64>> = self.runs.iter_mut().filter_map(|run| run.last.take()).collect();
+        let mut mean = vec![0.0; last.first().map_or(0, Vec::len)];
+        last.iter().for_each(|weights| vector::add_scaled(&mut mean, 1.0, weights));
+        mean.iter_mut().for_each(|sum| *sum /= last.len() as f64);
+        Summary { diverged: self.runs.len() - last.len(), last, mean, errors, weights }
+    }
+}
+
+impl Summary {
+    /// The sample covariance of the last weights, if two runs or more have any.
+    pub fn covariance(&self) -> Option<Matrix> {
+        let degrees = self.last.len().checked_sub(1).filter(|&degrees| degrees > 0)?;
+        let mut covariance = Matrix::zeros(self.mean.len(), self.mean.len());
+        for deviation in self.last.iter().map(|weights| vector::difference(weights, &self.mean)) {
+            dense::add_outer(&mut covariance, 1.0 / degrees as f64, &deviation, &deviation);
+        }
+        Some(dense::symmetric_part(&covariance))
+    }
+}
+
+fn curves(runs: &[RunRecord], gauge: usize, gauges: usize) -> Curves {
+    let mut curves =
+        Curves { area: finite_mean(runs.iter().map(|run| run.areas[gauge])), ..Curves::default() };
+    for index in (gauge..runs[0].errors.len()).step_by(gauges) {
+        let mut errors: Vec<f64> = runs.iter().map(|run| run.errors[index]).collect();
+        curves.mean.push(finite_mean(errors.iter().copied()));
+        curves.root_mean_square.push(finite_mean(errors.iter().map(|error| error * error)).sqrt());
+        curves.low.push(quantile(&mut errors, 0.1));
+        curves.median.push(quantile(&mut errors, 0.5));
+        curves.high.push(quantile(&mut errors, 0.9));
+    }
+    curves
+}
+
+/// The mean of the finite values, or ∞ if there is none.
+fn finite_mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) =
+        values.filter(|x| x.is_finite()).fold((0.0, 0.0), |(sum, count), x| (sum + x, count + 1.0));
+    if count > 0.0 { sum / count } else { f64::INFINITY }
+}
+
+/// Interpolates between order statistics, as NumPy does.
+fn quantile(values: &mut [f64], level: f64) -> f64 {
+    let rank = level * (values.len() - 1) as f64;
+    let (_, &mut below, larger) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
+    match rank.fract() {
+        share if share > 0.0 && below.is_finite() => {
+            below + share * (vector::min(larger.iter().copied()) - below)
+        }
+        _ => below,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overflowed_run_ranks_last_and_is_not_averaged() {
+        let run = |(number, error): (usize, f64)| RunRecord {
+            number,
+            errors: vec![error],
+            areas: vec![error],
+            last: error.is_finite().then(|| vec![error]),
+            kept: Vec::new(),
+        };
+        let errors = [4.0, f64::INFINITY, 1.0, 2.0, 5.0];
+        let summary =
+            Record { runs: errors.into_iter().enumerate().map(run).collect() }.summarize();
+        let curves = &summary.errors[0];
+        assert_eq!([curves.low[0], curves.median[0], curves.high[0]], [1.4, 4.0, f64::INFINITY]);
+        assert_eq!(
+            (summary.diverged, summary.mean[0], curves.mean[0], curves.area),
+            (1, 3.0, 3.0, 3.0)
+        );
+        assert!((summary.covariance().unwrap()[(0, 0)] - 10.0 / 3.0).abs() < 1e-15);
+    }
+}

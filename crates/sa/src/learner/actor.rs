@@ -1,0 +1,184 @@
+use std::collections::HashMap;
+
+use meanpath_markov::{PolicyChain, Stream};
+use rand::RngExt;
+
+use crate::rule::{Block, Successor};
+use crate::{Exploration, Learner, Sampling};
+
+/// All that is random about one update.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Step {
+    pub(crate) transition: usize,
+    /// The pair that follows, if the rule reads it.
+    pub(crate) next_pair: usize,
+    pub(crate) coin: bool,
+}
+
+/// Whoever takes the actions in one run.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Actor {
+    pub(crate) state: u32,
+    /// A transition, with the state after it, that was drawn early to learn its action.
+    ahead: Option<(u32, u32)>,
+    /// The chances of the last state's actions.
+    chances: Vec<f64>,
+    /// The stationary laws of the ε-greedy policies met so far, by their best pairs.
+    laws: HashMap<Vec<bool>, Vec<f64>>,
+}
+
+impl Actor {
+    pub(crate) fn new(learner: &Learner, stream: &mut Stream) -> Self {
+        Self::in_state(learner.sampler().start(stream) as usize)
+    }
+
+    pub(super) fn in_state(state: usize) -> Self {
+        Self { state: state as u32, ..Self::default() }
+    }
+
+    /// An actor whose first action is given.
+    pub(super) fn taking(learner: &Learner, pair: usize, stream: &mut Stream) -> Self {
+        Self { ahead: Some(learner.draw_outcome(pair, stream)), ..Self::default() }
+    }
+
+    /// Takes a step, acting on the main weights `theta` if the learner explores.
+    #[inline]
+    pub(crate) fn step(&mut self, learner: &Learner, theta: &[f64], stream: &mut Stream) -> Step {
+        let is_redrawn = learner.sampling == Sampling::Stationary;
+        if let Some(exploration) = learner.exploration.filter(|_| is_redrawn) {
+            self.state = self.draw_stationary(learner, exploration, theta, stream) as u32;
+        }
+        let (transition, next) =
+            self.ahead.take().unwrap_or_else(|| self.draw(learner, self.state, theta, stream));
+        self.state = next;
+        let mut step = Step { transition: transition as usize, ..Step::default() };
+        if learner.reads_next_action && !learner.outcome(step.transition).ends {
+            let ahead = self.draw(learner, learner.outcome(step.transition).next, theta, stream);
+            step.next_pair = learner.pair(ahead.0 as usize);
+            self.ahead = (!is_redrawn).then_some(ahead);
+        }
+        step.coin = learner.tosses_coin && stream.random();
+        step
+    }
+
+    #[inline]
+    fn draw(
+        &mut self,
+        learner: &Learner,
+        state: u32,
+        theta: &[f64],
+        stream: &mut Stream,
+    ) -> (u32, u32) {
+        let Some(exploration) = learner.exploration else {
+            return learner.sampler().step(state, stream);
+        };
+        let pairs = learner.pairs_of(state as usize);
+        self.chances.clear();
+        self.chances.extend(pairs.clone().map(|pair| learner.features.dot(pair, theta)));
+        exploration.weigh(&mut self.chances);
+        let pair = pick(pairs.zip(self.chances.iter().copied()), stream);
+        learner.draw_outcome(pair, stream)
+    }
+
+    fn draw_stationary(
+        &mut self,
+        learner: &Learner,
+        exploration: Exploration,
+        theta: &[f64],
+        stream: &mut Stream,
+    ) -> usize {
+        let mdp = learner.task.mdp();
+        let solve = || {
+            let policy = exploration.policy(mdp, &learner.features, theta).ok()?;
+            Some(PolicyChain::new(mdp, &policy).ok()?.chain.classes().ok()?.time_shares())
+        };
+        // Only a solver's failure leaves the start distribution to stand in.
+        let law = || solve().unwrap_or_else(|| mdp.start().to_vec());
+        if matches!(exploration, Exploration::Softmax(_)) {
+            return pick(law().into_iter().enumerate(), stream);
+        }
+        let is_best = |state| {
+            let values = learner.pairs_of(state).map(|pair| learner.features.dot(pair, theta));
+            let best = meanpath_linalg::vector::max(values.clone());
+            values.map(move |value| value == best)
+        };
+        if self.laws.len() * mdp.pairs() > 1 << 20 {
+            self.laws.clear();
+        }
+        let law =
+            self.laws.entry((0..mdp.states()).flat_map(is_best).collect()).or_insert_with(law);
+        pick(law.iter().copied().enumerate(), stream)
+    }
+}
+
+/// Draws an item by its chance. The largest draw still picks an item of positive chance.
+#[inline]
+fn pick(chances: impl Iterator<Item = (usize, f64)>, stream: &mut Stream) -> usize {
+    let (mut left, mut picked) = (stream.random::<f64>(), 0);
+    for (item, chance) in chances {
+        picked = std::hint::select_unpredictable(left >= 0.0 && chance > 0.0, item, picked);
+        left -= chance;
+    }
+    picked
+}
+
+impl Learner {
+    /// The pairs that a state has.
+    #[inline]
+    pub fn pairs_of(&self, state: usize) -> impl Iterator<Item = usize> + Clone + '_ {
+        let mdp = self.task.mdp();
+        mdp.available(state).map(move |action| state * mdp.actions() + action)
+    }
+
+    /// A transition of a pair that the behavior policy takes, and the state after it.
+    fn draw_outcome(&self, pair: usize, stream: &mut Stream) -> (u32, u32) {
+        let (mdp, pairs) = (self.task.mdp(), &self.task.chain().pairs);
+        let range = mdp.outcome_range(pair / mdp.actions(), pair % mdp.actions());
+        // A policy that takes every action numbers its transitions as the model does its outcomes.
+        let first = match pairs.len() == mdp.all_outcomes().len() {
+            true => range.start,
+            false => pairs.partition_point(|&other| (other as usize) < pair),
+        };
+        let outcomes = &mdp.all_outcomes()[range];
+        let index = pick(outcomes.iter().map(|outcome| outcome.probability).enumerate(), stream);
+        let next =
+            if outcomes[index].ends { self.sampler().start(stream) } else { outcomes[index].next };
+        ((first + index) as u32, next)
+    }
+
+    /// Calls `visit` with each row of the features that makes up φ′, and its share.
+    #[inline]
+    pub(crate) fn visit_next_rows<'a>(
+        &self,
+        successor: Successor,
+        step: Step,
+        weights: impl Fn(Block) -> &'a [f64],
+        mut visit: impl FnMut(usize, f64),
+    ) {
+        let outcome = self.outcome(step.transition);
+        let (state, value) =
+            (outcome.next as usize, |pair, block| self.features.dot(pair, weights(block)));
+        match (successor, self.exploration) {
+            _ if outcome.ends => {}
+            (Successor::State, _) => visit(state, 1.0),
+            (Successor::Sampled, _) => visit(step.next_pair, 1.0),
+            (Successor::Greedy(block), _) => {
+                let valued = self.pairs_of(state).map(|pair| (pair, value(pair, block)));
+                let best = valued.reduce(|best, other| {
+                    std::hint::select_unpredictable(other.1 > best.1, other, best)
+                });
+                best.into_iter().for_each(|(pair, _)| visit(pair, 1.0));
+            }
+            (Successor::Expected, None) => {
+                self.pairs_of(state)
+                    .for_each(|pair| visit(pair, self.task.target().probabilities()[pair]));
+            }
+            (Successor::Expected, Some(exploration)) => {
+                let mut chances: Vec<f64> =
+                    self.pairs_of(state).map(|pair| value(pair, Block::Main)).collect();
+                exploration.weigh(&mut chances);
+                self.pairs_of(state).zip(chances).for_each(|(pair, chance)| visit(pair, chance));
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+use meanpath_linalg::vector;
+use meanpath_markov::{Features, Mdp, Policy};
+
+use crate::Error;
+use crate::error::{require, require_length};
+
+/// A policy that follows the current action values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exploration {
+    /// With probability ε any available action, and otherwise one of the best.
+    EpsilonGreedy(f64),
+    /// Each action with probability in proportion to exp(value / temperature).
+    Softmax(f64),
+}
+
+impl Exploration {
+    pub(crate) fn check(self) -> Result<(), Error> {
+        match self {
+            Self::EpsilonGreedy(epsilon) => {
+                require((0.0..=1.0).contains(&epsilon), "epsilon", "in [0, 1]", epsilon)
+            }
+            Self::Softmax(temperature) => {
+                require(temperature > 0.0, "the temperature", "positive", temperature)
+            }
+        }
+    }
+
+    /// Replaces the values of a state's actions by their probabilities. Values that have
+    /// overflowed give the uniform policy.
+    #[inline]
+    pub(crate) fn weigh(self, values: &mut [f64]) {
+        let (best, count) = (vector::max(values.iter().copied()), values.len() as f64);
+        match self {
+            _ if !vector::is_finite(values) => values.fill(1.0 / count),
+            Self::EpsilonGreedy(epsilon) => {
+                let share =
+                    (1.0 - epsilon) / values.iter().filter(|&&value| value == best).count() as f64;
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = epsilon / count + share * f64::from(*value == best));
+            }
+            Self::Softmax(temperature) => {
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = libm::exp((*value - best) / temperature));
+                let total: f64 = values.iter().sum();
+                values.iter_mut().for_each(|value| *value /= total);
+            }
+        }
+    }
+
+    /// The policy at these weights, for features of pairs.
+    pub fn policy(self, mdp: &Mdp, features: &Features, weights: &[f64]) -> Result<Policy, Error> {
+        self.check()?;
+        require_length("the feature matrix", "state-action pair", mdp.pairs(), features.rows())?;
+        require_length("the weight vector", "feature", features.count(), weights.len())?;
+        let row = |state: usize| {
+            let mut chances: Vec<f64> = mdp
+                .available(state)
+                .map(|a| features.dot(state * mdp.actions() + a, weights))
+                .collect();
+            self.weigh(&mut chances);
+            let mut row = vec![0.0; mdp.actions()];
+            mdp.available(state).zip(chances).for_each(|(action, chance)| row[action] = chance);
+            row
+        };
+        Ok(Policy::new(mdp, &(0..mdp.states()).map(row).collect::<Vec<_>>())?)
+    }
+}

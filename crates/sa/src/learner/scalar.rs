@@ -1,0 +1,166 @@
+//! The plain backend: a learner as a [`Recursion`]. It runs any rule, and the tests hold the fast
+//! backends against it.
+
+use meanpath_formula::Expr;
+use meanpath_linalg::vector;
+use meanpath_markov::Stream;
+use rand::Rng;
+
+use super::{Actor, Step};
+use crate::rule::{Basis, Block, Quantity, Variable};
+use crate::{Increment, Learner, Recursion, Sampling};
+
+/// The noise Y of a [`Learner`]: the last outcome, and the traces.
+#[derive(Clone, Debug, Default)]
+pub struct Experience {
+    actor: Actor,
+    /// None before the first step.
+    step: Option<Step>,
+    traces: Vec<Vec<f64>>,
+    /// Under synchronous sampling, the seed of all the samples of this step.
+    pub(super) seed: u64,
+}
+
+impl Experience {
+    /// The value of each trace that the rule keeps; a scalar trace has one entry.
+    pub fn traces(&self) -> &[Vec<f64>] {
+        &self.traces
+    }
+}
+
+impl Recursion for Learner {
+    type Noise = Experience;
+
+    fn dimension(&self) -> usize {
+        self.secondary() + self.features.count()
+    }
+
+    fn secondary(&self) -> usize {
+        if self.rule.has_secondary() { self.features.count() } else { 0 }
+    }
+
+    fn start(&self, stream: &mut Stream) -> Experience {
+        let zeros = |is_vector| vec![0.0; if is_vector { self.features.count() } else { 1 }];
+        let traces = self.expansion.traces.iter().map(|trace| zeros(trace.is_vector)).collect();
+        Experience { actor: Actor::new(self, stream), traces, ..Experience::default() }
+    }
+
+    fn advance(&self, y: &mut Experience, x: &[f64], stream: &mut Stream) {
+        if self.sampling == Sampling::Synchronous {
+            y.seed = stream.next_u64();
+            return;
+        }
+        let step = y.actor.step(self, &x[self.secondary()..], stream);
+        if let Some(previous) = y.step.replace(step) {
+            self.decay_traces(&mut y.traces, previous);
+        }
+        for (index, trace) in self.expansion.traces.iter().enumerate() {
+            let input = Moment { learner: self, step, traces: &y.traces, x }.scalar(&trace.input);
+            match trace.is_vector {
+                true => {
+                    self.features.add_row(self.row(step.transition), input, &mut y.traces[index])
+                }
+                false => y.traces[index][0] += input,
+            }
+            if let Some(bound) = trace.bound {
+                y.traces[index].iter_mut().for_each(|entry| *entry = entry.clamp(-bound, bound));
+            }
+        }
+    }
+
+    fn increment(&self, x: &[f64], y: &Experience, h: &mut Increment) {
+        if self.sampling == Sampling::Synchronous {
+            return self.synchronous_increment(x, y.seed, h);
+        }
+        let Some(step) = y.step else { return };
+        let moment = Moment { learner: self, step, traces: &y.traces, x };
+        for (block, direction, coefficient) in &self.expansion.terms {
+            let (coefficient, offset) = (moment.scalar(coefficient), self.offset(*block));
+            match moment.stored(*direction) {
+                Some(stored) => vector::add_scaled(&mut h.dense()[offset..], coefficient, stored),
+                None => moment.visit(*direction, |j, entry| h.add(offset + j, coefficient * entry)),
+            }
+        }
+    }
+}
+
+impl Learner {
+    /// Where a block of weights begins in x.
+    pub fn offset(&self, block: Block) -> usize {
+        if block == Block::Main { self.secondary() } else { 0 }
+    }
+
+    fn decay_traces(&self, traces: &mut [Vec<f64>], previous: Step) {
+        // Backwards, so that a delay line reads each value before it is decayed.
+        for (index, trace) in self.expansion.traces.iter().enumerate().rev() {
+            let decay =
+                Moment { learner: self, step: previous, traces: &[], x: &[] }.scalar(&trace.decay);
+            let (earlier, own) = traces.split_at_mut(index);
+            if let Some(source) = trace.delays {
+                own[0].copy_from_slice(&earlier[source]);
+            }
+            own[0].iter_mut().for_each(|entry| *entry *= decay);
+        }
+    }
+}
+
+/// Everything that a rule can read at one step.
+pub(super) struct Moment<'a> {
+    pub(super) learner: &'a Learner,
+    pub(super) step: Step,
+    pub(super) traces: &'a [Vec<f64>],
+    pub(super) x: &'a [f64],
+}
+
+impl<'a> Moment<'a> {
+    pub(super) fn scalar(&self, expr: &Expr) -> f64 {
+        expr.evaluate_with(&|index| match &self.learner.expansion.variables[index] {
+            Variable::Quantity(Quantity::Coin) => f64::from(self.step.coin),
+            Variable::Trace(trace) => self.traces[*trace][0],
+            Variable::Dot(x, y) => self.dot(*x, *y),
+            variable => self.learner.outcome_value(variable, self.step.transition),
+        })
+    }
+
+    fn weights(&self, block: Block) -> &'a [f64] {
+        &self.x[self.learner.offset(block)..][..self.learner.features.count()]
+    }
+
+    /// A trace or the weights. The other vectors are rows of the features.
+    fn stored(&self, basis: Basis) -> Option<&'a [f64]> {
+        match basis {
+            Basis::Trace(trace) => Some(&self.traces[trace]),
+            Basis::Weights(block) => Some(self.weights(block)),
+            Basis::Phi | Basis::Next(_) => None,
+        }
+    }
+
+    /// Calls `visit` with entries that add up to the vector.
+    fn visit(&self, basis: Basis, mut visit: impl FnMut(usize, f64)) {
+        let learner = self.learner;
+        let mut visit_row =
+            |row, share: f64| learner.features.row(row).for_each(|(j, x)| visit(j, share * x));
+        match (basis, self.stored(basis)) {
+            (_, Some(stored)) => stored.iter().enumerate().for_each(|(j, &x)| visit(j, x)),
+            (Basis::Next(successor), _) => learner.visit_next_rows(
+                successor,
+                self.step,
+                |block| self.weights(block),
+                visit_row,
+            ),
+            _ => visit_row(learner.row(self.step.transition), 1.0),
+        }
+    }
+
+    fn dot(&self, x: Basis, y: Basis) -> f64 {
+        let mut written_out = Vec::new();
+        let y = self.stored(y).unwrap_or_else(|| {
+            written_out.resize(self.learner.features.count(), 0.0);
+            self.visit(y, |j, entry| written_out[j] += entry);
+            &written_out
+        });
+        let mut sum = 0.0;
+        self.visit(x, |j, entry| sum += entry * y[j]);
+        sum
+    }
+}

@@ -1,0 +1,80 @@
+//! Synchronous sampling: the same increment, applied to every entry of a table at once.
+
+use meanpath_markov::Stream;
+use rand::SeedableRng;
+
+use super::Actor;
+use super::scalar::Moment;
+use crate::rule::{Basis, Block, ExpandedTrace, Variable};
+use crate::{Error, Exploration, Increment, Learner};
+
+/// A rollout ends once its trace has decayed below this, or has taken this many steps.
+const NEGLIGIBLE: f64 = 1e-12;
+const LONGEST_ROLLOUT: usize = 1_000_000;
+
+impl Learner {
+    pub(super) fn check_synchronous(&self) -> Result<(), Error> {
+        let expansion = &self.expansion;
+        let direction = if self.has_traces() { Basis::Trace(0) } else { Basis::Phi };
+        let is_plain = |trace: &ExpandedTrace| trace.is_vector && trace.bound.is_none();
+        let is_read = |variable: &Variable| matches!(variable, Variable::Dot(Basis::Trace(_), _));
+        let skips_a_pair =
+            self.is_control && self.task.chain().pairs.len() < self.task.mdp().all_outcomes().len();
+        let conflict = if !self.features.is_tabular() {
+            "synchronous sampling updates every entry of a table, so it takes no features"
+        } else if expansion.traces.len() > 1
+            || !expansion.traces.iter().all(is_plain)
+            || expansion.terms.iter().any(|term| term.1 != direction)
+            || expansion.variables_read().any(is_read)
+        {
+            "synchronous sampling needs an increment that is a multiple of φ or of one plain trace"
+        } else if skips_a_pair {
+            "synchronous sampling updates every pair, so the behavior policy must take every action"
+        } else {
+            return self.exploration.map_or(Ok(()), Exploration::check);
+        };
+        Err(Error::Incompatible(conflict))
+    }
+
+    /// The rows of the table that stand for a state or a pair that exists.
+    pub fn live_rows(&self) -> impl Iterator<Item = usize> + '_ {
+        let mdp = self.task.mdp();
+        (0..self.features.rows()).filter(|&row| match self.is_control {
+            true => !mdp.outcomes(row / mdp.actions(), row % mdp.actions()).is_empty(),
+            false => !mdp.is_terminal(row),
+        })
+    }
+
+    /// Each entry has a stream of its own, so that two copies with one seed share their samples
+    /// even after their policies part.
+    pub(super) fn synchronous_increment(&self, x: &[f64], seed: u64, h: &mut Increment) {
+        let (theta, trace) = (&x[self.offset(Block::Main)..], self.expansion.traces.first());
+        for row in self.live_rows() {
+            let mut stream = Stream::seed_from_u64(seed.wrapping_add(row as u64));
+            let mut actor = if self.is_control {
+                Actor::taking(self, row, &mut stream)
+            } else {
+                Actor::in_state(row)
+            };
+            // The forward view: the trace has an input at the first step only.
+            let mut eligibility = None;
+            for _ in 0..LONGEST_ROLLOUT {
+                let moment = Moment {
+                    learner: self,
+                    step: actor.step(self, theta, &mut stream),
+                    traces: &[],
+                    x,
+                };
+                let eligibility = eligibility
+                    .get_or_insert_with(|| trace.map_or(1.0, |trace| moment.scalar(&trace.input)));
+                for (block, _, coefficient) in &self.expansion.terms {
+                    h.add(self.offset(*block) + row, *eligibility * moment.scalar(coefficient));
+                }
+                *eligibility *= trace.map_or(0.0, |trace| moment.scalar(&trace.decay));
+                if eligibility.abs() < NEGLIGIBLE {
+                    break;
+                }
+            }
+        }
+    }
+}

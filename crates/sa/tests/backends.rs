@@ -1,0 +1,180 @@
+//! Every backend against the scalar one, and the scalar one against updates worked out by hand.
+#![cfg(test)]
+
+use meanpath_linalg::vector::{distance, norm};
+use meanpath_markov::{Draft, Features, Policy, Row, published};
+use meanpath_sa::algorithms::*;
+use meanpath_sa::rule::*;
+use meanpath_sa::*;
+
+/// An off-policy task whose episodes end now and then.
+fn task() -> Task {
+    let mut draft = published::garnet(9, 2, 3, 5).unwrap().starting(vec![1.0 / 9.0; 9]);
+    draft.rows.iter_mut().step_by(11).for_each(|row| row.ends = true);
+    let mdp = draft.build().unwrap();
+    let (behavior, target) = (Policy::uniform(&mdp), Policy::new(&mdp, &[[0.4, 0.6]; 9]).unwrap());
+    Task::new(mdp, behavior, target).unwrap()
+}
+
+fn cases(weights: usize) -> Vec<Settings> {
+    let decreasing = Schedule::new(0.1, 9000.0, 0.3).unwrap();
+    let plain = |step: f64| Settings::new(Schedule::constant(step).unwrap());
+    let mut cases: Vec<_> = (1..20).map(|i| plain(0.001 * f64::from(i))).collect();
+    cases[0] = Settings::new(decreasing).starting_at(vec![0.5; weights]);
+    cases[1].secondary_step = SecondaryStep::Own(decreasing);
+    cases[2].secondary_step = SecondaryStep::Ratio(2.0);
+    cases
+}
+
+fn last_weights(
+    learner: &Learner,
+    backend: Backend,
+    simd: Simd,
+    cases: &[Settings],
+) -> Vec<Vec<f64>> {
+    let simulator = learner.simulator_on(backend, simd, cases).unwrap();
+    Ensemble::new(11, 300)
+        .unwrap()
+        .run(&*simulator, &[])
+        .into_iter()
+        .flat_map(|summary| summary.last)
+        .collect()
+}
+
+fn assert_agrees(learner: &Learner, backend: Backend, cases: &[Settings]) {
+    let truth = last_weights(learner, Backend::Scalar, Simd::best(), cases);
+    let paths: Vec<_> = Simd::available()
+        .into_iter()
+        .map(|simd| last_weights(learner, backend, simd, cases))
+        .collect();
+    assert!(
+        paths.iter().all(|path| *path == paths[0]),
+        "{} differs by path on {backend:?}",
+        learner.rule()
+    );
+    assert_eq!(paths[0].len(), 11 * cases.len());
+    for (found, truth) in paths[0].iter().zip(&truth) {
+        assert!(distance(found, truth) <= 1e-11 * norm(truth), "{} on {backend:?}", learner.rule());
+    }
+}
+
+const DENSE: [Backend; 3] = [Backend::RunLanes, Backend::CaseLanes, Backend::FeatureLanes];
+
+#[test]
+fn every_trace_algorithm_agrees_on_every_dense_backend_and_code_path() {
+    let by_state: Vec<f64> = (0..9).map(|state| 0.1 * f64::from(state)).collect();
+    let unusual = Rule::new(F * RHO * DELTA / (1.0 + dot(PHI, PHI)) * PHI - 0.1 * THETA)
+        .scalar_trace(F, 0.5 * GAMMA, 1.0.into());
+    let mut rules =
+        vec![etd(by_state.clone(), by_state.clone(), Some(0.5)), tdc(by_state), unusual];
+    for lambda in [0.0, 0.6] {
+        rules.extend([
+            td(lambda),
+            gtd(lambda),
+            etd(lambda, 1.0, None),
+            tdrc(lambda, 1.0),
+            htd(lambda),
+            vtrace(lambda),
+        ]);
+    }
+    for (rule, count) in rules.iter().flat_map(|rule| [(rule, 3), (rule, 13)]) {
+        let learner = Learner::new(task(), Features::gaussian(9, count, 1).unwrap(), rule).unwrap();
+        let mut cases = cases(count);
+        DENSE.into_iter().for_each(|backend| assert_agrees(&learner, backend, &cases));
+        (cases[3].average, cases[18].radius) = (true, Some(0.05));
+        DENSE.into_iter().for_each(|backend| assert_agrees(&learner, backend, &cases));
+    }
+}
+
+#[test]
+fn one_step_rules_agree_on_the_sparse_backend() {
+    let explorations =
+        [None, Some(Exploration::EpsilonGreedy(0.2)), Some(Exploration::Softmax(0.5))];
+    let control = [q_learning(), sarsa(), expected_sarsa()]
+        .into_iter()
+        .flat_map(|rule| explorations.map(|e| (rule.clone(), e, 18)));
+    for (rule, exploration, rows) in control.chain([(td(0.0), None, 9)]) {
+        for features in [Features::tabular(rows), Features::binary(rows, 30, 2, 1).unwrap()] {
+            let mut cases = cases(features.count());
+            cases.truncate(3);
+            cases[1].average = true;
+            if features.is_tabular() {
+                cases[2] = Settings {
+                    clock: Clock::Local,
+                    ..Settings::new(Schedule::new(1.0, 2.0, 0.7).unwrap())
+                };
+            }
+            for sampling in [Sampling::Trajectory, Sampling::Stationary] {
+                let learner =
+                    Learner::sampled(task(), features.clone(), &rule, sampling, exploration)
+                        .unwrap();
+                assert_agrees(&learner, Backend::Sparse, &cases);
+            }
+        }
+    }
+}
+
+#[test]
+fn results_are_the_same_bytes_on_any_number_of_threads() {
+    let learner = Learner::new(task(), Features::gaussian(9, 4, 1).unwrap(), &gtd(0.5)).unwrap();
+    let simulator = learner.simulator(&cases(4)[..2]).unwrap();
+    let on = |threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            Ensemble::new(100, 500).unwrap().keeping_weights(true).run(&*simulator, &[&norm])
+        })
+    };
+    assert_eq!(on(1), on(5));
+}
+
+/// The weights after some steps of a three-state episode that pays 1 at its end.
+fn after(rule: &Rule, steps: u64) -> Vec<f64> {
+    let rows = [
+        Row::new(0, 0, 1, 1.0, 0.0),
+        Row::new(1, 0, 2, 1.0, 0.0),
+        Row::new(2, 0, 0, 1.0, 1.0).ending(true),
+    ];
+    let task = Task::uniform(Draft::new(rows, 0.5).build().unwrap()).unwrap();
+    let learner = Learner::new(task, Features::tabular(3), rule).unwrap();
+    let simulator = learner.simulator(&[Settings::new(Schedule::constant(0.5).unwrap())]).unwrap();
+    Ensemble::new(1, steps).unwrap().run(&*simulator, &[]).remove(0).mean
+}
+
+#[test]
+fn the_last_reward_reaches_back_as_far_as_the_trace_does() {
+    assert_eq!(after(&td(1.0), 3), [0.125, 0.25, 0.5]);
+    assert_eq!(after(&n_step_td(2), 3), [0.0, 0.25, 0.5]);
+    assert_eq!(after(&td(0.0), 3), [0.0, 0.0, 0.5]);
+    assert_eq!(after(&td(1.0).clipped(0.5), 3), [0.0625, 0.125, 0.25]);
+    // The follow-on trace is 1 + 1/2 + 1/4 in the last state.
+    assert_eq!(after(&etd(0.0, 1.0, None), 3), [0.0, 0.0, 0.875]);
+}
+
+#[test]
+fn only_an_affine_rule_has_an_affine_form() {
+    let form = |rule: Rule| {
+        Learner::new(task(), Features::tabular(9), &rule)
+            .unwrap()
+            .affine()
+            .map(|rule| rule.traces.len())
+    };
+    assert_eq!(
+        [form(td(0.0)), form(etd(1.0, 1.0, None)), form(etd(0.5, 1.0, None))],
+        [Ok(0), Ok(1), Ok(2)]
+    );
+    assert_eq!(form(td(0.5).clipped(1.0)), Err(NotAffine::InTraces));
+    assert_eq!(form(Rule::new(DELTA.min(1.0) * PHI)), Err(NotAffine::InWeights));
+    assert_eq!(form(Rule::new(dot(E, THETA) * E).trace(E, GAMMA, PHI)), Err(NotAffine::InTraces));
+}
+
+#[test]
+fn a_malformed_rule_is_an_error() {
+    for rule in [
+        Rule::new(DELTA * E),
+        Rule::new(DELTA * E).trace(E, DELTA, PHI),
+        Rule::new(NU),
+        td(vec![0.5; 2]),
+    ] {
+        assert!(Learner::new(task(), Features::tabular(9), &rule).is_err(), "{rule}");
+    }
+}
