@@ -20,5 +20,5 @@ pub use mdp::{
 };
 pub use policy::{Policy, PolicyChain};
 pub use projection::{Projection, weighted_norm};
-pub use random::{Stream, streams};
+pub use random::{Stream, stream, streams};
 pub use traces::{Input, NoiseEntry, Tails, Trace, TraceChain, TraceWalk};

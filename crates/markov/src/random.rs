@@ -3,12 +3,16 @@ use rand::SeedableRng;
 /// The source of random numbers, everywhere.
 pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
 
-/// The streams numbered `first`, `first + 1`, … of a seed. Each depends on the seed and its own
-/// number alone, and they lie 2¹²⁸ draws apart.
-pub fn streams(seed: u64, first: usize) -> impl Iterator<Item = Stream> {
+/// The stream of a seed with this number. Streams lie 2¹²⁸ draws apart.
+pub fn stream(seed: u64, number: usize) -> Stream {
     let mut stream = Stream::seed_from_u64(seed);
-    stream.jump_ce(first as u64, 128);
-    std::iter::successors(Some(stream), |stream| {
+    stream.jump_ce(number as u64, 128);
+    stream
+}
+
+/// The streams numbered `first`, `first + 1`, …, faster than one by one.
+pub fn streams(seed: u64, first: usize) -> impl Iterator<Item = Stream> {
+    std::iter::successors(Some(stream(seed, first)), |stream| {
         let mut next = stream.clone();
         next.jump();
         Some(next)

@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 use meanpath_linalg::vector::{distance, unit};
-use meanpath_markov::{Chain, Input, NoiseEntry, Trace, TraceChain, streams};
+use meanpath_markov::{Chain, Input, NoiseEntry, Trace, TraceChain, stream};
 use proptest::prelude::*;
 
 fn law(chain: &Chain) -> Vec<f64> {
@@ -113,7 +113,7 @@ proptest! {
         let chain = Chain::new(&[0.3, 0.7], [[(0, stay), (1, 1.0 - stay)], [(1, 0.5), (2, 0.5)]]).unwrap();
         let traced = scalar_trace(&chain, decay);
         let mut average = [0.0; 2];
-        for (state, _, zeta) in traced.walk(streams(seed, 0).next().unwrap()).take(200_000) {
+        for (state, _, zeta) in traced.walk(stream(seed, 0)).take(200_000) {
             average[state] += zeta[1] / 200_000.0;
         }
         prop_assert!(distance(&average, &traced.mean().unwrap()[1]) < 0.08);

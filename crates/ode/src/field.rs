@@ -35,9 +35,28 @@ pub trait VectorField {
     }
 }
 
-/// Two points on either side of x along an axis, and their exact distance.
+impl<F: VectorField + ?Sized> VectorField for &F {
+    fn dimension(&self) -> usize {
+        F::dimension(self)
+    }
+
+    fn evaluate(&self, x: &[f64], velocity: &mut [f64]) {
+        F::evaluate(self, x, velocity);
+    }
+
+    fn jacobian(&self, x: &[f64]) -> Matrix {
+        F::jacobian(self, x)
+    }
+
+    fn second_derivatives(&self, x: &[f64]) -> Vec<Matrix> {
+        F::second_derivatives(self, x)
+    }
+}
+
+/// Two points on either side of x along an axis, and their exact distance. The step grows like the
+/// root of |x|: enough to stay above rounding, and slowly enough to see fine structure far out.
 fn straddle(x: &[f64], axis: usize, relative_step: f64) -> (Vec<f64>, Vec<f64>, f64) {
-    let step = relative_step * vector::sup_norm(x).max(1.0);
+    let step = relative_step * vector::sup_norm(x).max(1.0).sqrt();
     let (mut ahead, mut behind) = (x.to_vec(), x.to_vec());
     ahead[axis] += step;
     behind[axis] -= step;

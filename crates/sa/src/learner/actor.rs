@@ -89,7 +89,7 @@ impl Actor {
     ) -> usize {
         let mdp = learner.task.mdp();
         let solve = || {
-            let policy = exploration.policy(mdp, &learner.features, theta).ok()?;
+            let policy = exploration.policy(mdp, &learner.features.matrix().apply(theta)).ok()?;
             Some(PolicyChain::new(mdp, &policy).ok()?.chain.classes().ok()?.time_shares())
         };
         // Only a solver's failure leaves the start distribution to stand in.

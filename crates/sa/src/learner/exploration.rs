@@ -1,5 +1,5 @@
 use meanpath_linalg::vector;
-use meanpath_markov::{Features, Mdp, Policy};
+use meanpath_markov::{Mdp, Policy};
 
 use crate::Error;
 use crate::error::{require, require_length};
@@ -49,16 +49,13 @@ impl Exploration {
         }
     }
 
-    /// The policy at these weights, for features of pairs.
-    pub fn policy(self, mdp: &Mdp, features: &Features, weights: &[f64]) -> Result<Policy, Error> {
+    /// The policy for these values of the pairs.
+    pub fn policy(self, mdp: &Mdp, action_values: &[f64]) -> Result<Policy, Error> {
         self.check()?;
-        require_length("the feature matrix", "state-action pair", mdp.pairs(), features.rows())?;
-        require_length("the weight vector", "feature", features.count(), weights.len())?;
+        require_length("the action values", "state-action pair", mdp.pairs(), action_values.len())?;
         let row = |state: usize| {
-            let mut chances: Vec<f64> = mdp
-                .available(state)
-                .map(|a| features.dot(state * mdp.actions() + a, weights))
-                .collect();
+            let mut chances: Vec<f64> =
+                mdp.available(state).map(|a| action_values[state * mdp.actions() + a]).collect();
             self.weigh(&mut chances);
             let mut row = vec![0.0; mdp.actions()];
             mdp.available(state).zip(chances).for_each(|(action, chance)| row[action] = chance);

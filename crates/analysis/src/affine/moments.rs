@@ -1,0 +1,210 @@
+//! The moment equations of a system without traces.
+//!
+//! With a 1 appended to x, a transition acts as a matrix N(k) = I + α Σ vuᵀ of low rank above I,
+//! and Q(s) = E[xxᵀ; S = s] obeys Q′(s′) = Σ p(k) N(k)Q(s)N(k)ᵀ. The operator is never formed.
+
+use fearless_simd::{Level, dispatch};
+use meanpath_linalg::{Matrix, Subspace, dense, vector};
+use rayon::prelude::*;
+
+use super::system::{Direction, LinearSystem, Update, Vector};
+
+pub(super) struct MomentOperator {
+    /// The length of x with its 1.
+    order: usize,
+    /// For each state and then the hub, the transitions that enter it.
+    entering: Vec<Vec<Edge>>,
+    /// The start distribution, for what enters the hub.
+    restart: Vec<f64>,
+    work: f64,
+}
+
+struct Edge {
+    from: usize,
+    probability: f64,
+    factors: Vec<Factor>,
+}
+
+/// The term v(u·x) of an increment.
+#[derive(Clone)]
+struct Factor {
+    u: Vec<f64>,
+    v: Vec<f64>,
+    is_secondary: bool,
+    is_white_noise: bool,
+}
+
+impl MomentOperator {
+    /// About how many multiplications one application takes.
+    pub(super) fn work(system: &LinearSystem<'_>, dimension: usize) -> f64 {
+        let rank = |update: &Update<'_>| {
+            if matches!(update.direction, Direction::Weights(_)) { system.main } else { 1 }
+        };
+        let passes = 1 + 2 * system.updates.iter().map(rank).sum::<usize>();
+        system.chain.transition_count() as f64 * passes as f64 * (dimension as f64 + 8.0).powi(2)
+    }
+
+    /// The operator on these sorted states, which nothing leaves, for x = `origin` + Vy in the coordinates y.
+    pub(super) fn new(
+        system: &LinearSystem<'_>,
+        states: &[usize],
+        origin: &[f64],
+        subspace: &Subspace,
+    ) -> Self {
+        let mut entering: Vec<Vec<Edge>> = (0..=states.len()).map(|_| Vec::new()).collect();
+        for (from, k) in states
+            .iter()
+            .enumerate()
+            .flat_map(|(from, &state)| system.chain.leaving(state).map(move |k| (from, k)))
+        {
+            let in_coordinates = |Factor { u, v, is_secondary, is_white_noise }| {
+                let constant = u[origin.len()] + vector::dot(&u, origin);
+                let u = [subspace.coordinates(&u[..origin.len()]), vec![constant]].concat();
+                Factor {
+                    u,
+                    v: [subspace.coordinates(&v), vec![0.0]].concat(),
+                    is_secondary,
+                    is_white_noise,
+                }
+            };
+            let factors = system
+                .updates
+                .iter()
+                .flat_map(|update| factors(system, update, k.index))
+                .map(in_coordinates)
+                .collect();
+            entering[states.binary_search(&k.to).unwrap_or(states.len())].push(Edge {
+                from,
+                probability: k.probability,
+                factors,
+            });
+        }
+        let start = system.chain.start();
+        let restart = states.iter().map(|&state| start[state]).collect();
+        Self {
+            order: subspace.dimension() + 1,
+            entering,
+            restart,
+            work: Self::work(system, subspace.dimension()),
+        }
+    }
+
+    pub(super) fn order(&self) -> usize {
+        self.order
+    }
+
+    /// The Q of a run that is at y = `point`, in each state with these chances.
+    pub(super) fn concentrated(
+        &self,
+        chances: impl Iterator<Item = f64>,
+        point: &[f64],
+    ) -> Vec<f64> {
+        let point = [point, &[1.0]].concat();
+        let square: Vec<f64> = point.iter().flat_map(|&x| vector::scaled(x, &point)).collect();
+        chances.flat_map(|chance| vector::scaled(chance, &square)).collect()
+    }
+
+    /// Q′, for a main and a secondary step. Q is one symmetric matrix after another.
+    pub(super) fn apply(&self, q: &[f64], steps: (f64, f64)) -> Vec<f64> {
+        let (size, level) = (self.order * self.order, Level::new());
+        let mut next = vec![0.0; q.len() + size];
+        let gather = |(sum, edges): (&mut [f64], &Vec<Edge>)| dispatch!(level, _ => self.gather(edges, q, steps, sum));
+        match self.work > 1e6 {
+            true => next.par_chunks_mut(size).zip(&self.entering).for_each(gather),
+            false => next.chunks_mut(size).zip(&self.entering).for_each(gather),
+        }
+        let hub = next.split_off(q.len());
+        for (sum, &chance) in
+            next.chunks_mut(size).zip(&self.restart).filter(|(_, chance)| **chance > 0.0)
+        {
+            vector::add_scaled(sum, chance, &hub);
+        }
+        next
+    }
+
+    /// Σ p NQNᵀ over the edges. With w = αQu + ½Σ αα′(uᵀQu′)v′, each is T + Tᵀ for T = p(Q/2 + Σ vwᵀ).
+    #[inline(always)]
+    fn gather(&self, edges: &[Edge], q: &[f64], steps: (f64, f64), sum: &mut [f64]) {
+        let order = self.order;
+        let step = |factor: &Factor| if factor.is_secondary { steps.1 } else { steps.0 };
+        let (mut image, mut w) = (vec![0.0; order], vec![0.0; order]);
+        for Edge { from, probability, factors } in edges {
+            let q = &q[from * order * order..][..order * order];
+            vector::add_scaled(sum, probability / 2.0, q);
+            for (index, factor) in factors.iter().enumerate() {
+                for (entry, row) in image.iter_mut().zip(q.chunks_exact(order)) {
+                    *entry = step(factor) * vector::dot(row, &factor.u);
+                }
+                // White noise has no mean, and is correlated with nothing but itself.
+                w.fill(0.0);
+                vector::add_scaled(&mut w, f64::from(!factor.is_white_noise), &image);
+                for (other_index, other) in factors.iter().enumerate() {
+                    if other_index == index || !(factor.is_white_noise || other.is_white_noise) {
+                        vector::add_scaled(
+                            &mut w,
+                            step(other) / 2.0 * vector::dot(&other.u, &image),
+                            &other.v,
+                        );
+                    }
+                }
+                for (row, &v) in sum.chunks_exact_mut(order).zip(&factor.v) {
+                    if v != 0.0 {
+                        vector::add_scaled(row, probability * v, &w);
+                    }
+                }
+            }
+        }
+        for (i, j) in (0..order).flat_map(|i| (0..=i).map(move |j| (i, j))) {
+            let both = sum[i * order + j] + sum[j * order + i];
+            (sum[i * order + j], sum[j * order + i]) = (both, both);
+        }
+    }
+
+    /// The mean and the covariance of y.
+    pub(super) fn mean_and_covariance(&self, q: &[f64]) -> (Vec<f64>, Matrix) {
+        let (order, mut total) = (self.order, vec![0.0; self.order * self.order]);
+        q.chunks(total.len()).for_each(|matrix| vector::add_scaled(&mut total, 1.0, matrix));
+        let mean = total[order * (order - 1)..][..order - 1].to_vec();
+        let mut covariance = Matrix::from_fn(order - 1, order - 1, |i, j| total[i * order + j]);
+        dense::add_outer(&mut covariance, -1.0, &mean, &mean);
+        (mean, covariance)
+    }
+}
+
+/// An update at a transition, as terms of rank one on (x, 1). Those that vanish are left out.
+fn factors(system: &LinearSystem<'_>, update: &Update<'_>, k: usize) -> Vec<Factor> {
+    let dimension = system.dimension();
+    let mut u = vec![0.0; dimension + 1];
+    for part in &update.parts {
+        match &part.probe {
+            Some((Vector::Row(lookup), offset)) => {
+                lookup.table.add_row(lookup.row(k), part.coefficients[k], &mut u[*offset..])
+            }
+            _ => u[dimension] += part.coefficients[k],
+        }
+    }
+    let factor = |u, v| Factor {
+        u,
+        v,
+        is_secondary: update.target < system.secondary,
+        is_white_noise: update.is_white_noise,
+    };
+    match &update.direction {
+        _ if vector::sup_norm(&u) == 0.0 => Vec::new(),
+        Direction::Along(Vector::Row(lookup)) => {
+            let mut v = vec![0.0; dimension];
+            lookup.table.add_row(lookup.row(k), 1.0, &mut v[update.target..]);
+            vec![factor(u, v)]
+        }
+        Direction::Weights(source) => {
+            let entry = |j| {
+                factor(
+                    vector::scaled(u[dimension], &vector::unit(dimension + 1, source + j)),
+                    vector::unit(dimension, update.target + j),
+                )
+            };
+            (0..system.main).map(entry).collect()
+        }
+        Direction::Along(Vector::Trace(_)) => Vec::new(),
+    }
+}

@@ -1,0 +1,295 @@
+//! What an analysis finds. These types are the JSON results, so their field names are fixed.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use meanpath_linalg::{Matrix, dense};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::Error;
+
+/// A matrix, row by row.
+pub type Rows = Vec<Vec<f64>>;
+
+/// A matrix over more weights than this is left out of the results.
+const LARGEST_MATRIX: usize = 64;
+
+/// The rows of a matrix over this many weights, unless they are too many to be of use.
+pub fn rows_if_small(weights: usize, matrix: impl FnOnce() -> Option<Matrix>) -> Option<Rows> {
+    (weights <= LARGEST_MATRIX).then(matrix)?.map(|matrix| dense::to_rows(&matrix))
+}
+
+/// All that is known about one case without running it. Vectors cover the main weights only,
+/// except under [`ode`](Self::ode).
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Analysis {
+    /// What happens.
+    pub verdict: Verdict,
+    /// How that is known. An undecided case has none, unless it was sampled.
+    pub basis: Option<Basis>,
+    /// The verdict and its reason, in one sentence.
+    pub sentence: String,
+    /// The theorems that were tried.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub theorems: IndexMap<String, Theorem>,
+    /// The stable equilibrium of the mean ODE that is reached from the first weights.
+    pub limit: Option<Vec<f64>>,
+    /// Where only the recurrent rows of the features converge: each one's number and limiting value.
+    pub recurrent_values: Option<Vec<(usize, f64)>>,
+    /// The mean ODE.
+    pub ode: Option<Ode>,
+    /// The size of the traces.
+    pub trace: Option<TraceTails>,
+    /// How fast it converges.
+    pub rate: Option<Rate>,
+    /// What a constant step does.
+    pub constant_step: Option<ConstantStep>,
+    /// The moments after the requested number of steps.
+    pub exact: Option<Moments>,
+    /// Where runs can settle, if there is more to say than one limit.
+    pub attractors: Option<Vec<Attractor>>,
+    /// What to change, and what to expect.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<String>,
+    /// Limits of the above, and what was skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// What to draw over the simulated curves.
+    #[serde(skip)]
+    pub forecast: Forecast,
+}
+
+impl Analysis {
+    pub(crate) fn undecided(reason: impl fmt::Display) -> Self {
+        Self { sentence: format!("Undecided: {reason}."), ..Self::default() }
+    }
+
+    pub(crate) fn conclude(&mut self, verdict: Verdict, basis: Basis, sentence: String) {
+        (self.verdict, self.basis, self.sentence) = (verdict, Some(basis), sentence);
+    }
+
+    pub(crate) fn leave_undecided(&mut self, reason: impl fmt::Display) {
+        let basis = self.basis.filter(|&basis| basis == Basis::Evidence);
+        (self.verdict, self.basis, self.sentence) =
+            (Verdict::Undecided, basis, Self::undecided(reason).sentence);
+    }
+
+    /// The value of an optional part of the analysis, or a note on why there is none.
+    pub(crate) fn optional<T>(&mut self, part: &str, result: Result<T, Error>) -> Option<T> {
+        result.inspect_err(|reason| self.notes.push(format!("Skipped {part}: {reason}."))).ok()
+    }
+}
+
+/// The answer to "will it converge?".
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    /// The weights tend to the limit with probability 1.
+    Converges,
+    /// At a constant step, they settle into a stationary distribution.
+    Fluctuates,
+    /// The mean ODE is stable, but at this constant step the weights or their variance blow up.
+    StepTooLarge,
+    /// The mean ODE has a growing solution, and the steps sum to ∞.
+    Diverges,
+    /// Where a run ends up depends on its start or its luck.
+    SeveralLimits,
+    /// Nothing applies.
+    #[default]
+    Undecided,
+}
+
+/// How a statement is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// A theorem applies, each assumption computed with a margin above rounding.
+    Proved,
+    /// Something was sampled or searched.
+    Evidence,
+}
+
+/// Whether an assumption, or all those of a theorem, are met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// It is.
+    Holds,
+    /// It could not be told.
+    Unknown,
+    /// It is not.
+    Fails,
+}
+
+macro_rules! display_as_in_json {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+display_as_in_json!(Verdict, Basis, Status, AttractorKind, crate::Agreement);
+
+/// A theorem, held against one case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Theorem {
+    /// Whether it applies.
+    pub status: Status,
+    /// How that is known.
+    pub basis: Basis,
+    /// Whose it is.
+    pub source: String,
+    /// What it asks.
+    pub assumptions: Vec<Assumption>,
+}
+
+/// One assumption, checked.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Assumption {
+    /// What it asks.
+    pub name: String,
+    /// Whether it is met.
+    pub status: Status,
+    /// How that is known.
+    pub basis: Basis,
+    /// The number that settles it.
+    pub value: Option<f64>,
+    /// What that number is, or why there is none.
+    pub detail: String,
+    /// A point at which it fails.
+    pub witness: Option<Vec<f64>>,
+}
+
+/// The mean ODE, or its linearization at the limit. Secondary weights come first.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ode {
+    /// A, if h(x) = Ax + b.
+    pub matrix: Option<Rows>,
+    /// b.
+    pub offset: Option<Vec<f64>>,
+    /// The largest real part of an eigenvalue, leaving out directions that never move.
+    pub abscissa: Option<f64>,
+    /// Those eigenvalues, as (real, imaginary) pairs.
+    pub eigenvalues: Option<Vec<(f64, f64)>>,
+    /// For a Hurwitz A, whether it is negative definite too.
+    pub negative_definite: Option<bool>,
+    /// A direction in which a solution grows.
+    pub growing_direction: Option<Vec<f64>>,
+}
+
+/// The size of a rule's traces.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TraceTails {
+    /// Whether they are bounded.
+    pub bounded: bool,
+    /// The order from which their moments are infinite.
+    pub tail_index: f64,
+}
+
+/// The speed of convergence under decreasing steps.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rate {
+    /// The error falls like n to minus this.
+    pub exponent: f64,
+    /// With power 1, the scale above which the exponent is 1/2.
+    pub critical_scale: Option<f64>,
+    /// With power 1, the scale with the least asymptotic squared error.
+    pub best_scale: Option<f64>,
+    /// lim Cov(xₙ)/αₙ.
+    pub covariance: Option<Covariance>,
+    /// lim n Cov(average of x).
+    pub averaged_covariance: Option<Covariance>,
+    /// An error, and about how many steps it takes to reach it.
+    pub steps_to_error: Option<(f64, f64)>,
+}
+
+/// An asymptotic covariance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Covariance {
+    /// The matrix.
+    Finite(Rows),
+    /// There is none; the number is ∞.
+    Infinite(f64),
+}
+
+/// What a constant step does.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ConstantStep {
+    /// Every constant step below this keeps the second moment finite.
+    pub largest_stable: Option<f64>,
+    /// The mean of the stationary law.
+    pub mean: Option<Vec<f64>>,
+    /// That mean less the limit.
+    pub bias: Option<Vec<f64>>,
+    /// Richardson and Romberg's 2x̄(α) − x̄(2α), which cancels the bias to first order.
+    pub extrapolated_mean: Option<Vec<f64>>,
+    /// The covariance of the stationary law.
+    pub covariance: Option<Rows>,
+    /// The estimated top Lyapunov exponent, per step, and its standard error.
+    pub lyapunov_exponent: Option<(f64, f64)>,
+}
+
+/// The mean and the covariance of the weights.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Moments {
+    /// The mean.
+    pub mean: Vec<f64>,
+    /// The covariance.
+    pub covariance: Option<Rows>,
+}
+
+/// A place where runs settle.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Attractor {
+    /// What holds the runs there.
+    pub kind: AttractorKind,
+    /// Where it is; for a cycle, one of its points.
+    pub point: Vec<f64>,
+    /// The chance of ending there, where it is known exactly.
+    pub probability: Option<f64>,
+    /// The share of simulated runs that ended nearest to it.
+    pub share: Option<f64>,
+}
+
+/// The kinds of [`Attractor`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AttractorKind {
+    /// An equilibrium at which the field is smooth.
+    #[default]
+    Interior,
+    /// A rest point on a wall, at which the greedy policy keeps switching.
+    Sliding,
+    /// A closed orbit.
+    Cycle,
+}
+
+/// Predictions at the checkpoints. Either list may end early.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// The solution of the mean ODE.
+    pub mean_path: Vec<Vec<f64>>,
+    /// The exact mean and covariance.
+    pub moments: Vec<(Vec<f64>, Matrix)>,
+}

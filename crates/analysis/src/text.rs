@@ -1,0 +1,28 @@
+//! Numbers as they appear in sentences.
+
+/// A number to four significant digits.
+///
+/// ```
+/// use meanpath_analysis::text::number;
+/// assert_eq!([0.2392505, -45.0, 2.37451e-5, 1e10].map(number), ["0.2393", "-45", "2.375e-5", "1e10"]);
+/// ```
+pub fn number(value: f64) -> String {
+    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+    match rounded.abs() {
+        f64::INFINITY => if value > 0.0 { "∞" } else { "-∞" }.to_owned(),
+        0.0 => "0".to_owned(),
+        1e-3..1e6 => rounded.to_string(),
+        _ => format!("{rounded:e}"),
+    }
+}
+
+/// A vector, or the beginning of a long one.
+pub fn point(x: &[f64]) -> String {
+    const SHOWN: usize = 8;
+    let entries = x.iter().take(SHOWN).map(|&entry| number(entry)).collect::<Vec<_>>().join(", ");
+    match x.len() {
+        1 => entries,
+        0..=SHOWN => format!("({entries})"),
+        length => format!("({entries}, … {} more)", length - SHOWN),
+    }
+}
