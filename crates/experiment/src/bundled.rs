@@ -1,0 +1,27 @@
+/// An experiment that comes with the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bundled {
+    /// What it is called.
+    pub name: &'static str,
+    /// The experiment file.
+    pub text: &'static str,
+}
+
+impl Bundled {
+    /// What it shows, which is the comment on its first line.
+    pub fn summary(&self) -> &'static str {
+        self.text.lines().next().unwrap_or_default().trim_start_matches("# ")
+    }
+}
+
+macro_rules! bundle {
+    ($($name:literal)*) => {
+        &[$(Bundled { name: $name, text: include_str!(concat!("../bundled/", $name, ".toml")) }),*]
+    };
+}
+
+/// The bundled experiments.
+pub const BUNDLED: &[Bundled] = bundle!(
+    "baird" "theta-two-theta" "five-state" "boyan" "random-walk" "kolter" "four-loops" "far-start"
+    "gridworld" "six-state" "constant-step" "sweep" "collision"
+);

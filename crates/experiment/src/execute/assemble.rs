@@ -1,0 +1,199 @@
+//! Putting a case's analysis and its runs together.
+
+use meanpath_analysis::{Analysis, Attractor, Verdict, compare, rows_if_small};
+use meanpath_linalg::vector;
+use meanpath_sa::{Curves, Record, Summary};
+use serde_json::{Map, Value};
+
+use super::job::common_errors;
+use super::prepare::{Forecasts, Predicted, Prepared};
+use super::{Batch, Command};
+use crate::experiment::Plan;
+use crate::{Case, Draw, ErrorCurves, Experiment, Simulation};
+
+impl Experiment {
+    pub(super) fn assemble(
+        &self,
+        batch: Batch<'_>,
+        draws: Vec<Prepared>,
+        records: Vec<Record>,
+        command: Command,
+    ) -> Vec<Case> {
+        let (has_distance, names) = common_errors(&draws);
+        let update = self.groups[batch.group].subject.update();
+        let mut draws: Vec<_> =
+            draws.into_iter().map(|draw| (draw.measures, draw.cases.into_iter())).collect();
+        let mut records = records.into_iter();
+        let case = |(&index, has_distance): (&usize, bool)| {
+            let plan = &self.cases[index];
+            let mut predicted: Vec<Predicted> =
+                draws.iter_mut().filter_map(|(_, cases)| cases.next()).collect();
+            let at_limit = |name: &str, draw: usize| {
+                predicted[draw]
+                    .limiting_errors
+                    .get(draws[draw].0.iter().position(|m| m.0 == name)?)
+                    .copied()
+            };
+            let mut case = Case { update: update.clone(), ..describe(plan) };
+            if command != Command::Simulate {
+                let mean = |name: &str| {
+                    let errors: Vec<f64> =
+                        (0..draws.len()).filter_map(|draw| at_limit(name, draw)).collect();
+                    (!errors.is_empty()).then(|| {
+                        (name.to_owned(), errors.iter().sum::<f64>() / errors.len() as f64)
+                    })
+                };
+                let draw = |(index, Predicted { analysis, .. }): (usize, &Predicted)| Draw {
+                    verdict: analysis.verdict,
+                    basis: analysis.basis,
+                    limiting_error: at_limit("value", index),
+                };
+                case.limiting_errors = names.iter().filter_map(|name| mean(name)).collect();
+                case.draws =
+                    (draws.len() > 1).then(|| predicted.iter().enumerate().map(draw).collect());
+                case.analysis = Some(if draws.len() > 1 {
+                    pool(&predicted)
+                } else {
+                    std::mem::take(&mut predicted[0].analysis)
+                });
+            }
+            if let Some(summary) = records.next().map(Record::summarize) {
+                if let Some(analysis) = case.analysis.as_mut().filter(|_| draws.len() == 1) {
+                    case.comparisons =
+                        compare(analysis, &summary, &plan.settings, self.ensemble.steps());
+                    analysis
+                        .attractors
+                        .iter_mut()
+                        .for_each(|attractors| share_out(attractors, &summary));
+                }
+                let names =
+                    has_distance.then_some("distance").into_iter().chain(names.iter().copied());
+                case.simulation = Some(self.simulation(summary, names, draws.len() == 1));
+                add_forecasts(&mut case, std::mem::take(&mut predicted[0].curves));
+            }
+            case
+        };
+        batch.cases.iter().zip(has_distance).map(case).collect()
+    }
+
+    /// Weights under different features mean different things, so they have no mean unless `is_one_draw`.
+    fn simulation<'a>(
+        &self,
+        summary: Summary,
+        names: impl Iterator<Item = &'a str>,
+        is_one_draw: bool,
+    ) -> Simulation {
+        let covariance =
+            rows_if_small(summary.mean.len(), || summary.covariance().filter(|_| is_one_draw));
+        let curves = |Curves { mean, root_mean_square, median, low, high, area }| ErrorCurves {
+            mean,
+            root_mean_square,
+            median,
+            low,
+            high,
+            area,
+            mean_ode: None,
+            exact: None,
+        };
+        Simulation {
+            runs: self.ensemble.runs(),
+            steps: self.ensemble.steps(),
+            seed: self.ensemble.seed(),
+            diverged: summary.diverged,
+            mean: (is_one_draw && !summary.mean.is_empty()).then_some(summary.mean),
+            covariance,
+            checkpoints: self.ensemble.checkpoints().to_vec(),
+            errors: names.map(str::to_owned).zip(summary.errors.into_iter().map(curves)).collect(),
+            weights: summary.weights,
+        }
+    }
+}
+
+pub(super) fn add_forecasts(case: &mut Case, forecasts: Forecasts) {
+    for (name, [mean_ode, exact]) in forecasts {
+        if let Some(curves) =
+            case.simulation.as_mut().and_then(|simulation| simulation.errors.get_mut(name))
+        {
+            (curves.mean_ode, curves.exact) = (mean_ode, exact);
+        }
+    }
+}
+
+fn describe(plan: &Plan) -> Case {
+    let mut parameters = Map::new();
+    for (key, (value, _)) in &plan.parameters {
+        insert_dotted(&mut parameters, key, value.clone());
+    }
+    let swept = plan
+        .parameters
+        .iter()
+        .filter(|(_, (_, is_swept))| *is_swept)
+        .map(|(key, (value, _))| (key.clone(), value.clone()));
+    let (algorithm, schedule) = (plan.algorithm.clone(), plan.settings.step.to_string());
+    Case {
+        algorithm,
+        table: plan.table,
+        parameters,
+        swept: swept.collect(),
+        schedule,
+        ..Case::default()
+    }
+}
+
+fn insert_dotted(map: &mut Map<String, Value>, key: &str, value: Value) {
+    let Some((first, rest)) = key.split_once('.') else {
+        return drop(map.insert(key.to_owned(), value));
+    };
+    let mut inner =
+        map.get_mut(first).and_then(Value::as_object_mut).map(std::mem::take).unwrap_or_default();
+    insert_dotted(&mut inner, rest, value);
+    map.insert(first.to_owned(), inner.into());
+}
+
+/// One verdict for all the draws: theirs if they agree.
+fn pool(draws: &[Predicted]) -> Analysis {
+    let mut counts: Vec<(Verdict, usize)> = Vec::new();
+    for draw in draws {
+        match counts.iter_mut().find(|(verdict, _)| *verdict == draw.analysis.verdict) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((draw.analysis.verdict, 1)),
+        }
+    }
+    let mut pooled = Analysis::default();
+    pooled.sentence = match counts[..] {
+        [(verdict, count)] => {
+            (pooled.verdict, pooled.basis) =
+                (verdict, draws.iter().filter_map(|draw| draw.analysis.basis).max());
+            format!(
+                "All {count} draws of the features have the verdict {verdict}. The first: {}",
+                draws[0].analysis.sentence
+            )
+        }
+        _ => {
+            let tally: Vec<_> =
+                counts.iter().map(|(verdict, count)| format!("{verdict} for {count}")).collect();
+            format!(
+                "Undecided, because it depends on the draw of the features: {}.",
+                tally.join(", ")
+            )
+        }
+    };
+    pooled
+}
+
+/// Gives each attractor the share of the runs that ended nearest to it.
+fn share_out(attractors: &mut [Attractor], summary: &Summary) {
+    let mut counts = vec![0_usize; attractors.len()];
+    for weights in &summary.last {
+        let distance = |index: &usize| vector::distance(weights, &attractors[*index].point);
+        (0..counts.len())
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)))
+            .into_iter()
+            .for_each(|nearest| counts[nearest] += 1);
+    }
+    let runs = (summary.last.len() + summary.diverged) as f64;
+    attractors
+        .iter_mut()
+        .zip(counts)
+        .for_each(|(attractor, count)| attractor.share = Some(count as f64 / runs));
+}

@@ -1,0 +1,154 @@
+//! The analysis of a batch, and the errors that its runs will be measured by.
+
+use indexmap::IndexMap;
+use meanpath_analysis::{Analysis, Depth, Measure, Request};
+use meanpath_linalg::{Matrix, dense, vector};
+use meanpath_sa::Gauge;
+use rayon::prelude::*;
+
+use super::{Batch, Command, Control, Stage};
+use crate::{Error, Experiment};
+
+/// An experiment with up to this many analyses gives each the full allowance of work, and draws
+/// each one's predictions.
+const FEW: usize = 4;
+pub(super) const MOST_FORECASTS: usize = 64;
+
+/// A batch under one draw of the features.
+pub(super) struct Prepared {
+    /// The errors that all its cases have, by name.
+    pub(super) measures: Vec<(&'static str, Measure)>,
+    pub(super) cases: Vec<Predicted>,
+}
+
+pub(super) struct Predicted {
+    pub(super) analysis: Analysis,
+    /// Each of the shared errors at the limit.
+    pub(super) limiting_errors: Vec<f64>,
+    pub(super) curves: Forecasts,
+}
+
+/// For each error by name, its curve along the mean ODE and its exact root mean square.
+pub(super) type Forecasts = IndexMap<&'static str, [Option<Vec<f64>>; 2]>;
+
+impl Experiment {
+    pub(super) fn prepare(
+        &self,
+        batch: Batch<'_>,
+        command: Command,
+        analyses: usize,
+        control: &Control<'_>,
+    ) -> Result<Vec<Prepared>, Error> {
+        let draws = self.groups[batch.group].subject.draws();
+        let depth = match command {
+            Command::Simulate => Depth::Limit,
+            Command::Run if analyses <= MOST_FORECASTS && draws == 1 => Depth::Figures,
+            Command::Check | Command::Run => Depth::Verdict,
+        };
+        let work = self.effort.work * (FEW as f64 / analyses as f64).min(1.0);
+        self.each(&Vec::from_iter(0..draws), |&draw| {
+            self.prepare_draw(batch, draw, depth, work, control)
+        })
+    }
+
+    pub(super) fn prepare_draw(
+        &self,
+        batch: Batch<'_>,
+        draw: usize,
+        depth: Depth,
+        work: f64,
+        control: &Control<'_>,
+    ) -> Result<Prepared, Error> {
+        let subject = &self.groups[batch.group].subject;
+        let instance = subject.instance(draw).map_err(Error::failed)?;
+        let (study, measures) = (instance.study(), instance.measures());
+        let gauges: Vec<_> = measures
+            .iter()
+            .map(|(name, measure)| (*name, measure.gauge(instance.learner())))
+            .collect();
+        let predict = |&case: &usize| {
+            let mut request = Request::new(&self.cases[case].settings);
+            (request.depth, request.work, request.target_error) =
+                (depth, work, self.effort.target_error);
+            if subject.draws() == 1 {
+                (request.steps, request.checkpoints) =
+                    (self.ensemble.steps(), self.ensemble.checkpoints());
+            }
+            let mut analysis = study.analyze(&request);
+            let limiting_errors = analysis
+                .limit
+                .iter()
+                .flat_map(|limit| gauges.iter().map(|(_, gauge)| gauge(limit)))
+                .collect();
+            let curves = forecasts(
+                &mut analysis,
+                gauges.iter().map(|(name, gauge)| (*name, &**gauge as Gauge<'_>)),
+            );
+            if subject.draws() > 1 {
+                // Only the verdict and the limit of a draw are reported.
+                let mut brief = Analysis::default();
+                (brief.verdict, brief.basis, brief.limit, brief.sentence) =
+                    (analysis.verdict, analysis.basis, analysis.limit, analysis.sentence);
+                analysis = brief;
+            }
+            control.advance(Stage::Analysis, 1).map(|()| Predicted {
+                analysis,
+                limiting_errors,
+                curves,
+            })
+        };
+        // The first case fills the caches that the others share.
+        let first = batch.cases.iter().take(1).map(predict).collect::<Result<Vec<_>, _>>()?;
+        let cases = first
+            .into_par_iter()
+            .map(Ok)
+            .chain(batch.cases[1..].par_iter().map(predict))
+            .collect::<Result<_, Error>>()?;
+        drop(gauges);
+        Ok(Prepared { measures, cases })
+    }
+}
+
+/// Takes the forecast out of an analysis, and measures it.
+fn forecasts<'a>(
+    analysis: &mut Analysis,
+    gauges: impl Iterator<Item = (&'static str, Gauge<'a>)>,
+) -> Forecasts {
+    let forecast = std::mem::take(&mut analysis.forecast);
+    let axes: Vec<_> = forecast
+        .moments
+        .iter()
+        .map(|(mean, covariance)| (mean, principal_axes(covariance)))
+        .collect();
+    let curves = |gauge: Gauge<'_>| {
+        let along_ode: Vec<f64> = forecast.mean_path.iter().map(|x| gauge(x)).collect();
+        let exact: Vec<f64> =
+            axes.iter().map(|(mean, axes)| root_mean_square(gauge, mean, axes)).collect();
+        [along_ode, exact].map(|curve| (!curve.is_empty()).then_some(curve))
+    };
+    let distance =
+        analysis.limit.as_ref().map(|limit| ("distance", curves(&|x| vector::distance(x, limit))));
+    distance.into_iter().chain(gauges.map(|(name, gauge)| (name, curves(gauge)))).collect()
+}
+
+/// Vectors whose outer products add up to a covariance.
+fn principal_axes(covariance: &Matrix) -> Vec<Vec<f64>> {
+    let Ok((variances, directions)) = dense::symmetric_eigen(covariance) else { return Vec::new() };
+    variances
+        .iter()
+        .enumerate()
+        .map(|(j, variance)| vector::scaled(variance.max(0.0).sqrt(), directions.col_as_slice(j)))
+        .collect()
+}
+
+/// The square of an error is quadratic in the weights, so second differences give its mean exactly.
+fn root_mean_square(gauge: Gauge<'_>, mean: &[f64], axes: &[Vec<f64>]) -> f64 {
+    let square = |sign: f64, axis: &[f64]| gauge(&vector::plus_scaled(mean, sign, axis)).powi(2);
+    let center = gauge(mean).powi(2);
+    axes.iter()
+        .fold(center, |sum, axis| {
+            sum + f64::midpoint(square(1.0, axis), square(-1.0, axis)) - center
+        })
+        .max(0.0)
+        .sqrt()
+}

@@ -1,0 +1,215 @@
+use std::collections::HashMap;
+
+use meanpath_sa::{Ensemble, Settings, Task};
+use toml::de::DeTable;
+
+use crate::error::check_memory;
+use crate::file::{self, Algorithm, Context, Effort, Entry, MAX_CASES, Parameters, Swept, Table};
+use crate::subject::{Instance, Subject};
+use crate::{Algorithms, Error, Source};
+
+/// An experiment that has been read and checked, with its sweeps expanded into cases.
+pub struct Experiment {
+    pub(crate) title: Option<String>,
+    pub(crate) notes: Vec<String>,
+    /// The first model with its policies; none for a recursion.
+    pub(crate) task: Option<Task>,
+    pub(crate) groups: Vec<Group>,
+    pub(crate) cases: Vec<Plan>,
+    pub(crate) ensemble: Ensemble,
+    pub(crate) effort: Effort,
+    /// Why the ensemble cannot be run, which does not concern `check`.
+    pub(crate) too_large: Option<Error>,
+}
+
+/// Cases that differ only in their settings. They share their analysis, samples and traces.
+pub(crate) struct Group {
+    pub(crate) subject: Subject,
+    pub(crate) cases: Vec<usize>,
+}
+
+/// One case, before it is run.
+pub(crate) struct Plan {
+    pub(crate) algorithm: String,
+    /// The position of its `[[algorithm]]` table.
+    pub(crate) table: usize,
+    pub(crate) group: usize,
+    pub(crate) parameters: Parameters,
+    pub(crate) settings: Settings,
+}
+
+impl Experiment {
+    /// Reads an experiment, and every file that it names.
+    pub fn new(source: &Source) -> Result<Self, Error> {
+        Self::with_algorithms(source, &Algorithms::default())
+    }
+
+    /// The same, where the file may also name algorithms of your own.
+    pub fn with_algorithms(source: &Source, algorithms: &Algorithms) -> Result<Self, Error> {
+        let document = DeTable::parse(&source.text).map_err(|error| {
+            Error::at(source, error.span().unwrap_or_default(), error.message())
+        })?;
+        let context = Context::new(source);
+        let root = context.table(document.get_ref());
+        let section =
+            |key: &str, prefix: &str| root.get(key).map(|entry| entry.section(prefix)).transpose();
+        let title = root.get("title").as_ref().map(Entry::text).transpose()?.map(str::to_owned);
+        let (model, features, policy) =
+            (section("model", "")?, section("features", "features.")?, section("policy", "")?);
+        let (simulation, analysis) = (section("simulation", "")?, section("analysis", "")?);
+        let tables = match root.get("algorithm") {
+            Some(one) if one.is_table() => vec![one.section("")?],
+            Some(several) => several.list(|table| table.section(""))?,
+            None => Vec::new(),
+        };
+        root.finish()?;
+
+        let (ensemble, effort) =
+            (file::read_ensemble(simulation.as_ref())?, file::read_effort(analysis.as_ref())?);
+        let (notes, groups, cases) = Default::default();
+        let mut experiment =
+            Self { title, notes, task: None, groups, cases, ensemble, effort, too_large: None };
+        let model = model.ok_or_else(|| root.error("there is no [model], and no [recursion]"))?;
+        experiment.add_models(&model, features.as_ref(), policy.as_ref(), &tables, algorithms)?;
+        experiment.too_large = experiment
+            .check_size()
+            .err()
+            .map(|message| simulation.as_ref().unwrap_or(&root).error_at("runs", message));
+        Ok(experiment)
+    }
+
+    fn add_models(
+        &mut self,
+        table: &Table<'_>,
+        features: Option<&Table<'_>>,
+        policy: Option<&Table<'_>>,
+        tables: &[Table<'_>],
+        algorithms: &Algorithms,
+    ) -> Result<(), Error> {
+        let models = table.sweep(1, file::read_model)?;
+        for Swept { value: model, parameters } in &models {
+            self.notes.extend(
+                model
+                    .notes
+                    .iter()
+                    .filter(|note| !self.notes.contains(note))
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            );
+            let tasks = sweep_if_present(policy, models.len(), |policy| {
+                file::read_task(policy, model, table)
+            })?;
+            let sets = sweep_if_present(features, models.len() * tasks.len(), |features| {
+                file::read_features(features, model)
+            })?;
+            let mut problems: Vec<_> = (0..tasks.len())
+                .flat_map(|task| (0..sets.len()).map(move |set| (task, set)))
+                .collect();
+            if features.map(Table::position) < policy.map(Table::position) {
+                problems.sort_by_key(|&(_, set)| set);
+            }
+            self.task.get_or_insert_with(|| tasks[0].value.clone());
+            for (task, set) in problems.iter().map(|&(task, set)| (&tasks[task], &sets[set])) {
+                let shared = [parameters, &task.parameters, &set.parameters];
+                let read = |table: &Table<'_>| {
+                    file::read_algorithm(table, algorithms, &task.value, &set.value)
+                };
+                self.add_cases(tables, &shared, models.len() * problems.len(), read)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the cases of one problem, whose swept settings are among `shared`.
+    fn add_cases(
+        &mut self,
+        tables: &[Table<'_>],
+        shared: &[&Parameters],
+        repeats: usize,
+        read: impl Fn(&Table<'_>) -> Result<Algorithm, Error>,
+    ) -> Result<(), Error> {
+        let swept: Parameters = shared
+            .iter()
+            .copied()
+            .flatten()
+            .filter(|(_, (_, is_swept))| *is_swept)
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        let mut known: HashMap<String, (usize, Instance)> = HashMap::new();
+        for (position, table) in tables.iter().enumerate() {
+            let place = |table: &Table<'_>| {
+                let Algorithm { name, subject, settings } = read(table)?;
+                table.finish()?;
+                let (group, instance) = match known.entry(subject.identity()) {
+                    std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
+                    std::collections::hash_map::Entry::Vacant(new) => {
+                        let instance = subject
+                            .instance(0)
+                            .map_err(|error| table.error_at("sampling", error))?;
+                        self.groups.push(Group { subject, cases: Vec::new() });
+                        new.insert((self.groups.len() - 1, instance))
+                    }
+                };
+                instance.check(&settings).map_err(|error| table.error_at("step", error))?;
+                Ok((name, *group, settings))
+            };
+            for Swept { value: (algorithm, group, settings), mut parameters } in
+                table.sweep(repeats, place)?
+            {
+                parameters.shift_remove("name");
+                self.groups[group].cases.push(self.cases.len());
+                self.cases.push(Plan {
+                    algorithm,
+                    table: position,
+                    group,
+                    parameters: swept.clone().into_iter().chain(parameters).collect(),
+                    settings,
+                });
+            }
+            if self.cases.len() > MAX_CASES {
+                return Err(table.error(format!(
+                    "with this table there are {} cases, which is past the limit of {MAX_CASES}",
+                    self.cases.len()
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// One case's runs must fit in memory, and so must every case's curves.
+    fn check_size(&self) -> Result<(), String> {
+        let (ensemble, weights) = (
+            &self.ensemble,
+            self.groups.iter().map(|group| group.subject.weights()).max().unwrap_or(0),
+        );
+        let curves = 3.0 * 7.0 * 40.0 * ensemble.checkpoints().len() as f64;
+        let kept = ensemble.record_bytes(weights, 3)
+            - ensemble.clone().keeping_weights(false).record_bytes(weights, 3);
+        let bytes = 1.5 * ensemble.record_bytes(weights, 3)
+            + self.cases.len() as f64 * (curves + 2.0 * kept + 40.0 * weights as f64);
+        check_memory(bytes, || {
+            format!(
+                "{} runs with {} checkpoints, for {} cases,",
+                ensemble.runs(),
+                ensemble.checkpoints().len(),
+                self.cases.len()
+            )
+        })
+    }
+
+    /// The number of cases.
+    pub fn case_count(&self) -> usize {
+        self.cases.len()
+    }
+}
+
+fn sweep_if_present<T>(
+    table: Option<&Table<'_>>,
+    repeats: usize,
+    read: impl Fn(Option<&Table<'_>>) -> Result<T, Error>,
+) -> Result<Vec<Swept<T>>, Error> {
+    match table {
+        Some(table) => table.sweep(repeats, |table| read(Some(table))),
+        None => Ok(vec![Swept { value: read(None)?, parameters: Parameters::new() }]),
+    }
+}

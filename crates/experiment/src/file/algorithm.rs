@@ -1,0 +1,119 @@
+use meanpath_formats::Labels;
+use meanpath_sa::{Clock, Exploration, Sampling, Schedule, SecondaryStep, Settings, Task};
+
+use super::{Entry, FeatureSet, Table};
+use crate::subject::{RuleSubject, Subject};
+use crate::{Algorithms, Error, Options};
+
+const SAMPLINGS: [(&str, Sampling); 3] = [
+    ("trajectory", Sampling::Trajectory),
+    ("stationary", Sampling::Stationary),
+    ("synchronous", Sampling::Synchronous),
+];
+
+/// One combination of an `[[algorithm]]` table.
+pub(crate) struct Algorithm {
+    pub(crate) name: String,
+    pub(crate) subject: Subject,
+    pub(crate) settings: Settings,
+}
+
+pub(crate) fn read_algorithm(
+    table: &Table<'_>,
+    algorithms: &Algorithms,
+    task: &Task,
+    features: &FeatureSet,
+) -> Result<Algorithm, Error> {
+    let name = table.required("name")?;
+    let known = algorithms.find(&name)?;
+    let rule = (known.rule)(&Options { table, mdp: task.mdp() })?;
+    let draws =
+        features.draws(task.mdp(), rule.is_control()).map_err(|message| name.error(message))?;
+
+    let default_sampling =
+        if known.is_synchronous { Sampling::Synchronous } else { Sampling::Trajectory };
+    let sampling =
+        table.optional("sampling", |entry| entry.word(&SAMPLINGS))?.unwrap_or(default_sampling);
+    if known.is_synchronous && sampling != Sampling::Synchronous {
+        return Err(
+            table.error_at("sampling", format!("`{}` has synchronous sampling only", name.text()?))
+        );
+    }
+    let exploration = if rule.is_control() {
+        table.optional("exploration", |entry| entry.within(exploration))?
+    } else {
+        None
+    };
+    let settings = read_settings(table, draws[0].count(), rule.has_secondary())?;
+    let subject = RuleSubject {
+        task: task.clone(),
+        draws,
+        rule,
+        sampling,
+        exploration: exploration.or(known.exploration),
+    };
+    Ok(Algorithm { name: name.text()?.to_owned(), subject: Subject::Rule(subject), settings })
+}
+
+/// The settings that every algorithm takes.
+pub(super) fn read_settings(
+    table: &Table<'_>,
+    weights: usize,
+    has_secondary: bool,
+) -> Result<Settings, Error> {
+    let remedy = "; it is a number, or a schedule such as { scale = 1, offset = 100 }";
+    let (step, clock) =
+        schedule(&table.setting("step")?.ok_or_else(|| table.missing("step", remedy))?)?;
+    let mut settings = Settings { clock, ..Settings::new(step) };
+    if has_secondary {
+        settings.secondary_step =
+            match (table.optional("eta", Entry::positive)?, table.setting("secondary_step")?) {
+                (Some(_), Some(second)) => {
+                    return Err(second.error("give `eta` or `secondary_step`, not both"));
+                }
+                (_, Some(own)) => SecondaryStep::Own(schedule(&own)?.0),
+                (eta, None) => SecondaryStep::Ratio(eta.unwrap_or(1.0)),
+            };
+    }
+    settings.initial = table
+        .get("initial")
+        .map(|entry| entry.vector(Labels::numbered(weights), "weight"))
+        .transpose()?;
+    settings.average = table.optional("average", Entry::flag)?.unwrap_or(false);
+    settings.radius = table.optional("radius", Entry::positive)?;
+    Ok(settings)
+}
+
+fn schedule(entry: &Entry<'_>) -> Result<(Schedule, Clock), Error> {
+    if !entry.is_table() {
+        return Ok((
+            Schedule::constant(entry.positive()?).map_err(|error| entry.error(error))?,
+            Clock::Global,
+        ));
+    }
+    entry.within(|table| {
+        let (scale, offset) = (
+            table.required("scale")?.positive()?,
+            table.optional("offset", Entry::positive)?.unwrap_or(1.0),
+        );
+        let schedule = Schedule::new(scale, offset, table.number_or("power", 1.0)?)
+            .map_err(|error| table.error_at("power", error))?;
+        let clock = table.optional("clock", |clock| {
+            clock.word(&[("global", Clock::Global), ("local", Clock::Local)])
+        })?;
+        Ok((schedule, clock.unwrap_or_default()))
+    })
+}
+
+fn exploration(table: &Table<'_>) -> Result<Exploration, Error> {
+    match (
+        table.optional("epsilon", Entry::share)?,
+        table.optional("temperature", Entry::positive)?,
+    ) {
+        (Some(epsilon), None) => Ok(Exploration::EpsilonGreedy(epsilon)),
+        (None, Some(temperature)) => Ok(Exploration::Softmax(temperature)),
+        _ => table
+            .finish()
+            .and(Err(table.error("`exploration` takes either `epsilon` or `temperature`"))),
+    }
+}

@@ -1,0 +1,19 @@
+//! Reading the experiment file, one section to a module.
+
+mod algorithm;
+mod arrays;
+mod builtin;
+mod custom;
+mod features;
+mod model;
+mod policy;
+mod reader;
+mod simulation;
+
+pub(crate) use algorithm::{Algorithm, read_algorithm};
+pub(crate) use custom::custom_rule;
+pub(crate) use features::{FeatureSet, read_features};
+pub(crate) use model::{Model, read_model};
+pub(crate) use policy::read_task;
+pub(crate) use reader::{Context, Entry, MAX_CASES, Parameters, Swept, Table};
+pub(crate) use simulation::{Effort, read_effort, read_ensemble};

@@ -1,0 +1,45 @@
+use meanpath_analysis::Request;
+use meanpath_sa::{Ensemble, spaced_checkpoints};
+
+use super::{Entry, Table};
+use crate::Error;
+
+const DEFAULT_RUNS: usize = 1000;
+const DEFAULT_STEPS: usize = 10_000;
+
+/// The `[simulation]` section, none of whose keys is swept.
+pub(crate) fn read_ensemble(table: Option<&Table<'_>>) -> Result<Ensemble, Error> {
+    let get = |key| table.and_then(|table| table.get(key));
+    let runs = get("runs").map_or(Ok(DEFAULT_RUNS), |runs| runs.count_in(1..=1_000_000_000))?;
+    let steps = get("steps").map_or(Ok(DEFAULT_STEPS), |steps| steps.count_in(1..=1 << 53))?;
+    let mut ensemble = Ensemble::new(runs, steps as u64).map_err(Error::input)?;
+    if let Some(entry) = get("checkpoints") {
+        let checkpoints = match entry.items() {
+            Some(_) => entry.list(|step| Ok(step.count_in(0..=steps)? as u64))?,
+            None => spaced_checkpoints(steps as u64, entry.count_in(1..=10_000_000)?),
+        };
+        ensemble = ensemble.with_checkpoints(checkpoints).map_err(|error| entry.error(error))?;
+    }
+    let seed = get("seed").map_or(Ok(0), |seed| seed.count())?;
+    let keep_weights = get("keep_weights").map_or(Ok(false), |keep| keep.flag())?;
+    table.map_or(Ok(()), Table::finish)?;
+    Ok(ensemble.with_seed(seed as u64).keeping_weights(keep_weights))
+}
+
+/// The `[analysis]` section.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Effort {
+    /// About how many multiplications an optional part of one case may take.
+    pub(crate) work: f64,
+    pub(crate) target_error: Option<f64>,
+}
+
+pub(crate) fn read_effort(table: Option<&Table<'_>>) -> Result<Effort, Error> {
+    let positive =
+        |key| table.and_then(|table| table.get(key)).as_ref().map(Entry::positive).transpose();
+    let effort = Effort {
+        work: Request::WORK * positive("effort")?.unwrap_or(1.0),
+        target_error: positive("target_error")?,
+    };
+    table.map_or(Ok(()), Table::finish).map(|()| effort)
+}

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod algorithms;
+mod bundled;
+mod error;
+mod execute;
+mod experiment;
+mod file;
+mod inspect;
+mod results;
+mod source;
+mod subject;
+
+pub use algorithms::{Algorithms, Options};
+pub use bundled::{BUNDLED, Bundled};
+pub use error::{Error, InputError};
+pub use execute::{Command, Control, Job, Progress, Stage};
+pub use experiment::Experiment;
+pub use inspect::Inspection;
+pub use results::{Case, Draw, ErrorCurves, FORMAT, Results, Simulation};
+pub use source::{ModelOptions, Source};

@@ -1,0 +1,187 @@
+use indexmap::IndexMap;
+use meanpath_analysis::{Analysis, Basis, Comparison, Diagnostics, Rows, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
+
+use crate::Error;
+
+/// The version of the results' format.
+pub const FORMAT: u32 = 1;
+
+/// What `check`, `simulate` and `run` find. In JSON, a key that does not apply is left out and an
+/// infinite number is `null`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Results {
+    /// [`FORMAT`].
+    pub format: u32,
+    /// The experiment's title.
+    pub title: Option<String>,
+    /// What the readers decided about the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// The cases, in the order of the file.
+    pub cases: Vec<Case>,
+}
+
+impl Results {
+    /// The results as one JSON object.
+    pub fn to_json(&self) -> Result<String, Error> {
+        serde_json::to_string(self).map_err(Error::failed)
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
+    pub fn from_json(json: &str) -> Result<Self, Error> {
+        // Unlike JSON, CBOR has a value for infinity.
+        fn restore_infinities(value: &mut ciborium::Value) {
+            match value {
+                ciborium::Value::Null => *value = f64::INFINITY.into(),
+                ciborium::Value::Array(items) => items.iter_mut().for_each(restore_infinities),
+                ciborium::Value::Map(entries) => {
+                    entries.iter_mut().for_each(|(_, item)| restore_infinities(item))
+                }
+                _ => {}
+            }
+        }
+        let mut value: ciborium::Value = serde_json::from_str(json).map_err(Error::input)?;
+        restore_infinities(&mut value);
+        match value.deserialized::<Self>().map_err(Error::input)? {
+            results if results.format == FORMAT => Ok(results),
+            results => Err(Error::input(format!(
+                "these results have format {}, and this release reads format {FORMAT}",
+                results.format
+            ))),
+        }
+    }
+}
+
+/// One algorithm under one combination of settings.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Case {
+    /// The algorithm's name.
+    pub algorithm: String,
+    /// The position of its `[[algorithm]]` table.
+    pub table: usize,
+    /// Its settings, and those of the model that are swept.
+    pub parameters: Map<String, Value>,
+    /// The swept settings alone, by dotted key.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub swept: IndexMap<String, Value>,
+    /// The update rule.
+    pub update: String,
+    /// The step sizes.
+    pub schedule: String,
+    /// The verdict and all that goes with it; none from `simulate`.
+    #[serde(flatten)]
+    pub analysis: Option<Analysis>,
+    /// The errors at the limit; with several draws, their mean over those that have one.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub limiting_errors: IndexMap<String, f64>,
+    /// With several draws of the features, each one's verdict.
+    pub draws: Option<Vec<Draw>>,
+    /// The ensemble; none from `check`.
+    pub simulation: Option<Simulation>,
+    /// Each prediction against the ensemble.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comparisons: Vec<Comparison>,
+    /// Whether the report shows it in full: it is alone in its table, or the best of its sweep.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub featured: bool,
+    /// For a featured case, the objects of the stability proof along run 0.
+    pub diagnostics: Option<Diagnostics>,
+}
+
+impl Case {
+    /// The name and the swept settings, such as `td (lambda = 0.5)`.
+    pub fn label(&self) -> String {
+        let setting = |(key, value): (&String, &Value)| {
+            format!("{key} = {}", value.as_str().map_or(value.to_string(), str::to_owned))
+        };
+        match self.swept.is_empty() {
+            true => self.algorithm.clone(),
+            false => format!(
+                "{} ({})",
+                self.algorithm,
+                self.swept.iter().map(setting).collect::<Vec<_>>().join(", ")
+            ),
+        }
+    }
+
+    /// The error by which cases are ranked: the value error or, without one, the distance.
+    pub fn main_error(&self) -> Option<(&str, &ErrorCurves)> {
+        let errors = &self.simulation.as_ref()?.errors;
+        ["value", "distance"].into_iter().find_map(|name| Some((name, errors.get(name)?)))
+    }
+
+    /// The area of the main error, or ∞ if any run diverged.
+    pub fn score(&self) -> f64 {
+        let is_whole = self.simulation.as_ref().is_some_and(|simulation| simulation.diverged == 0);
+        self.main_error().filter(|_| is_whole).map_or(f64::INFINITY, |(_, curves)| curves.area)
+    }
+}
+
+/// The verdict for one draw of the features.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Draw {
+    /// The verdict.
+    pub verdict: Verdict,
+    /// How it is known.
+    pub basis: Option<Basis>,
+    /// The value error at the limit.
+    pub limiting_error: Option<f64>,
+}
+
+/// The ensemble of one case.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Simulation {
+    /// The number of runs.
+    pub runs: usize,
+    /// The number of steps of each.
+    pub steps: u64,
+    /// The seed.
+    pub seed: u64,
+    /// How many runs overflowed.
+    pub diverged: usize,
+    /// The mean of the last weights of the other runs.
+    pub mean: Option<Vec<f64>>,
+    /// Their covariance.
+    pub covariance: Option<Rows>,
+    /// The steps of the curves.
+    pub checkpoints: Vec<u64>,
+    /// The curves of `distance`, `value` and `bellman`, as far as they are defined.
+    pub errors: IndexMap<String, ErrorCurves>,
+    /// With `keep_weights`, the weights by run, checkpoint and weight. They are not in the JSON.
+    #[serde(skip)]
+    pub weights: Vec<f64>,
+}
+
+/// One error at the checkpoints.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ErrorCurves {
+    /// The mean over the runs that have not overflowed.
+    pub mean: Vec<f64>,
+    /// The root of their mean square.
+    pub root_mean_square: Vec<f64>,
+    /// The median, in which a run that has overflowed counts as infinite.
+    pub median: Vec<f64>,
+    /// The 10% quantile.
+    pub low: Vec<f64>,
+    /// The 90% quantile.
+    pub high: Vec<f64>,
+    /// The mean over the runs and over all steps.
+    pub area: f64,
+    /// The error along the mean ODE. It may end early.
+    pub mean_ode: Option<Vec<f64>>,
+    /// The exact root mean square, from the moment equations. It may end early.
+    pub exact: Option<Vec<f64>>,
+}
