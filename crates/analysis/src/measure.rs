@@ -14,6 +14,8 @@ use crate::{Error, Rows};
 /// Beyond this many features, a dense matrix over them is not formed.
 const LARGEST_DENSE: usize = 1200;
 
+type ErrorFunction<'a> = dyn Fn(&[f64]) -> f64 + Send + Sync + 'a;
+
 /// An error of the main weights. It is plain data, so that a cluster's workers can be sent one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measure(Form);
@@ -80,10 +82,7 @@ impl Measure {
     }
 
     /// The error as a function of the main weights, given the learner that it was made for.
-    pub fn gauge<'a>(
-        &'a self,
-        learner: Option<&'a Learner>,
-    ) -> Box<dyn Fn(&[f64]) -> f64 + Send + Sync + 'a> {
+    pub fn gauge<'a>(&'a self, learner: Option<&'a Learner>) -> Box<ErrorFunction<'a>> {
         let norm = |matrix: &Rows, x: &[f64], offset: &[f64], floor: f64| {
             let entries = matrix
                 .iter()

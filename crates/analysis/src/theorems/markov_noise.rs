@@ -7,7 +7,7 @@ use crate::{Assumption, Status, Theorem};
 /// the last line turns the invariant set that they approach into a point.
 pub(super) fn markov_noise(field: &FieldFacts, noise: Noise, schedule: &Schedule) -> Theorem {
     let falls = !schedule.is_constant() && schedule.sums_to_infinity() && schedule.varies_slowly();
-    let common = vec![
+    let common = [
         one_stationary_law(noise).named("1. The noise has one stationary law"),
         Check::of(falls, schedule.power(), "the power is #, and must be in (0, 1]")
             .named("2. The steps fall to 0, slowly, and sum to ∞"),

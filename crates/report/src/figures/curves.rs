@@ -1,0 +1,114 @@
+use meanpath_experiment::Case;
+
+use super::error_label;
+use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
+
+fn against_steps<'a>(
+    steps: &'a [u64],
+    curve: &'a [f64],
+) -> impl DoubleEndedIterator<Item = Point> + 'a {
+    steps.iter().zip(curve).map(|(&step, &error)| (step as f64, error))
+}
+
+/// A logarithmic axis that does not follow a prediction far below everything that was simulated.
+fn error_axis<'a>(
+    name: &str,
+    simulated: impl Iterator<Item = &'a f64>,
+    predicted: impl Iterator<Item = &'a f64>,
+) -> Axis {
+    let widen = |(low, high): (f64, f64), &error: &f64| {
+        if error.is_normal() { (low.min(error), high.max(error)) } else { (low, high) }
+    };
+    let measured = simulated.fold((f64::INFINITY, 0.0), widen);
+    let (low, high) = predicted.fold(measured, widen);
+    let (low, high) = (
+        low.max(measured.0 / 30.0).max(high.min(measured.1) * 1e-17).max(measured.0.min(1e-17)),
+        high,
+    );
+    let margin = (high / low).powf(0.04).max(1.01);
+    if low <= high {
+        Axis::log(error_label(name)).within(low / margin, high * margin)
+    } else {
+        Axis::linear(error_label(name))
+    }
+}
+
+/// One error of one case against the steps: the median, the band from 10% to 90%, and the predictions.
+pub fn learning_curve(case: &Case, error: &str) -> Option<Plot> {
+    let simulation = case.simulation.as_ref()?;
+    let (curves, steps, color) =
+        (simulation.errors.get(error)?, &simulation.checkpoints, Color::nth(0));
+    let band = against_steps(steps, &curves.high)
+        .chain(against_steps(steps, &curves.low).rev().map(|(step, low)| (step, low.max(1e-300))));
+    let mut marks = vec![
+        Mark::new(Shape::Area, color, band.map(|(step, error)| (step, error.min(1e300))))
+            .labeled("10% to 90% of runs"),
+        Mark::new(Shape::Line, color, against_steps(steps, &curves.median)).labeled("median"),
+    ];
+    if let Some(exact) = &curves.exact {
+        marks.push(
+            Mark::new(Shape::Line, Color::nth(4), against_steps(steps, &curves.root_mean_square))
+                .labeled("root mean square"),
+        );
+        marks.push(
+            Mark::new(Shape::Dotted, Color::nth(1), against_steps(steps, exact))
+                .labeled("exact root mean square"),
+        );
+    }
+    marks.extend(curves.mean_ode.iter().map(|curve| {
+        Mark::new(Shape::Dashed, Color::INK, against_steps(steps, curve)).labeled("mean ODE")
+    }));
+    let simulated = curves.low.iter().chain(&curves.median).chain(&curves.high);
+    let axis = error_axis(error, simulated, curves.mean_ode.iter().flatten());
+    Some(Plot::new(case.label(), Axis::log("steps"), axis).with(marks))
+}
+
+/// The median of the main error of several cases, each under its label.
+pub fn comparison(cases: &[(String, &Case)]) -> Option<Plot> {
+    let (name, _) = cases.iter().find_map(|(_, case)| case.main_error())?;
+    let curves: Vec<_> = cases
+        .iter()
+        .filter_map(|(label, case)| Some((label, case.simulation.as_ref()?)))
+        .filter_map(|(label, simulation)| {
+            Some((label, &simulation.checkpoints, &simulation.errors.get(name)?.median))
+        })
+        .collect();
+    let line = |(index, (label, steps, median)): (usize, &(&String, &Vec<u64>, &Vec<f64>))| {
+        Mark::new(
+            if index < 8 { Shape::Line } else { Shape::Dashed },
+            Color::nth(index),
+            against_steps(steps, median),
+        )
+        .labeled(*label)
+    };
+    let axis = error_axis(name, curves.iter().flat_map(|(_, _, median)| median.iter()), [].iter());
+    Some(
+        Plot::new("Median over the runs", Axis::log("steps"), axis)
+            .with(curves.iter().enumerate().map(line)),
+    )
+}
+
+/// The eigenvalues of the mean ODE, in the directions that move.
+pub fn eigenvalues(case: &Case) -> Option<Plot> {
+    let values = case
+        .analysis
+        .as_ref()?
+        .ode
+        .as_ref()?
+        .eigenvalues
+        .as_ref()
+        .filter(|values| !values.is_empty())?;
+    let height =
+        values.iter().map(|(re, im)| (0.3 * re.abs()).max(1.2 * im.abs())).fold(1e-12, f64::max);
+    let (stable, growing): (Vec<Point>, Vec<Point>) = values.iter().partition(|(re, _)| *re < 0.0);
+    let plot = Plot::new(
+        "Eigenvalues of the mean ODE",
+        Axis::linear("real part"),
+        Axis::linear("imaginary part").within(-height, height),
+    );
+    Some(plot.with([
+        Mark::new(Shape::Thin, Color::INK, [(0.0, -height), (0.0, height)]),
+        Mark::new(Shape::Dots, Color::nth(0), stable).labeled("decaying"),
+        Mark::new(Shape::Dots, Color::nth(1), growing).labeled("not decaying"),
+    ]))
+}

@@ -1,0 +1,19 @@
+//! The figures of a report, each a function from results to a [`Plot`](crate::plot::Plot).
+
+mod curves;
+mod proof;
+mod sweep;
+
+pub use curves::{comparison, eigenvalues, learning_curve};
+pub use proof::{approach_to_infinity, proof_errors, scaled_iterates};
+pub use sweep::sensitivity;
+
+/// What an error is called on an axis.
+fn error_label(name: &str) -> &str {
+    match name {
+        "distance" => "distance to the limit",
+        "value" => "root mean squared value error",
+        "bellman" => "root projected Bellman error",
+        other => other,
+    }
+}

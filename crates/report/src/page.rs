@@ -1,0 +1,156 @@
+//! What goes on the HTML page. The template escapes all text.
+
+use askama::Template;
+use indexmap::IndexMap;
+use meanpath_experiment::{Case, Results};
+
+use crate::plot::Plot;
+use crate::tables::{self, Table};
+use crate::{Error, Figure, figures, text};
+
+/// Up to this many cases are all compared in one figure, and each has its sentence at the top.
+const FEW: usize = 8;
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    title: &'a str,
+    notes: &'a [String],
+    headlines: Vec<Headline>,
+    tables: Vec<Table>,
+    overview: Vec<Figure>,
+    sections: Vec<Section>,
+    all_cases: Option<Table>,
+}
+
+struct Headline {
+    label: String,
+    verdict: String,
+    basis: String,
+    sentence: String,
+}
+
+struct Section {
+    index: usize,
+    headline: Headline,
+    is_best_of_sweep: bool,
+    facts: Vec<(&'static str, String)>,
+    remarks: Vec<String>,
+    figures: Vec<Figure>,
+    tables: Vec<Table>,
+    proof: Vec<Figure>,
+}
+
+pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> {
+    let all: Vec<(usize, &Case)> = results.cases.iter().enumerate().collect();
+    // Results from `check` feature nothing, so a few cases are all shown.
+    let features_none = all.iter().all(|(_, case)| !case.featured);
+    let featured: Vec<_> = all
+        .iter()
+        .copied()
+        .filter(|(_, case)| case.featured || (features_none && all.len() <= FEW))
+        .collect();
+    let leading = if all.len() <= FEW { &all } else { &featured };
+
+    let mut sweeps: IndexMap<(usize, &str), Vec<&Case>> = IndexMap::new();
+    all.iter()
+        .for_each(|(_, case)| sweeps.entry((case.table, &case.algorithm)).or_default().push(case));
+    let is_ambiguous =
+        |case: &Case| leading.iter().filter(|(_, other)| other.label() == case.label()).count() > 1;
+    let label = |index: usize, case: &Case| {
+        if is_ambiguous(case) { format!("{} (case {index})", case.label()) } else { case.label() }
+    };
+    let labeled: Vec<_> = leading.iter().map(|&(index, case)| (label(index, case), case)).collect();
+    let comparison = figures::comparison(&labeled).filter(|_| leading.len() > 1);
+    let sensitivities = sweeps
+        .values()
+        .enumerate()
+        .take(24)
+        .map(|(index, cases)| (format!("sensitivity-{index}"), figures::sensitivity(cases)));
+
+    let is_sweep = all.len() > featured.len();
+    let mut ranking = featured.clone();
+    ranking.sort_by(|a, b| a.1.score().total_cmp(&b.1.score()));
+    let page = Page {
+        title: results.title.as_deref().unwrap_or("Convergence report"),
+        notes: &results.notes,
+        headlines: labeled
+            .iter()
+            .map(|(label, case)| Headline { label: label.clone(), ..headline(case) })
+            .collect(),
+        tables: Vec::from_iter(
+            (is_sweep && ranking.len() > 1).then(|| {
+                tables::overview("Ranking: each algorithm at its best settings", &ranking)
+            }),
+        ),
+        overview: drawn([("comparison".to_owned(), comparison)].into_iter().chain(sensitivities))?,
+        sections: featured
+            .iter()
+            .map(|&(index, case)| section(index, case))
+            .collect::<Result<_, _>>()?,
+        all_cases: is_sweep.then(|| tables::overview("All cases", &all)),
+    };
+    let html = page.render().map_err(Error::render)?;
+    let of_sections = page
+        .sections
+        .into_iter()
+        .flat_map(|section| section.figures.into_iter().chain(section.proof));
+    Ok((html, page.overview.into_iter().chain(of_sections).collect()))
+}
+
+fn headline(case: &Case) -> Headline {
+    let analysis = case.analysis.as_ref();
+    Headline {
+        label: case.label(),
+        verdict: analysis.map(|analysis| analysis.verdict.to_string()).unwrap_or_default(),
+        basis: analysis
+            .and_then(|analysis| analysis.basis)
+            .map(|basis| basis.to_string())
+            .unwrap_or_default(),
+        sentence: text::sentence(case),
+    }
+}
+
+fn section(index: usize, case: &Case) -> Result<Section, Error> {
+    let named = |(name, plot): (&str, Option<Plot>)| (format!("case-{index}-{name}"), plot);
+    let curves =
+        ["distance", "value", "bellman"].map(|error| (error, figures::learning_curve(case, error)));
+    let others = [("eigenvalues", figures::eigenvalues(case))];
+    let proof = case.diagnostics.iter().flat_map(|found| {
+        let [iterates, errors] =
+            [figures::scaled_iterates(found), figures::proof_errors(found)].map(Some);
+        [
+            ("scaled-iterates", iterates),
+            ("proof-errors", errors),
+            ("infinity", figures::approach_to_infinity(found)),
+        ]
+    });
+    let analysis = case.analysis.iter();
+    let theorems = analysis
+        .clone()
+        .flat_map(|analysis| &analysis.theorems)
+        .map(|(name, theorem)| tables::assumptions(name, theorem));
+    let tables =
+        analysis.clone().map(tables::attractors).chain([tables::comparisons(case)]).chain(theorems);
+    Ok(Section {
+        index,
+        headline: headline(case),
+        is_best_of_sweep: case.featured && !case.swept.is_empty(),
+        facts: tables::facts(case),
+        remarks: analysis
+            .flat_map(|analysis| analysis.advice.iter().chain(&analysis.notes))
+            .cloned()
+            .collect(),
+        figures: drawn(curves.into_iter().chain(others).map(named))?,
+        tables: tables.filter(|table| !table.rows.is_empty()).collect(),
+        proof: drawn(proof.map(named))?,
+    })
+}
+
+fn drawn(plots: impl Iterator<Item = (String, Option<Plot>)>) -> Result<Vec<Figure>, Error> {
+    plots
+        .filter_map(|(name, plot)| {
+            Some(plot.filter(Plot::is_visible)?.svg().map(|svg| Figure { name, svg }))
+        })
+        .collect()
+}

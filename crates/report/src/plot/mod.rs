@@ -1,0 +1,148 @@
+//! A figure as data: two axes and some marks. Only one private module knows the drawing library.
+
+mod axis;
+mod svg;
+
+pub use axis::Axis;
+
+use crate::Error;
+
+/// A point in the coordinates of the axes.
+pub type Point = (f64, f64);
+
+/// A figure.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plot {
+    title: String,
+    x: Axis,
+    y: Axis,
+    marks: Vec<Mark>,
+}
+
+impl Plot {
+    /// An empty figure.
+    pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
+        Self { title: title.into(), x, y, marks: Vec::new() }
+    }
+
+    /// Adds marks, over those already there. Points that an axis cannot show are left out.
+    pub fn with(mut self, marks: impl IntoIterator<Item = Mark>) -> Self {
+        self.marks.extend(marks);
+        self
+    }
+
+    /// The marks.
+    pub fn marks(&self) -> &[Mark] {
+        &self.marks
+    }
+
+    /// The title.
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// Whether any point can be shown.
+    pub fn is_visible(&self) -> bool {
+        self.marks
+            .iter()
+            .flat_map(|mark| &mark.points)
+            .any(|&(x, y)| self.x.position(x).is_finite() && self.y.position(y).is_finite())
+    }
+
+    /// The figure as SVG, the same bytes every time.
+    pub fn svg(&self) -> Result<String, Error> {
+        svg::draw(self).map_err(Error::render)
+    }
+}
+
+/// Some points, and how they are drawn.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Mark {
+    /// How.
+    pub shape: Shape,
+    /// In what color.
+    pub color: Color,
+    /// The points.
+    pub points: Vec<Point>,
+    /// Its entry in the legend, if it has one.
+    pub label: Option<String>,
+}
+
+impl Mark {
+    /// A mark that is not in the legend.
+    pub fn new(shape: Shape, color: Color, points: impl IntoIterator<Item = Point>) -> Self {
+        Self { shape, color, points: points.into_iter().collect(), label: None }
+    }
+
+    /// The same, in the legend. Of several with one label, the first is shown.
+    pub fn labeled(self, label: impl Into<String>) -> Self {
+        Self { label: Some(label.into()), ..self }
+    }
+}
+
+/// The ways to draw points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Shape {
+    /// A line through them.
+    Line,
+    /// A hairline.
+    Thin,
+    /// A heavy line.
+    Thick,
+    /// A dashed line.
+    Dashed,
+    /// A dotted line.
+    Dotted,
+    /// A pale polygon.
+    Area,
+    /// A solid polygon.
+    Block,
+    /// A dot at each.
+    Dots,
+    /// A ring at each.
+    Rings,
+    /// A diamond at each.
+    Diamonds,
+}
+
+/// Red, green and blue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Color(pub u8, pub u8, pub u8);
+
+impl Color {
+    /// For predictions.
+    pub const INK: Self = Self(20, 20, 20);
+    /// For guides.
+    pub const GRAY: Self = Self(130, 130, 130);
+
+    /// One of Okabe and Ito's colors, which stay apart for color-blind readers.
+    pub fn nth(index: usize) -> Self {
+        const COLORS: [(u8, u8, u8); 8] = [
+            (0, 114, 178),
+            (213, 94, 0),
+            (0, 158, 115),
+            (204, 121, 167),
+            (230, 159, 0),
+            (86, 180, 233),
+            (90, 90, 90),
+            (190, 175, 30),
+        ];
+        let (red, green, blue) = COLORS[index % COLORS.len()];
+        Self(red, green, blue)
+    }
+
+    /// A color on a scale from dark blue at 0, through green, to yellow at 1.
+    pub fn graded(share: f64) -> Self {
+        const STOPS: [[f64; 3]; 4] =
+            [[60.0, 20.0, 100.0], [45.0, 110.0, 145.0], [55.0, 180.0, 120.0], [235.0, 205.0, 40.0]];
+        let position = share.clamp(0.0, 1.0) * 3.0;
+        let below = (position as usize).min(2);
+        let channel = |i: usize| {
+            (STOPS[below][i] + (position - below as f64) * (STOPS[below + 1][i] - STOPS[below][i]))
+                as u8
+        };
+        Self(channel(0), channel(1), channel(2))
+    }
+}

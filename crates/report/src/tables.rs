@@ -1,0 +1,257 @@
+//! The tables of a report, as text in rows and columns.
+
+use std::io::{self, Write};
+
+use meanpath_analysis::text::{number, point};
+use meanpath_analysis::{Analysis, Theorem};
+use meanpath_experiment::{Case, Results};
+
+/// A sweep's table shows no more than this many cases, the best ones.
+const MOST_ROWS: usize = 1000;
+
+pub(crate) struct Table {
+    pub(crate) caption: String,
+    pub(crate) headings: Vec<String>,
+    pub(crate) rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// A table without the columns that are empty throughout.
+    pub(crate) fn new(
+        caption: impl Into<String>,
+        headings: &[&str],
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) -> Self {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let kept: Vec<usize> = (0..headings.len())
+            .filter(|&column| rows.iter().any(|row| !row[column].is_empty()))
+            .collect();
+        let rows = rows
+            .iter()
+            .map(|row| kept.iter().map(|&column| row[column].clone()).collect())
+            .collect();
+        Self {
+            caption: caption.into(),
+            headings: kept.iter().map(|&column| headings[column].to_owned()).collect(),
+            rows,
+        }
+    }
+}
+
+pub(crate) fn cell(value: Option<f64>) -> String {
+    value.map(number).unwrap_or_default()
+}
+
+fn word(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// A row for each case, with its exact limiting error beside the simulated one.
+pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
+    let mut shown = cases.to_vec();
+    let mut caption = caption.to_owned();
+    if shown.len() > MOST_ROWS {
+        shown.sort_by(|a, b| a.1.score().total_cmp(&b.1.score()));
+        shown.truncate(MOST_ROWS);
+        caption += &format!(": the best {MOST_ROWS} of {}; results.json has them all", cases.len());
+    }
+    let row = |&(index, case): &(usize, &Case)| {
+        let (analysis, error) = (case.analysis.as_ref(), case.main_error());
+        vec![
+            index.to_string(),
+            case.label(),
+            word(analysis.map(|analysis| analysis.verdict)),
+            word(analysis.and_then(|analysis| analysis.basis)),
+            cell(analysis.and_then(|analysis| analysis.ode.as_ref()?.abscissa)),
+            cell(analysis.and_then(|analysis| Some(analysis.rate.as_ref()?.exponent))),
+            cell(case.limiting_errors.get("value").copied()),
+            cell(error.and_then(|(_, curves)| curves.median.last().copied())),
+            cell(error.map(|(_, curves)| curves.area)),
+            word(
+                case.simulation
+                    .as_ref()
+                    .map(|simulation| simulation.diverged)
+                    .filter(|&count| count > 0),
+            ),
+        ]
+    };
+    let headings = [
+        "case",
+        "algorithm",
+        "verdict",
+        "basis",
+        "abscissa",
+        "rate exponent",
+        "error at the limit",
+        "last median error",
+        "mean error",
+        "runs diverged",
+    ];
+    Table::new(caption, &headings, shown.iter().map(row))
+}
+
+pub(crate) fn assumptions(name: &str, theorem: &Theorem) -> Table {
+    let row = |assumption: &meanpath_analysis::Assumption| {
+        let witness = assumption
+            .witness
+            .as_ref()
+            .map(|witness| format!("; witness {}", point(witness)))
+            .unwrap_or_default();
+        vec![
+            assumption.name.clone(),
+            assumption.status.to_string(),
+            assumption.basis.to_string(),
+            format!("{}{witness}", assumption.detail),
+        ]
+    };
+    let caption =
+        format!("{name}: {} ({}), after {}", theorem.status, theorem.basis, theorem.source);
+    Table::new(
+        caption,
+        &["assumption", "status", "basis", "why"],
+        theorem.assumptions.iter().map(row),
+    )
+}
+
+pub(crate) fn comparisons(case: &Case) -> Table {
+    let row = |comparison: &meanpath_analysis::Comparison| {
+        vec![
+            comparison.prediction.clone(),
+            comparison.agreement.to_string(),
+            cell(comparison.standard_errors),
+            comparison.detail.clone(),
+        ]
+    };
+    Table::new(
+        "The predictions against the runs",
+        &["prediction", "result", "standard errors", "detail"],
+        case.comparisons.iter().map(row),
+    )
+}
+
+pub(crate) fn attractors(analysis: &Analysis) -> Table {
+    let row = |attractor: &meanpath_analysis::Attractor| {
+        vec![
+            attractor.kind.to_string(),
+            point(&attractor.point),
+            cell(attractor.probability),
+            cell(attractor.share),
+        ]
+    };
+    Table::new(
+        "Attractors",
+        &["kind", "point", "probability", "share of runs"],
+        analysis.attractors.iter().flatten().map(row),
+    )
+}
+
+/// The headline numbers of a case, each with its name.
+pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
+    let (analysis, simulation) = (case.analysis.as_ref(), case.simulation.as_ref());
+    let (ode, constant) =
+        (analysis.and_then(|a| a.ode.as_ref()), analysis.and_then(|a| a.constant_step.as_ref()));
+    let trace = |trace: meanpath_analysis::TraceTails| match trace.bounded {
+        true => "bounded".to_owned(),
+        false => format!("unbounded, with tail index {}", number(trace.tail_index)),
+    };
+    let definite = |is_definite| {
+        if is_definite {
+            "Hurwitz and negative definite"
+        } else {
+            "Hurwitz, but not negative definite"
+        }
+        .to_owned()
+    };
+    let recurrent =
+        |values: &Vec<(usize, f64)>| point(&values.iter().map(|value| value.1).collect::<Vec<_>>());
+    let last_error = |(name, curves): (&str, &meanpath_experiment::ErrorCurves)| {
+        let [median, low, high] =
+            [&curves.median, &curves.low, &curves.high].map(|curve| cell(curve.last().copied()));
+        format!("{name} {median} in the median, and from {low} to {high} in 80% of the runs")
+    };
+    let facts = [
+        ("update", Some(case.update.clone())),
+        ("step α", Some(case.schedule.clone())),
+        ("limit", analysis.and_then(|analysis| analysis.limit.as_deref().map(point))),
+        (
+            "recurrent values",
+            analysis.and_then(|analysis| analysis.recurrent_values.as_ref().map(recurrent)),
+        ),
+        ("value error there", case.limiting_errors.get("value").copied().map(number)),
+        ("abscissa", ode.and_then(|ode| ode.abscissa).map(number)),
+        ("matrix", ode.and_then(|ode| ode.negative_definite).map(definite)),
+        ("trace", analysis.and_then(|analysis| analysis.trace).map(trace)),
+        ("largest stable step", constant.and_then(|constant| constant.largest_stable).map(number)),
+        ("bias", constant.and_then(|constant| constant.bias.as_deref()).map(point)),
+        (
+            "extrapolated mean",
+            constant.and_then(|constant| constant.extrapolated_mean.as_deref()).map(point),
+        ),
+        (
+            "runs",
+            simulation.map(|runs| {
+                format!(
+                    "{} of {} steps, of which {} diverged",
+                    runs.runs, runs.steps, runs.diverged
+                )
+            }),
+        ),
+        ("mean of the runs", simulation.and_then(|runs| runs.mean.as_deref()).map(point)),
+        ("last error", case.main_error().map(last_error)),
+    ];
+    facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// Every curve of every case, a row for each checkpoint.
+pub(crate) fn write_curves(file: &mut dyn Write, results: &Results) -> io::Result<()> {
+    let mut csv = csv::Writer::from_writer(file);
+    csv.write_record([
+        "case",
+        "label",
+        "error",
+        "step",
+        "mean",
+        "root_mean_square",
+        "median",
+        "low",
+        "high",
+        "mean_ode",
+        "exact",
+    ])?;
+    for (index, case) in results.cases.iter().enumerate() {
+        let (Some(simulation), label) = (&case.simulation, inert(&case.label())) else { continue };
+        for (name, curves) in &simulation.errors {
+            let simulated =
+                [&curves.mean, &curves.root_mean_square, &curves.median, &curves.low, &curves.high]
+                    .map(Some);
+            let columns =
+                [&simulated[..], &[curves.mean_ode.as_ref(), curves.exact.as_ref()]].concat();
+            for (row, step) in simulation.checkpoints.iter().enumerate() {
+                let numbers = columns.iter().map(|curve| {
+                    curve
+                        .and_then(|curve| curve.get(row))
+                        .map(|value| format!("{value:?}"))
+                        .unwrap_or_default()
+                });
+                csv.write_record(
+                    [index.to_string(), label.clone(), inert(name), step.to_string()]
+                        .into_iter()
+                        .chain(numbers),
+                )?;
+            }
+        }
+    }
+    csv.flush()
+}
+
+/// Text that a spreadsheet will not take for a formula, even if it splits cells at semicolons.
+pub(crate) fn inert(text: &str) -> String {
+    let guard = |part: &str| {
+        if part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
+            format!("'{part}")
+        } else {
+            part.to_owned()
+        }
+    };
+    crate::text::printable(text).split(';').map(guard).collect::<Vec<_>>().join(";")
+}

@@ -1,0 +1,161 @@
+//! Results as plain text, for a terminal.
+
+use meanpath_analysis::Status;
+use meanpath_analysis::text::number;
+use meanpath_experiment::{Case, Inspection, Results};
+
+use crate::tables::{self, Table, cell};
+
+/// With more cases than this, only the featured ones are described in full.
+const MOST_DETAILED: usize = 6;
+/// A model's table shows no more than this many states.
+const MOST_STATES: usize = 30;
+
+/// Text without the control characters that would steer a terminal or break XML.
+pub(crate) fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c })
+        .collect()
+}
+
+/// One sentence for each case, and then the details of a few.
+pub fn results(results: &Results) -> String {
+    let mut lines: Vec<String> =
+        results.cases.iter().map(|case| format!("{}: {}", case.label(), sentence(case))).collect();
+    if !results.notes.is_empty() {
+        lines.extend([String::new()].into_iter().chain(results.notes.iter().cloned()));
+    }
+    for (index, case) in results
+        .cases
+        .iter()
+        .enumerate()
+        .filter(|(_, case)| case.featured || results.cases.len() <= MOST_DETAILED)
+    {
+        lines.extend([String::new(), format!("Case {index}: {}", case.label())]);
+        lines.extend(details(case).into_iter().map(|line| format!("  {line}")));
+    }
+    joined(&lines)
+}
+
+pub(crate) fn sentence(case: &Case) -> String {
+    match (&case.analysis, &case.simulation, case.main_error()) {
+        (Some(analysis), ..) => analysis.sentence.clone(),
+        (None, Some(runs), error) => {
+            let error = error.map(|(name, curves)| {
+                format!("; the median {name} error ends at {}", cell(curves.median.last().copied()))
+            });
+            format!(
+                "Of {} runs of {} steps, {} diverged{}.",
+                runs.runs,
+                runs.steps,
+                runs.diverged,
+                error.unwrap_or_default()
+            )
+        }
+        (None, None, _) => String::new(),
+    }
+}
+
+fn details(case: &Case) -> Vec<String> {
+    let mut lines =
+        aligned(tables::facts(case).into_iter().map(|(name, value)| vec![name.to_owned(), value]));
+    if let Some(analysis) = &case.analysis {
+        for (name, theorem) in &analysis.theorems {
+            let table = tables::assumptions(name, theorem);
+            // What holds is worth its lines only in a theorem that applies.
+            let is_shown = |row: &Vec<String>| {
+                theorem.status == Status::Holds || row[1] != Status::Holds.to_string()
+            };
+            lines.push(table.caption);
+            let rows = table
+                .rows
+                .into_iter()
+                .filter(is_shown)
+                .map(|row| vec![format!("  {}", row[1]), format!("{}: {}", row[0], row[3])]);
+            lines.extend(aligned(rows));
+        }
+        lines.extend(table_lines(tables::attractors(analysis)));
+        lines.extend(table_lines(tables::comparisons(case)));
+        lines.extend(analysis.advice.iter().chain(&analysis.notes).cloned());
+    }
+    lines
+}
+
+/// The structure of a model, and a table of its first states.
+pub fn inspection(found: &Inspection) -> String {
+    let name = |names: &Option<Vec<String>>, index: usize| {
+        names.as_ref().and_then(|names| names.get(index).cloned()).unwrap_or(index.to_string())
+    };
+    let recurrent: usize = found.closed_classes.iter().map(Vec::len).sum();
+    let facts = [
+        (
+            "states",
+            Some(format!(
+                "{}: {recurrent} recurrent, {} transient, {} terminal",
+                found.states,
+                found.transient.len(),
+                found.terminal.len()
+            )),
+        ),
+        ("actions", Some(found.actions.to_string())),
+        ("outcomes", Some(found.outcomes.to_string())),
+        ("closed classes", Some(found.closed_classes.len().to_string())),
+        ("period", Some(found.period.to_string())),
+        ("mixing time", found.mixing_time.map(|steps| steps.to_string())),
+        ("value at the start", Some(number(found.start_value))),
+        ("optimal value", found.optimal_start_value.map(number)),
+    ];
+    let row = |state: usize| {
+        let best = found
+            .optimal_actions
+            .iter()
+            .flat_map(|actions| &actions[state])
+            .map(|&action| name(&found.action_names, action));
+        let optimal = cell(found.optimal_values.as_ref().map(|values| values[state]));
+        vec![
+            name(&found.state_names, state),
+            number(found.stationary[state]),
+            number(found.values[state]),
+            optimal,
+            best.collect::<Vec<_>>().join(", "),
+        ]
+    };
+    let caption = if found.states > MOST_STATES {
+        format!("The first {MOST_STATES} states (--json has them all)")
+    } else {
+        "States".to_owned()
+    };
+    let table = Table::new(
+        caption,
+        &["state", "stationary", "value", "optimal value", "best actions"],
+        (0..found.states.min(MOST_STATES)).map(row),
+    );
+    let facts =
+        aligned(facts.into_iter().filter_map(|(name, value)| Some(vec![name.to_owned(), value?])));
+    joined(&[facts, found.notes.clone(), vec![String::new()], table_lines(table)].concat())
+}
+
+fn table_lines(table: Table) -> Vec<String> {
+    if table.rows.is_empty() {
+        return Vec::new();
+    }
+    let rows = aligned([table.headings].into_iter().chain(table.rows));
+    [table.caption].into_iter().chain(rows.into_iter().map(|row| format!("  {row}"))).collect()
+}
+
+fn aligned(rows: impl Iterator<Item = Vec<String>>) -> Vec<String> {
+    let rows: Vec<_> = rows.collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let padded = |(cell, &width): (&String, &usize)| {
+        format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count()))
+    };
+    rows.iter()
+        .map(|row| row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned())
+        .collect()
+}
+
+fn joined(lines: &[String]) -> String {
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
