@@ -7,7 +7,7 @@ use meanpath_linalg::{Matrix, dense};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::Error;
+use crate::{Error, Greedy, Landmark, Portrait, RestPoint, Softmax};
 
 /// A matrix, row by row.
 pub type Rows = Vec<Vec<f64>>;
@@ -51,6 +51,18 @@ pub struct Analysis {
     pub exact: Option<Moments>,
     /// Where runs can settle, if there is more to say than one limit.
     pub attractors: Option<Vec<Attractor>>,
+    /// Under exploration, all the equilibria that were found.
+    pub equilibria: Option<Vec<RestPoint>>,
+    /// Under ε-greedy exploration, the landmark of each cone, unless they are very many.
+    pub landmarks: Option<Vec<Landmark>>,
+    /// The least eigenvalue of Σ − γ²Σ*(w) over all w.
+    pub melo_margin: Option<f64>,
+    /// The largest discount at which that margin is not negative.
+    pub melo_discount: Option<f64>,
+    /// What the temperature of a softmax policy does.
+    pub softmax: Option<Softmax>,
+    /// The phase portrait.
+    pub portrait: Option<Portrait>,
     /// What to change, and what to expect.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub advice: Vec<String>,
@@ -265,6 +277,11 @@ pub struct Attractor {
     pub kind: AttractorKind,
     /// Where it is; for a cycle, one of its points.
     pub point: Vec<f64>,
+    /// If the rest points form a continuum, two that are far apart.
+    pub extent: Option<[Vec<f64>; 2]>,
+    /// In control, the greedy policies there.
+    #[serde(flatten)]
+    pub greedy: Option<Greedy>,
     /// The chance of ending there, where it is known exactly.
     pub probability: Option<f64>,
     /// The share of simulated runs that ended nearest to it.

@@ -2,12 +2,14 @@
 
 mod affine;
 mod agreement;
+mod control;
 mod findings;
 mod general;
 mod mean_path;
 mod measure;
 mod memo;
 mod one_step;
+mod portrait;
 mod proof;
 mod rate;
 mod study;
@@ -16,9 +18,11 @@ pub mod text;
 mod theorems;
 
 pub use agreement::{Agreement, Comparison, compare};
+pub use control::{BranchPoint, Greedy, Landmark, RestPoint, Softmax};
 pub use findings::*;
 pub use general::{General, Search};
 pub use measure::Measure;
+pub use portrait::{PlanePoint, Portrait, Region};
 pub use proof::{Diagnostics, RateOfChange, Segment, diagnose};
 pub use study::{Depth, Request, Study, study};
 

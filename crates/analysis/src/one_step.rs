@@ -3,7 +3,7 @@
 use meanpath_linalg::{Sparse, vector};
 use meanpath_markov::{ClosedClass, Policy};
 use meanpath_sa::rule::Successor;
-use meanpath_sa::{AffineRule, Exploration, Learner};
+use meanpath_sa::{AffineRule, Exploration, Learner, Sampling};
 
 use crate::Error;
 
@@ -79,6 +79,29 @@ impl<'a> OneStep<'a> {
             }
         };
         (0..width).filter(exists).map(move |slot| state * width + slot)
+    }
+
+    /// The closed classes of the learner's own chain.
+    pub(crate) fn classes(&self) -> Result<Vec<ClosedClass>, Error> {
+        Ok(match (self.learner.sampling(), self.learner.exploration()) {
+            (Sampling::Stationary, None) => self.learner.chain().classes()?.closed,
+            _ => self.learner.task().classes()?.closed.clone(),
+        })
+    }
+
+    /// The shares of the rows, if the behavior is fixed and has one closed class.
+    pub(crate) fn only_shares(&self) -> Option<Vec<f64>> {
+        let [class] = &self.classes().ok()?[..] else { return None };
+        self.learner.exploration().is_none().then(|| self.shares(class))
+    }
+
+    /// The largest γ, if the multiple of φ is a plain TD error R + γv′ − q.
+    pub(crate) fn standard_discount(&self, rule: &AffineRule) -> Option<f64> {
+        let coefficients =
+            (0..self.learner.chain().transition_count()).map(|k| rule.one_step_coefficients(k));
+        coefficients
+            .map(|[_, here, there]| (here == -1.0 && there >= 0.0).then_some(there))
+            .try_fold(0.0, |largest, there| Some(there?.max(largest)))
     }
 
     /// The share of the steps that each row gets, within a class of the learner's own chain.

@@ -3,6 +3,7 @@ use meanpath_sa::rule::Successor;
 use meanpath_sa::{AffineRule, Clock, Learner, Sampling, Settings};
 
 use crate::affine::{AffineStudy, LinearSystem};
+use crate::control::ControlStudy;
 use crate::general::EstimatedStudy;
 use crate::table::TableStudy;
 use crate::{Analysis, Basis, Error, Verdict};
@@ -34,6 +35,10 @@ pub struct Request<'a> {
     pub work: f64,
     /// The error that the advice aims for; by default 1% of the first.
     pub target_error: Option<f64>,
+    /// The two weights of a phase portrait.
+    pub plane: [usize; 2],
+    /// The seed of the runs that a portrait shows.
+    pub seed: u64,
 }
 
 impl<'a> Request<'a> {
@@ -49,6 +54,8 @@ impl<'a> Request<'a> {
             depth: Depth::Verdict,
             work: Self::WORK,
             target_error: None,
+            plane: [0, 1],
+            seed: 0,
         }
     }
 
@@ -104,7 +111,10 @@ pub fn study(learner: &Learner) -> Box<dyn Study + '_> {
     }
 }
 
-fn control_study<'a>(learner: &'a Learner, _: &'a AffineRule) -> Box<dyn Study + 'a> {
+fn control_study<'a>(learner: &'a Learner, rule: &'a AffineRule) -> Box<dyn Study + 'a> {
+    if let Some(study) = ControlStudy::of(learner, rule) {
+        return Box::new(study);
+    }
     let error = Error::Unsupported("no theorem here covers a mean field of this structure".into());
     Box::new(Failed { weights: learner.features().count(), error })
 }

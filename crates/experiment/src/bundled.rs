@@ -24,4 +24,5 @@ macro_rules! bundle {
 pub const BUNDLED: &[Bundled] = bundle!(
     "baird" "theta-two-theta" "five-state" "boyan" "random-walk" "kolter" "four-loops" "far-start"
     "gridworld" "six-state" "constant-step" "sweep" "collision"
+    "three-limits" "worst-policy" "baird-q" "gordon" "softmax-sarsa"
 );

@@ -2,6 +2,7 @@
 
 pub mod dense;
 mod exponential;
+mod hull;
 mod hurwitz;
 mod krylov;
 mod lyapunov;
@@ -12,6 +13,7 @@ mod subspace;
 pub mod vector;
 
 pub use exponential::exponential;
+pub use hull::nearest_in_hull;
 pub use hurwitz::{Growth, HurwitzTest, LyapunovCertificate, Stability, hurwitz_test};
 pub use krylov::solve_operator;
 pub use lyapunov::solve_lyapunov;

@@ -17,6 +17,11 @@ impl AffineField {
         Ok(Self { matrix, offset })
     }
 
+    /// The field that is zero everywhere.
+    pub fn zero(dimension: usize) -> Self {
+        Self { matrix: Matrix::zeros(dimension, dimension), offset: vec![0.0; dimension] }
+    }
+
     /// A.
     pub fn matrix(&self) -> &Matrix {
         &self.matrix

@@ -2,14 +2,18 @@
 
 mod adaptive;
 mod affine;
+mod fan;
 mod field;
+mod inclusion;
 mod infinity;
 mod runge_kutta;
 mod solution;
 
 pub use adaptive::Adaptive;
 pub use affine::AffineField;
+pub use fan::{Atlas, Cone, Fan, Wall};
 pub use field::{FnField, VectorField};
+pub use inclusion::{Ending, Inclusion, Leg, Trajectory};
 pub use infinity::{Scaled, gap_to_infinity};
 pub use meanpath_linalg::{HurwitzTest, Stability, hurwitz_test};
 pub use runge_kutta::{DORMAND_PRINCE, EULER, RK4, Tableau};

@@ -115,7 +115,12 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
     let named = |(name, plot): (&str, Option<Plot>)| (format!("case-{index}-{name}"), plot);
     let curves =
         ["distance", "value", "bellman"].map(|error| (error, figures::learning_curve(case, error)));
-    let others = [("eigenvalues", figures::eigenvalues(case))];
+    let others = [
+        ("portrait", figures::phase_portrait(case)),
+        ("greedy-policy", figures::greedy_policy(case)),
+        ("temperature", figures::temperature_branch(case)),
+        ("eigenvalues", figures::eigenvalues(case)),
+    ];
     let proof = case.diagnostics.iter().flat_map(|found| {
         let [iterates, errors] =
             [figures::scaled_iterates(found), figures::proof_errors(found)].map(Some);

@@ -131,16 +131,38 @@ pub(crate) fn comparisons(case: &Case) -> Table {
 
 pub(crate) fn attractors(analysis: &Analysis) -> Table {
     let row = |attractor: &meanpath_analysis::Attractor| {
+        let greedy = attractor.greedy.as_ref();
+        let policy = |actions: &Vec<usize>| {
+            point(&actions.iter().map(|&action| action as f64).collect::<Vec<_>>())
+        };
         vec![
             attractor.kind.to_string(),
-            point(&attractor.point),
+            attractor.extent.as_ref().map_or(point(&attractor.point), |[from, to]| {
+                format!("{} to {}", point(from), point(to))
+            }),
+            word(
+                greedy
+                    .map(|greedy| greedy.policies.iter().map(policy).collect::<Vec<_>>().join(" ")),
+            ),
+            word(greedy.map(|greedy| point(&greedy.policy_values))),
+            cell(greedy.and_then(|greedy| greedy.optimal_value)),
+            word(greedy.map(|greedy| &greedy.quality)),
             cell(attractor.probability),
             cell(attractor.share),
         ]
     };
     Table::new(
         "Attractors",
-        &["kind", "point", "probability", "share of runs"],
+        &[
+            "kind",
+            "point",
+            "greedy actions",
+            "true value",
+            "optimum",
+            "policy",
+            "probability",
+            "share of runs",
+        ],
         analysis.attractors.iter().flatten().map(row),
     )
 }
@@ -181,6 +203,16 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         ("abscissa", ode.and_then(|ode| ode.abscissa).map(number)),
         ("matrix", ode.and_then(|ode| ode.negative_definite).map(definite)),
         ("trace", analysis.and_then(|analysis| analysis.trace).map(trace)),
+        (
+            "Melo's margin",
+            analysis.and_then(|a| {
+                Some(format!(
+                    "{}; positive for a discount below {}",
+                    number(a.melo_margin?),
+                    number(a.melo_discount?)
+                ))
+            }),
+        ),
         ("largest stable step", constant.and_then(|constant| constant.largest_stable).map(number)),
         ("bias", constant.and_then(|constant| constant.bias.as_deref()).map(point)),
         (

@@ -17,9 +17,12 @@ pub(crate) use class::ClassStudy;
 pub(crate) use facts::{affine_facts, describe_ode};
 pub(crate) use mean_field::MeanField;
 use meanpath_linalg::vector;
+use meanpath_markov::Policy;
 use meanpath_ode::VectorField;
+use meanpath_sa::{AffineRule, Learner};
 pub(crate) use system::LinearSystem;
 
+use crate::rate::Linearization;
 use crate::text::{number, point};
 use crate::{Analysis, Attractor, Basis, Depth, Error, Request, Study, Verdict};
 
@@ -83,6 +86,21 @@ impl Study for AffineStudy<'_> {
         let [class] = self.classes().ok()? else { return None };
         Some(Box::new(class.field().clone()))
     }
+}
+
+/// The linearization of a learner at its limit, where its greedy policy does not change.
+pub(crate) fn linearize(
+    learner: &Learner,
+    rule: &AffineRule,
+    greedy: Option<&Policy>,
+    limit: &[f64],
+    request: &Request<'_>,
+) -> Result<Linearization, Error> {
+    let system = LinearSystem::of_learner(learner, rule, greedy)?;
+    let [class] = &system.classes.closed[..] else {
+        return Err(Error::Unsupported("there are several closed classes".into()));
+    };
+    ClassStudy::new(&system, class)?.linearize(&system, limit, request)
 }
 
 /// One verdict from those of the closed classes, each with the chance of being caught in it.

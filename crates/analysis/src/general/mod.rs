@@ -18,7 +18,7 @@ use sampled_facts::Survey;
 use crate::affine::describe_ode;
 use crate::text::{number, point};
 use crate::theorems::Noise;
-use crate::{Analysis, Attractor, Basis, Depth, Error, Request, Study, Verdict};
+use crate::{Analysis, Attractor, Basis, Depth, Error, Request, Study};
 
 /// Where and how densely a field is sampled.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,7 +38,13 @@ impl Default for Search {
 impl Search {
     /// Points around the origin, evenly spread over the decades of distance from `near` to `far`.
     /// Successive ones go along each axis and then in random directions.
-    fn points(&self, dimension: usize, near: f64, far: f64, thinning: f64) -> Vec<Vec<f64>> {
+    pub(crate) fn points(
+        &self,
+        dimension: usize,
+        near: f64,
+        far: f64,
+        thinning: f64,
+    ) -> Vec<Vec<f64>> {
         let count = ((far / near).log10() * self.density * dimension as f64 / thinning)
             .ceil()
             .max(4.0) as usize;
@@ -127,7 +133,7 @@ impl<'a> General<'a> {
 
     fn conclude(&self, analysis: &mut Analysis, survey: &Survey, request: &Request<'_>) {
         let (schedule, stable) = (&request.settings.step, survey.stable());
-        let points: Vec<_> = stable.iter().map(|equilibrium| point(&equilibrium.point)).collect();
+
         match (&survey.escape, &stable[..]) {
             (Some(start), _) => analysis.conclude_growth(
                 Basis::Evidence,
@@ -138,22 +144,8 @@ impl<'a> General<'a> {
                 "no stable equilibrium was found, and {}",
                 analysis.nearest_miss()
             )),
-            (None, [_]) if schedule.is_constant() => {
-                analysis.leave_undecided(format!("the mean ODE has the stable equilibrium {}, but a constant step is tested only for an affine increment", points[0]));
-            }
             (None, [_]) => analysis.conclude_from_theorems(schedule),
-            (None, _) if schedule.is_constant() => {
-                analysis.leave_undecided(format!("the mean ODE has {} stable equilibria, and at a constant step noise can carry a run between them", points.len()));
-            }
-            (None, _) => {
-                let sentence = format!(
-                    "Several limits: the mean ODE has {} stable equilibria, such as {} and {}.",
-                    points.len(),
-                    points[0],
-                    points[1]
-                );
-                analysis.conclude(Verdict::SeveralLimits, Basis::Evidence, sentence);
-            }
+            (None, several) => analysis.conclude_several(several.len(), schedule),
         }
     }
 }

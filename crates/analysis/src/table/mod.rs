@@ -9,12 +9,12 @@ use meanpath_markov::{ClosedClass, Policy};
 use meanpath_ode::{FnField, VectorField};
 use meanpath_sa::{AffineRule, Clock, Exploration, Learner, Sampling};
 
-use crate::affine::{ClassStudy, LinearSystem, combine_classes};
+use crate::affine::{combine_classes, linearize};
 use crate::one_step::{Backup, OneStep};
 use crate::rate::add_rate;
 use crate::text::{number, point};
 use crate::theorems::{
-    Check, FieldFacts, Noise, asynchronous_contraction, constant_step_contraction,
+    Check, FieldFacts, Noise, asynchronous_contraction, constant_step_contraction, melo,
 };
 use crate::{Analysis, Basis, Depth, Error, Ode, Request, Status, Study, Verdict};
 
@@ -45,14 +45,6 @@ impl<'a> TableStudy<'a> {
         ((0..step.own.len()).all(averages) && !is_soft && explores).then_some(Self { step, rule })
     }
 
-    fn classes(&self) -> Result<Vec<ClosedClass>, Error> {
-        let learner = self.step.learner;
-        Ok(match learner.sampling() {
-            Sampling::Stationary => learner.chain().classes()?.closed,
-            _ => learner.task().classes()?.closed.clone(),
-        })
-    }
-
     fn examine_class(&self, class: &ClosedClass, request: &Request<'_>) -> Result<Analysis, Error> {
         let (learner, settings) = (self.step.learner, request.settings);
         let shares = self.step.shares(class);
@@ -66,6 +58,7 @@ impl<'a> TableStudy<'a> {
         let mut analysis = Analysis { limit: Some(fixed.values.clone()), ..Analysis::default() };
         if request.depth > Depth::Limit {
             self.conclude(&mut analysis, class, &fixed, &shares, request);
+            self.add_melo(&mut analysis, class, &shares, request);
             self.note_idle_entries(&mut analysis, class, &moves);
         }
         if leaves_residue {
@@ -206,12 +199,7 @@ impl<'a> TableStudy<'a> {
                 .collect();
             let greedy = matches!(self.step.backup, Backup::Following(_))
                 .then(|| Policy::deterministic(learner.task().mdp(), &actions));
-            let system =
-                LinearSystem::of_learner(learner, self.rule, greedy.transpose()?.as_ref())?;
-            let [class] = &system.classes.closed[..] else {
-                return Err(Error::Unsupported("there are several closed classes".into()));
-            };
-            ClassStudy::new(&system, class)?.linearize(&system, &fixed.values, request)
+            linearize(learner, self.rule, greedy.transpose()?.as_ref(), &fixed.values, request)
         };
         let linearization = linearization();
         let abscissa = match &linearization {
@@ -226,9 +214,34 @@ impl<'a> TableStudy<'a> {
         }
     }
 
-    fn shares(&self) -> Option<Vec<f64>> {
-        let [class] = &self.classes().ok()?[..] else { return None };
-        self.step.learner.exploration().is_none().then(|| self.step.shares(class))
+    /// Melo's condition, which for a table compares each entry's share with its state's.
+    fn add_melo(
+        &self,
+        analysis: &mut Analysis,
+        class: &ClosedClass,
+        shares: &[f64],
+        request: &Request<'_>,
+    ) {
+        let is_q_learning = self.step.learner.exploration().is_none()
+            && matches!(self.step.backup, Backup::Following(_));
+        let Some(discount) = self.step.standard_discount(self.rule).filter(|_| is_q_learning)
+        else {
+            return;
+        };
+        let law = class.law();
+        let rows = class
+            .states()
+            .iter()
+            .flat_map(|&state| self.step.rows_of(state).map(move |row| (row, state)))
+            .filter(|&(row, _)| shares[row] > 0.0);
+        let margin = vector::min(
+            rows.clone().map(|(row, state)| shares[row] - discount * discount * law[state]),
+        );
+        (analysis.melo_margin, analysis.melo_discount) = (
+            Some(margin),
+            Some(vector::min(rows.map(|(row, state)| shares[row] / law[state])).sqrt()),
+        );
+        analysis.add_theorem("melo", melo(margin, 1e-13, Basis::Proved, &request.settings.step));
     }
 }
 
@@ -240,13 +253,14 @@ impl Study for TableStudy<'_> {
     fn examine(&self, request: &Request<'_>) -> Result<Analysis, Error> {
         let examine =
             |class: &ClosedClass| Ok((class.probability(), self.examine_class(class, request)?));
-        let mut analysis =
-            combine_classes(self.classes()?.iter().map(examine).collect::<Result<_, Error>>()?);
+        let mut analysis = combine_classes(
+            self.step.classes()?.iter().map(examine).collect::<Result<_, Error>>()?,
+        );
         let is_affordable = request.afford(1e5 * self.step.next.entries() as f64).is_ok();
         if let (Depth::Figures, true, Some(field)) =
             (request.depth, is_affordable, self.mean_field())
         {
-            let shares = self.shares().filter(|_| request.settings.clock == Clock::Local);
+            let shares = self.step.only_shares().filter(|_| request.settings.clock == Clock::Local);
             analysis.forecast.mean_path =
                 crate::mean_path::integrated_path(&*field, 0, shares.as_deref(), request)?;
         }
@@ -254,7 +268,7 @@ impl Study for TableStudy<'_> {
     }
 
     fn mean_field(&self) -> Option<Box<dyn VectorField + '_>> {
-        let shares = self.shares()?;
+        let shares = self.step.only_shares()?;
         Some(Box::new(FnField::new(shares.len(), move |q: &[f64], h: &mut [f64]| {
             h.copy_from_slice(&self.step.velocity(&shares, q))
         })))

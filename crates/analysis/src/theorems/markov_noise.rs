@@ -33,7 +33,7 @@ fn one_stationary_law(noise: Noise) -> Check {
         Noise::Traces(states, _) => {
             Check::of(true, states as f64, "it is irreducible on # states, and the traces forget")
         }
-        Noise::FollowsWeights => Check::that(false, "its law depends on the weights"),
+
         Noise::General => Check::that(true, "its sample averages settle").sampled(),
     }
 }
@@ -51,7 +51,7 @@ fn large_numbers(noise: Noise, schedule: &Schedule) -> Assumption {
         Noise::Independent | Noise::FiniteChain(_) => {
             Check::of(true, schedule.power(), "the power is #, and the noise is ergodic")
         }
-        Noise::FollowsWeights | Noise::General => one_stationary_law(noise),
+        Noise::General => one_stationary_law(noise),
     };
     check.named("6. α = O(1/n), and the law of large numbers holds")
 }
@@ -65,7 +65,7 @@ fn drift_condition(noise: Noise, schedule: &Schedule) -> Assumption {
             Check::of(true, schedule.power(), "the power is #, and the chain is finite")
         }
         Noise::Traces(..) => Check::new(Status::Unknown, "V4 is not known for a chain with traces"),
-        Noise::FollowsWeights | Noise::General => one_stationary_law(noise),
+        Noise::General => one_stationary_law(noise),
     };
     check.named("6′. Or else: Σα² < ∞, and the noise meets the drift condition V4")
 }

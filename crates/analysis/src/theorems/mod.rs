@@ -5,15 +5,21 @@ mod borkar_meyn;
 mod bounded_traces;
 mod contraction;
 mod converse_lyapunov;
+mod differential_inclusion;
 mod gladyshev;
 mod markov_noise;
 mod mean_square;
+mod melo;
+mod smooth_policy;
 mod two_time_scales;
 
 pub(crate) use contraction::{asynchronous_contraction, constant_step_contraction};
+pub(crate) use differential_inclusion::differential_inclusion;
 pub(crate) use mean_square::mean_square_stability;
 use meanpath_markov::Tails;
 use meanpath_sa::Schedule;
+pub(crate) use melo::{melo, piecewise_stable};
+pub(crate) use smooth_policy::{lipschitz_sarsa, smooth_policy};
 pub(crate) use two_time_scales::two_time_scales;
 
 use crate::text::{number, point};
@@ -121,8 +127,7 @@ pub(crate) enum Noise {
     FiniteChain(usize),
     /// Such a chain, with traces that have a finite mean.
     Traces(usize, Tails),
-    /// Its law depends on the weights.
-    FollowsWeights,
+
     /// Known only by its samples.
     General,
 }
@@ -206,7 +211,11 @@ impl Analysis {
         }
         let unbounded = self.trace.is_some_and(|trace| !trace.bounded);
         let remedy = if unbounded { "power = 1" } else { "a power in (1/2, 1]" };
-        let reason = if !schedule.sums_to_infinity() {
+        let reason = if schedule.is_constant() {
+            format!(
+                "the mean ODE has the stable equilibrium {limit}, but no theorem here covers a constant step; decreasing steps may decide it"
+            )
+        } else if !schedule.sums_to_infinity() {
             let stalls = "the steps have a finite sum, so the weights stay bounded but stall and need not reach";
             format!("{stalls} {limit}; use {remedy}")
         } else if !schedule.is_square_summable() {
@@ -240,6 +249,30 @@ impl Analysis {
                 unmet[0].name, unmet[0].detail
             ),
             None => "no theorem applies".to_owned(),
+        }
+    }
+
+    /// Concludes from several stable equilibria, which have been listed as attractors.
+    pub(crate) fn conclude_several(&mut self, count: usize, schedule: &Schedule) {
+        let points: Vec<_> = self
+            .attractors
+            .iter()
+            .flatten()
+            .take(2)
+            .map(|attractor| point(&attractor.point))
+            .collect();
+        let found =
+            format!("the mean ODE has {count} stable equilibria, such as {}", points.join(" and "));
+        if schedule.is_square_summable() && schedule.sums_to_infinity() {
+            self.conclude(
+                Verdict::SeveralLimits,
+                Basis::Evidence,
+                format!("Several limits: {found}."),
+            );
+        } else {
+            self.leave_undecided(format!(
+                "{found}, and with these steps a run need not stay at any; use a power in (1/2, 1]"
+            ));
         }
     }
 

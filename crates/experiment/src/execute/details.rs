@@ -45,7 +45,11 @@ impl Experiment {
                 self.effort.work / MOST_FEATURED as f64,
                 control,
             )?;
-            add_forecasts(&mut case, prepared.cases.remove(0).curves);
+            let predicted = prepared.cases.remove(0);
+            case.analysis
+                .iter_mut()
+                .for_each(|analysis| analysis.portrait.clone_from(&predicted.analysis.portrait));
+            add_forecasts(&mut case, predicted.curves);
         }
         let instance = subject.instance(0).map_err(Error::failed)?;
         let study = instance.study();

@@ -70,6 +70,7 @@ impl Experiment {
             let mut request = Request::new(&self.cases[case].settings);
             (request.depth, request.work, request.target_error) =
                 (depth, work, self.effort.target_error);
+            (request.plane, request.seed) = (self.effort.plane, self.ensemble.seed());
             if subject.draws() == 1 {
                 (request.steps, request.checkpoints) =
                     (self.ensemble.steps(), self.ensemble.checkpoints());

@@ -32,12 +32,22 @@ pub(crate) struct Effort {
     /// About how many multiplications an optional part of one case may take.
     pub(crate) work: f64,
     pub(crate) target_error: Option<f64>,
+    /// The two weights of a phase portrait.
+    pub(crate) plane: [usize; 2],
 }
 
 pub(crate) fn read_effort(table: Option<&Table<'_>>) -> Result<Effort, Error> {
     let positive =
         |key| table.and_then(|table| table.get(key)).as_ref().map(Entry::positive).transpose();
+    let plane =
+        table.and_then(|table| table.get("plane")).map_or(Ok([0, 1]), |entry| {
+            match entry.list(Entry::count)?[..] {
+                [across, up] if across != up => Ok([across, up]),
+                _ => Err(entry.expected("the numbers of two different weights")),
+            }
+        })?;
     let effort = Effort {
+        plane,
         work: Request::WORK * positive("effort")?.unwrap_or(1.0),
         target_error: positive("target_error")?,
     };

@@ -113,6 +113,13 @@ impl Mdp {
         self.available(state).next().is_none()
     }
 
+    /// The same model with costs for rewards, whose optimal policy is this one's worst.
+    pub fn with_negated_rewards(&self) -> Self {
+        let mut negated = self.clone();
+        negated.outcomes.iter_mut().for_each(|outcome| outcome.reward = -outcome.reward);
+        negated
+    }
+
     /// The largest discount of any outcome.
     pub fn largest_discount(&self) -> f64 {
         self.outcomes.iter().map(|outcome| outcome.discount).fold(0.0, f64::max)
