@@ -77,9 +77,17 @@ pub fn compare(
     }
     // The start must have faded far below the sampling error, which takes many relaxation times.
     let abscissa = analysis.ode.as_ref().and_then(|ode| ode.abscissa).unwrap_or(0.0);
-    let relaxations = -abscissa * settings.step.time(steps);
+    let contraction = analysis.constant_step.as_ref().and_then(|stationary| stationary.contraction);
+    let relaxations = contraction
+        .map_or(-abscissa * settings.step.time(steps), |factor| -factor.ln() * steps as f64);
     if let Some(stationary) = analysis.constant_step.as_ref().filter(|_| !settings.average) {
         let is_due = relaxations > 20.0;
+        found.extend(
+            stationary
+                .overestimates
+                .and(analysis.limit.as_ref())
+                .map(|limit| sample.overestimation(limit, is_due)),
+        );
         found.extend(stationary.mean.as_ref().map(|mean| {
             sample.mean("stationary mean", mean, stationary.covariance.as_ref(), is_due)
         }));
@@ -159,6 +167,24 @@ impl Sample<'_> {
             number(vector::distance(&self.summary.mean, predicted))
         );
         self.judge(name, vector::max((0..predicted.len()).map(score)), is_due, detail)
+    }
+
+    fn overestimation(&self, limit: &[f64], is_due: bool) -> Comparison {
+        let excess = vector::difference(&self.summary.mean, limit);
+        let shortfall = |entry: usize| {
+            -excess[entry]
+                / ((self.central_moment(entry, 2) / self.runs()).sqrt()
+                    + 1e-9 * (1.0 + limit[entry].abs()))
+        };
+        let [least, most] =
+            [vector::min(excess.iter().copied()), vector::max(excess.iter().copied())].map(number);
+        let detail = format!("the mean of the runs exceeds the limit by {least} to {most}");
+        self.judge(
+            "overestimation",
+            vector::max((0..limit.len()).map(shortfall)).max(0.0),
+            is_due,
+            detail,
+        )
     }
 
     /// The mean tends to the limit faster than the spread does, but need not be within its standard error.

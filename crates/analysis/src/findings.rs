@@ -7,7 +7,7 @@ use meanpath_linalg::{Matrix, dense};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::{Error, Greedy, Landmark, Portrait, RestPoint, Softmax};
+use crate::{Error, Greedy, GreedyChain, Landmark, Lyapunov, Portrait, RestPoint, Softmax};
 
 /// A matrix, row by row.
 pub type Rows = Vec<Vec<f64>>;
@@ -61,6 +61,12 @@ pub struct Analysis {
     pub melo_discount: Option<f64>,
     /// What the temperature of a softmax policy does.
     pub softmax: Option<Softmax>,
+    /// The chain of greedy policies of optimistic policy iteration at step 1.
+    pub policy_chain: Option<GreedyChain>,
+    /// The converse Lyapunov function of a typed recursion.
+    pub lyapunov: Option<Lyapunov>,
+    /// Where the mean ODE stops, if the steps have a finite sum.
+    pub stalls_at: Option<Vec<f64>>,
     /// The phase portrait.
     pub portrait: Option<Portrait>,
     /// What to change, and what to expect.
@@ -253,6 +259,12 @@ pub struct ConstantStep {
     pub extrapolated_mean: Option<Vec<f64>>,
     /// The covariance of the stationary law.
     pub covariance: Option<Rows>,
+    /// The factor by which a synchronous update shrinks the Wasserstein distance of two laws.
+    pub contraction: Option<f64>,
+    /// A distance from the stationary law, and the steps after which a run's law is within it.
+    pub steps_to_distance: Option<(f64, f64)>,
+    /// Whether the stationary mean is known only to be at least the limit, in every entry.
+    pub overestimates: Option<bool>,
     /// The estimated top Lyapunov exponent, per step, and its standard error.
     pub lyapunov_exponent: Option<(f64, f64)>,
 }

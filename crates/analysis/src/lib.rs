@@ -13,9 +13,11 @@ mod portrait;
 mod proof;
 mod rate;
 mod study;
+mod synchronous;
 mod table;
 pub mod text;
 mod theorems;
+mod typed;
 
 pub use agreement::{Agreement, Comparison, compare};
 pub use control::{BranchPoint, Greedy, Landmark, RestPoint, Softmax};
@@ -25,6 +27,8 @@ pub use measure::Measure;
 pub use portrait::{PlanePoint, Portrait, Region};
 pub use proof::{Diagnostics, RateOfChange, Segment, diagnose};
 pub use study::{Depth, Request, Study, study};
+pub use synchronous::GreedyChain;
+pub use typed::{Lyapunov, Supermartingale, study_formulas};
 
 /// Why a quantity could not be computed. A [`Study`] turns these into an `undecided` verdict.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -74,9 +74,9 @@ impl View {
         let on_plane = |weights: &[f64]| axes.map(|axis| weights[axis]);
         let mut runs = Vec::new();
         for stream in streams(request.seed, 0).take(RUNS) {
-            let (mut run, mut done) = (Run::new(recursion, request.settings, stream)?, 0);
+            let mut run = Run::new(recursion, request.settings, stream)?;
             let advance = |step: u64| {
-                (std::mem::replace(&mut done, step)..step).for_each(|_| run.step());
+                run.step_until(step);
                 on_plane(run.x())
             };
             runs.push(

@@ -5,6 +5,7 @@ use meanpath_sa::{AffineRule, Clock, Learner, Sampling, Settings};
 use crate::affine::{AffineStudy, LinearSystem};
 use crate::control::ControlStudy;
 use crate::general::EstimatedStudy;
+use crate::synchronous::SynchronousStudy;
 use crate::table::TableStudy;
 use crate::{Analysis, Basis, Error, Verdict};
 
@@ -81,6 +82,11 @@ pub trait Study: Sync {
         let fits = request.settings.check(self.weights()).map_err(Error::from);
         let mut analysis =
             fits.and_then(|()| self.examine(request)).unwrap_or_else(Analysis::undecided);
+        if let (false, Some(_), Some(field)) =
+            (request.settings.step.sums_to_infinity(), &analysis.limit, self.mean_field())
+        {
+            add_stall(&mut analysis, &*field, self.weights(), request);
+        }
         if let Some(radius) = request.settings.radius {
             account_for_projection(&mut analysis, radius, request.settings);
         }
@@ -90,6 +96,9 @@ pub trait Study: Sync {
 
 /// The study that suits the structure of a learner's mean field.
 pub fn study(learner: &Learner) -> Box<dyn Study + '_> {
+    if learner.sampling() == Sampling::Synchronous {
+        return Box::new(SynchronousStudy { learner });
+    }
     let rule = match learner.affine() {
         Ok(rule) => rule,
         Err(reason) => return Box::new(EstimatedStudy::new(learner, reason)),
@@ -102,7 +111,6 @@ pub fn study(learner: &Learner) -> Box<dyn Study + '_> {
     let affine = (!follows_weights)
         .then(|| LinearSystem::of_learner(learner, rule, None).map(AffineStudy::new));
     match (TableStudy::of(learner, rule), affine) {
-        _ if learner.sampling() == Sampling::Synchronous => control_study(learner, rule),
         (Some(table), Some(Ok(affine))) => Box::new(AffineTable { table, affine }),
         (Some(table), _) => Box::new(table),
         (None, Some(Ok(affine))) => Box::new(affine),
@@ -167,6 +175,28 @@ impl Study for Failed {
     fn mean_field(&self) -> Option<Box<dyn VectorField + '_>> {
         None
     }
+}
+
+/// Steps with a finite sum give the mean ODE only so much time.
+fn add_stall(
+    analysis: &mut Analysis,
+    field: &dyn VectorField,
+    weights: usize,
+    request: &Request<'_>,
+) {
+    let forever = Request { checkpoints: &[1 << 53], ..*request };
+    let path = (request.settings.clock == Clock::Global).then(|| {
+        crate::mean_path::integrated_path(field, field.dimension() - weights, None, &forever)
+    });
+    analysis.stalls_at = path.and_then(|path| path.ok()?.pop());
+    let time = crate::text::number(request.settings.step.time(1 << 53));
+    let advice = |stop: &Vec<f64>| {
+        format!(
+            "All the steps together last a time of {time}, in which the mean ODE gets to {}.",
+            crate::text::point(stop)
+        )
+    };
+    analysis.advice.extend(analysis.stalls_at.as_ref().map(advice));
 }
 
 /// Projection can create rest points on the sphere. It cannot if |x − x*| falls along every

@@ -48,6 +48,19 @@ pub(crate) enum Command {
     Simulate(Input),
     /// Describe a model: its chain, its values and its optimal policy
     Inspect(ModelInput),
+    /// Find the states that can be merged: bisimulation classes and metric
+    Bisim {
+        #[command(flatten)]
+        input: ModelInput,
+
+        /// Also merge the states that are within this distance
+        #[arg(long)]
+        radius: Option<f64>,
+
+        /// Write the heat map, the smaller model and its indicator features here
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
     /// List the bundled experiments, or print one to edit
     Example {
         /// The one to print

@@ -94,6 +94,13 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
         Command::Inspect(input) => {
             show(json, &Experiment::new(&input.source()?)?.inspect()?, text::inspection)
         }
+        Command::Bisim { input, radius, out } => {
+            let found = Experiment::new(&input.source()?)?.bisim(*radius)?;
+            show(json, &found, text::bisimulation)?;
+            Ok(out
+                .iter()
+                .try_for_each(|folder| saving(|| report::save_bisimulation(&found, folder)))?)
+        }
         Command::Example { name: Some(name) } => {
             let source = Source::bundled(name)?;
             show(json, &serde_json::json!({ "name": name, "text": source.text() }), |_| {

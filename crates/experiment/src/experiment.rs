@@ -36,6 +36,7 @@ pub(crate) struct Plan {
     pub(crate) group: usize,
     pub(crate) parameters: Parameters,
     pub(crate) settings: Settings,
+    pub(crate) coupled_with: Option<Vec<f64>>,
 }
 
 impl Experiment {
@@ -56,6 +57,7 @@ impl Experiment {
         let title = root.get("title").as_ref().map(Entry::text).transpose()?.map(str::to_owned);
         let (model, features, policy) =
             (section("model", "")?, section("features", "features.")?, section("policy", "")?);
+        let recursion = section("recursion", "")?;
         let (simulation, analysis) = (section("simulation", "")?, section("analysis", "")?);
         let tables = match root.get("algorithm") {
             Some(one) if one.is_table() => vec![one.section("")?],
@@ -69,8 +71,28 @@ impl Experiment {
         let (notes, groups, cases) = Default::default();
         let mut experiment =
             Self { title, notes, task: None, groups, cases, ensemble, effort, too_large: None };
-        let model = model.ok_or_else(|| root.error("there is no [model], and no [recursion]"))?;
-        experiment.add_models(&model, features.as_ref(), policy.as_ref(), &tables, algorithms)?;
+        match (&recursion, &model, features.as_ref().or(policy.as_ref())) {
+            (None, Some(model), _) => experiment.add_models(
+                model,
+                features.as_ref(),
+                policy.as_ref(),
+                &tables,
+                algorithms,
+            )?,
+            (Some(recursion), None, None) => {
+                let recursions = recursion.sweep(1, file::read_recursion)?;
+                for Swept { value, parameters } in &recursions {
+                    experiment.add_cases(&tables, &[parameters], recursions.len(), |table| {
+                        file::read_typed_algorithm(table, value)
+                    })?;
+                }
+            }
+            (Some(recursion), ..) => {
+                return Err(recursion
+                    .error("a [recursion] takes the place of [model], [features] and [policy]"));
+            }
+            (None, None, _) => return Err(root.error("there is no [model], and no [recursion]")),
+        }
         experiment.too_large = experiment
             .check_size()
             .err()
@@ -138,7 +160,7 @@ impl Experiment {
         let mut known: HashMap<String, (usize, Instance)> = HashMap::new();
         for (position, table) in tables.iter().enumerate() {
             let place = |table: &Table<'_>| {
-                let Algorithm { name, subject, settings } = read(table)?;
+                let Algorithm { name, subject, settings, coupled_with } = read(table)?;
                 table.finish()?;
                 let (group, instance) = match known.entry(subject.identity()) {
                     std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
@@ -151,20 +173,19 @@ impl Experiment {
                     }
                 };
                 instance.check(&settings).map_err(|error| table.error_at("step", error))?;
-                Ok((name, *group, settings))
-            };
-            for Swept { value: (algorithm, group, settings), mut parameters } in
-                table.sweep(repeats, place)?
-            {
-                parameters.shift_remove("name");
-                self.groups[group].cases.push(self.cases.len());
-                self.cases.push(Plan {
-                    algorithm,
+                Ok(Plan {
+                    algorithm: name,
                     table: position,
-                    group,
-                    parameters: swept.clone().into_iter().chain(parameters).collect(),
+                    group: *group,
+                    parameters: swept.clone(),
                     settings,
-                });
+                    coupled_with,
+                })
+            };
+            for Swept { value: mut plan, parameters } in table.sweep(repeats, place)? {
+                plan.parameters.extend(parameters.into_iter().filter(|(key, _)| key != "name"));
+                self.groups[plan.group].cases.push(self.cases.len());
+                self.cases.push(plan);
             }
             if self.cases.len() > MAX_CASES {
                 return Err(table.error(format!(

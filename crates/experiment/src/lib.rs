@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod algorithms;
+mod bisim;
 mod bundled;
 mod error;
 mod execute;
@@ -12,10 +13,11 @@ mod source;
 mod subject;
 
 pub use algorithms::{Algorithms, Options};
+pub use bisim::Bisimulation;
 pub use bundled::{BUNDLED, Bundled};
 pub use error::{Error, InputError};
 pub use execute::{Command, Control, Job, Progress, Stage};
 pub use experiment::Experiment;
 pub use inspect::Inspection;
-pub use results::{Case, Draw, ErrorCurves, FORMAT, Results, Simulation};
+pub use results::{Case, Coupling, Draw, ErrorCurves, FORMAT, Histogram, Results, Simulation};
 pub use source::{ModelOptions, Source};

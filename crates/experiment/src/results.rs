@@ -88,6 +88,8 @@ pub struct Case {
     /// Each prediction against the ensemble.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub comparisons: Vec<Comparison>,
+    /// With `coupled_with`, the coupling experiment.
+    pub coupling: Option<Coupling>,
     /// Whether the report shows it in full: it is alone in its table, or the best of its sweep.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub featured: bool,
@@ -158,6 +160,8 @@ pub struct Simulation {
     pub checkpoints: Vec<u64>,
     /// The curves of `distance`, `value` and `bellman`, as far as they are defined.
     pub errors: IndexMap<String, ErrorCurves>,
+    /// At a constant step, the last values of the weight that varies most.
+    pub histogram: Option<Histogram>,
     /// With `keep_weights`, the weights by run, checkpoint and weight. They are not in the JSON.
     #[serde(skip)]
     pub weights: Vec<f64>,
@@ -184,4 +188,33 @@ pub struct ErrorCurves {
     pub mean_ode: Option<Vec<f64>>,
     /// The exact root mean square, from the moment equations. It may end early.
     pub exact: Option<Vec<f64>>,
+}
+
+/// The distribution of one weight over the runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Histogram {
+    /// Which weight.
+    pub weight: usize,
+    /// The edges of the bins.
+    pub edges: Vec<f64>,
+    /// The share of the runs in each bin, over its width.
+    pub density: Vec<f64>,
+}
+
+/// Two ensembles from different starts that share their samples. Distances are in the sup norm.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Coupling {
+    /// The number of runs in each.
+    pub runs: usize,
+    /// The steps of the curves.
+    pub checkpoints: Vec<u64>,
+    /// The mean distance between a run and its partner.
+    pub distance: Vec<f64>,
+    /// The exact W₁ between the two ensembles, which is at most that.
+    pub wasserstein: Vec<f64>,
+    /// The first distance, times the powers of the contraction factor.
+    pub bound: Option<Vec<f64>>,
 }

@@ -1,17 +1,20 @@
-//! What a case runs, apart from its settings.
+//! What a case runs, apart from its settings: a rule on a task, or a typed recursion.
 
 use std::sync::Arc;
 
-use meanpath_analysis::{Diagnostics, Measure, Study, diagnose, study};
+use meanpath_analysis::{Diagnostics, Measure, Search, Study, diagnose, study, study_formulas};
 use meanpath_markov::{Features, stream};
 use meanpath_ode::VectorField;
 use meanpath_sa::rule::Rule;
-use meanpath_sa::{Exploration, Learner, Recursion, Sampling, Settings, Simd, Simulator, Task};
+use meanpath_sa::{
+    Error, Exploration, Formulas, Learner, Recursion, Sampling, Settings, Simd, Simulator, Task,
+};
 
 /// A recipe for an [`Instance`], which is built only while it is needed.
 #[derive(Clone)]
 pub(crate) enum Subject {
     Rule(RuleSubject),
+    Typed(TypedSubject),
 }
 
 #[derive(Clone)]
@@ -24,68 +27,105 @@ pub(crate) struct RuleSubject {
     pub(crate) exploration: Option<Exploration>,
 }
 
+#[derive(Clone)]
+pub(crate) struct TypedSubject {
+    pub(crate) formulas: Arc<Formulas>,
+    pub(crate) search: Search,
+    /// The update, in the user's words.
+    pub(crate) update: String,
+}
+
 impl Subject {
     pub(crate) fn draws(&self) -> usize {
-        let Self::Rule(subject) = self;
-        subject.draws.len()
+        match self {
+            Self::Rule(subject) => subject.draws.len(),
+            Self::Typed(_) => 1,
+        }
     }
 
     pub(crate) fn weights(&self) -> usize {
-        let Self::Rule(subject) = self;
-        subject.draws[0].count()
+        match self {
+            Self::Rule(subject) => subject.draws[0].count(),
+            Self::Typed(subject) => subject.formulas.dimension(),
+        }
     }
 
     /// The number of outcomes, which an instance's memory follows.
     pub(crate) fn size(&self) -> usize {
-        let Self::Rule(subject) = self;
-        subject.task.mdp().all_outcomes().len()
+        match self {
+            Self::Rule(subject) => subject.task.mdp().all_outcomes().len(),
+            Self::Typed(subject) => subject.formulas.chain().transition_count(),
+        }
     }
 
     pub(crate) fn update(&self) -> String {
-        let Self::Rule(subject) = self;
-        subject.rule.to_string()
+        match self {
+            Self::Rule(subject) => subject.rule.to_string(),
+            Self::Typed(subject) => subject.update.clone(),
+        }
     }
 
     /// A text that is the same for two subjects of one problem only if they are the same.
     pub(crate) fn identity(&self) -> String {
-        let Self::Rule(subject) = self;
-        format!("{:?}", (&subject.rule, subject.sampling, subject.exploration))
+        match self {
+            Self::Rule(subject) => {
+                format!("{:?}", (&subject.rule, subject.sampling, subject.exploration))
+            }
+            Self::Typed(subject) => format!("{:?}", subject.formulas.coordinates()),
+        }
     }
 
-    pub(crate) fn instance(&self, draw: usize) -> Result<Instance, meanpath_sa::Error> {
-        let Self::Rule(RuleSubject { task, draws, rule, sampling, exploration }) = self;
-        Learner::sampled(task.clone(), draws[draw].clone(), rule, *sampling, *exploration)
-            .map(|learner| Instance::Learner(Box::new(learner)))
+    pub(crate) fn instance(&self, draw: usize) -> Result<Instance, Error> {
+        Ok(match self {
+            Self::Rule(RuleSubject { task, draws, rule, sampling, exploration }) => {
+                Instance::Learner(Box::new(Learner::sampled(
+                    task.clone(),
+                    draws[draw].clone(),
+                    rule,
+                    *sampling,
+                    *exploration,
+                )?))
+            }
+            Self::Typed(subject) => Instance::Typed(subject.clone()),
+        })
     }
 }
 
 pub(crate) enum Instance {
     Learner(Box<Learner>),
+    Typed(TypedSubject),
 }
 
 impl Instance {
     pub(crate) fn learner(&self) -> Option<&Learner> {
-        let Self::Learner(learner) = self;
-        Some(learner)
+        if let Self::Learner(learner) = self { Some(learner) } else { None }
     }
 
-    pub(crate) fn check(&self, settings: &Settings) -> Result<(), meanpath_sa::Error> {
-        let Self::Learner(learner) = self;
-        learner.check(settings)
+    pub(crate) fn check(&self, settings: &Settings) -> Result<(), Error> {
+        match self {
+            Self::Learner(learner) => learner.check(settings),
+            Self::Typed(typed) => settings.check(typed.formulas.dimension()),
+        }
     }
 
     pub(crate) fn study(&self) -> Box<dyn Study + '_> {
-        let Self::Learner(learner) = self;
-        study(learner)
+        match self {
+            Self::Learner(learner) => study(learner),
+            Self::Typed(typed) => study_formulas(&typed.formulas, typed.search),
+        }
     }
 
     pub(crate) fn simulator(
         &self,
         cases: &[Settings],
         simd: Simd,
-    ) -> Result<Box<dyn Simulator + '_>, meanpath_sa::Error> {
-        let Self::Learner(learner) = self;
-        learner.simulator_on(learner.best_backend(cases), simd, cases)
+    ) -> Result<Box<dyn Simulator + '_>, Error> {
+        match self {
+            Self::Learner(learner) => {
+                learner.simulator_on(learner.best_backend(cases), simd, cases)
+            }
+            Self::Typed(typed) => typed.formulas.simulator(cases),
+        }
     }
 
     /// The errors that do not depend on the settings, by name. One that is undefined is left out.
@@ -112,8 +152,14 @@ impl Instance {
         steps: u64,
         seed: u64,
     ) -> Option<Diagnostics> {
-        let Self::Learner(learner) = self;
-        diagnose_within_budget(&**learner, field, settings, steps, seed)
+        match self {
+            Self::Learner(learner) => {
+                diagnose_within_budget(&**learner, field, settings, steps, seed)
+            }
+            Self::Typed(typed) => {
+                diagnose_within_budget(&*typed.formulas, field, settings, steps, seed)
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ pub use meanpath_formats as formats;
 pub use meanpath_formula as formula;
 pub use meanpath_linalg as linalg;
 pub use meanpath_markov as markov;
+pub use meanpath_metrics as metrics;
 pub use meanpath_ode as ode;
 #[cfg(feature = "report")]
 pub use meanpath_report as report;

@@ -35,21 +35,22 @@ pub trait VectorField {
     }
 }
 
-impl<F: VectorField + ?Sized> VectorField for &F {
+/// A reference, a box or any other pointer to a field is that field.
+impl<P: std::ops::Deref<Target: VectorField>> VectorField for P {
     fn dimension(&self) -> usize {
-        F::dimension(self)
+        (**self).dimension()
     }
 
     fn evaluate(&self, x: &[f64], velocity: &mut [f64]) {
-        F::evaluate(self, x, velocity);
+        (**self).evaluate(x, velocity);
     }
 
     fn jacobian(&self, x: &[f64]) -> Matrix {
-        F::jacobian(self, x)
+        (**self).jacobian(x)
     }
 
     fn second_derivatives(&self, x: &[f64]) -> Vec<Matrix> {
-        F::second_derivatives(self, x)
+        (**self).second_derivatives(x)
     }
 }
 

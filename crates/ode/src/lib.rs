@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod affine;
+mod converse;
 mod fan;
 mod field;
 mod inclusion;
@@ -11,6 +12,7 @@ mod solution;
 
 pub use adaptive::Adaptive;
 pub use affine::AffineField;
+pub use converse::{Bounds, ConverseLyapunov};
 pub use fan::{Atlas, Cone, Fan, Wall};
 pub use field::{FnField, VectorField};
 pub use inclusion::{Ending, Inclusion, Leg, Trajectory};

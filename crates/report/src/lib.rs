@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod bisim;
 pub mod figures;
 mod folder;
 mod page;
@@ -9,6 +10,7 @@ pub mod text;
 
 use std::path::{Path, PathBuf};
 
+pub use bisim::save_bisimulation;
 pub use folder::Folder;
 use meanpath_experiment::Results;
 

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use indexmap::IndexMap;
+use meanpath_analysis::Verdict;
 use meanpath_experiment::{Case, Results};
 
 use crate::plot::Plot;
@@ -119,6 +120,14 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
         ("portrait", figures::phase_portrait(case)),
         ("greedy-policy", figures::greedy_policy(case)),
         ("temperature", figures::temperature_branch(case)),
+        ("lyapunov", figures::supermartingale(case)),
+        ("coupling", figures::coupling(case)),
+        (
+            "stationary-law",
+            figures::stationary_law(case).filter(|_| {
+                case.analysis.as_ref().is_some_and(|a| a.verdict == Verdict::Fluctuates)
+            }),
+        ),
         ("eigenvalues", figures::eigenvalues(case)),
     ];
     let proof = case.diagnostics.iter().flat_map(|found| {
@@ -135,8 +144,12 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
         .clone()
         .flat_map(|analysis| &analysis.theorems)
         .map(|(name, theorem)| tables::assumptions(name, theorem));
-    let tables =
-        analysis.clone().map(tables::attractors).chain([tables::comparisons(case)]).chain(theorems);
+    let tables = analysis
+        .clone()
+        .map(tables::attractors)
+        .chain(analysis.clone().map(tables::policy_chain))
+        .chain([tables::comparisons(case)])
+        .chain(theorems);
     Ok(Section {
         index,
         headline: headline(case),

@@ -132,18 +132,15 @@ pub(crate) fn comparisons(case: &Case) -> Table {
 pub(crate) fn attractors(analysis: &Analysis) -> Table {
     let row = |attractor: &meanpath_analysis::Attractor| {
         let greedy = attractor.greedy.as_ref();
-        let policy = |actions: &Vec<usize>| {
-            point(&actions.iter().map(|&action| action as f64).collect::<Vec<_>>())
-        };
+
         vec![
             attractor.kind.to_string(),
             attractor.extent.as_ref().map_or(point(&attractor.point), |[from, to]| {
                 format!("{} to {}", point(from), point(to))
             }),
-            word(
-                greedy
-                    .map(|greedy| greedy.policies.iter().map(policy).collect::<Vec<_>>().join(" ")),
-            ),
+            word(greedy.map(|greedy| {
+                greedy.policies.iter().map(|actions| policy(actions)).collect::<Vec<_>>().join(" ")
+            })),
             word(greedy.map(|greedy| point(&greedy.policy_values))),
             cell(greedy.and_then(|greedy| greedy.optimal_value)),
             word(greedy.map(|greedy| &greedy.quality)),
@@ -167,6 +164,23 @@ pub(crate) fn attractors(analysis: &Analysis) -> Table {
     )
 }
 
+pub(crate) fn policy_chain(analysis: &Analysis) -> Table {
+    let rows = analysis
+        .policy_chain
+        .iter()
+        .flat_map(|chain| chain.policies.iter().zip(&chain.transitions));
+    let rows = rows.map(|(actions, chances)| vec![policy(actions), point(chances)]);
+    Table::new(
+        "The chain of greedy policies, estimated",
+        &["greedy actions", "chances of the next policy, in this order"],
+        rows,
+    )
+}
+
+fn policy(actions: &[usize]) -> String {
+    point(&actions.iter().map(|&action| action as f64).collect::<Vec<_>>())
+}
+
 /// The headline numbers of a case, each with its name.
 pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
     let (analysis, simulation) = (case.analysis.as_ref(), case.simulation.as_ref());
@@ -183,6 +197,17 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
             "Hurwitz, but not negative definite"
         }
         .to_owned()
+    };
+    let constants = |v: &meanpath_analysis::Lyapunov| {
+        let named = [
+            ("κ", v.kappa),
+            ("T", v.horizon),
+            ("c₁", v.c1),
+            ("c₂", v.c2),
+            ("c₃", v.c3),
+            ("M", v.m),
+        ];
+        named.map(|(name, value)| format!("{name} = {}", number(value))).join(", ")
     };
     let recurrent =
         |values: &Vec<(usize, f64)>| point(&values.iter().map(|value| value.1).collect::<Vec<_>>());
@@ -214,6 +239,11 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
             }),
         ),
         ("largest stable step", constant.and_then(|constant| constant.largest_stable).map(number)),
+        ("contraction factor", constant.and_then(|constant| constant.contraction).map(number)),
+        (
+            "Lyapunov function",
+            analysis.and_then(|analysis| analysis.lyapunov.as_ref()).map(constants),
+        ),
         ("bias", constant.and_then(|constant| constant.bias.as_deref()).map(point)),
         (
             "extrapolated mean",

@@ -2,7 +2,7 @@
 
 use meanpath_analysis::Status;
 use meanpath_analysis::text::number;
-use meanpath_experiment::{Case, Inspection, Results};
+use meanpath_experiment::{Bisimulation, Case, Inspection, Results};
 
 use crate::tables::{self, Table, cell};
 
@@ -75,6 +75,7 @@ fn details(case: &Case) -> Vec<String> {
             lines.extend(aligned(rows));
         }
         lines.extend(table_lines(tables::attractors(analysis)));
+        lines.extend(table_lines(tables::policy_chain(analysis)));
         lines.extend(table_lines(tables::comparisons(case)));
         lines.extend(analysis.advice.iter().chain(&analysis.notes).cloned());
     }
@@ -133,6 +134,56 @@ pub fn inspection(found: &Inspection) -> String {
     let facts =
         aligned(facts.into_iter().filter_map(|(name, value)| Some(vec![name.to_owned(), value?])));
     joined(&[facts, found.notes.clone(), vec![String::new()], table_lines(table)].concat())
+}
+
+/// The classes of a model and, if it is small, its metric.
+pub fn bisimulation(found: &Bisimulation) -> String {
+    const SMALL: usize = 12;
+    let name = |state: usize| {
+        found
+            .state_names
+            .as_ref()
+            .and_then(|names| names.get(state).cloned())
+            .unwrap_or(state.to_string())
+    };
+    let merged = |blocks: &[Vec<usize>]| {
+        let members = |block: &Vec<usize>| {
+            format!(
+                "  {{{}}}",
+                block.iter().map(|&state| name(state)).collect::<Vec<_>>().join(", ")
+            )
+        };
+        blocks.iter().filter(|block| block.len() > 1).map(members).collect::<Vec<_>>()
+    };
+    let states: usize = found.classes.iter().map(Vec::len).sum();
+    let mut lines = vec![format!(
+        "The {states} states fall into {} bisimulation classes.",
+        found.classes.len()
+    )];
+    lines.extend(merged(&found.classes));
+    if let (Some(blocks), Some(bound)) = (&found.aggregated, found.value_error_bound) {
+        lines.push(format!("Within the radius they form {} blocks, and merging those moves no optimal value by more than {}.", blocks.len(), number(bound)));
+        lines.extend(merged(blocks));
+    }
+    if let (Some(metric), Some(bound)) = (&found.metric, found.error_bound) {
+        let largest = metric.iter().flatten().copied().fold(0.0, f64::max);
+        lines.push(format!(
+            "The largest distance is {}, and none is off by more than {}.",
+            number(largest),
+            number(bound)
+        ));
+        let rows = metric.iter().enumerate().map(|(state, row)| {
+            [name(state)].into_iter().chain(row.iter().copied().map(number)).collect()
+        });
+        let header = [String::new()].into_iter().chain((0..states).map(name)).collect();
+        lines.extend(
+            (states <= SMALL)
+                .then(|| aligned([header].into_iter().chain(rows)))
+                .into_iter()
+                .flatten(),
+        );
+    }
+    joined(&[lines, found.notes.clone()].concat())
 }
 
 fn table_lines(table: Table) -> Vec<String> {

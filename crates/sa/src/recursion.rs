@@ -216,6 +216,11 @@ impl<'a, R: Recursion> Run<'a, R> {
         self.steps += 1;
     }
 
+    /// Takes steps until there have been this many.
+    pub fn step_until(&mut self, steps: u64) {
+        (self.steps..steps).for_each(|_| self.step());
+    }
+
     /// The iterate, secondary weights first.
     pub fn x(&self) -> &[f64] {
         &self.x

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use meanpath_linalg::{HurwitzTest, Matrix, Stability, Subspace, dense, hurwitz_test, vector};
 use meanpath_markov::{ClosedClass, Tails, TraceChain};
 use meanpath_ode::AffineField;
-use meanpath_sa::{Clock, Schedule, Settings};
+use meanpath_sa::{Schedule, Settings};
 
 use super::facts::{affine_facts, describe_ode, hurwitz_check};
 use super::mean_field::MeanField;
@@ -124,6 +124,12 @@ impl ClassStudy {
                 noise,
                 &settings.step,
             );
+            let witnesses = analysis
+                .theorems
+                .values_mut()
+                .flat_map(|theorem| &mut theorem.assumptions)
+                .filter_map(|assumption| assumption.witness.as_mut());
+            witnesses.for_each(|witness| *witness = self.moving.embed(witness));
         }
         match (&test.stability, limit) {
             (Stability::Growing(growth), _) if scales.is_none() => {
@@ -148,7 +154,7 @@ impl ClassStudy {
             eta * schedule.scale() / settings.step.scale()
         };
         let mut gains = [vec![ratio; system.secondary], vec![1.0; system.main]].concat();
-        if settings.clock == Clock::Local {
+        if system.counts_locally(settings) {
             // A weight that is updated in a share p of the steps has counted about pn of them.
             let shares = self.update_shares(system);
             gains
@@ -165,8 +171,7 @@ impl ClassStudy {
         let mut shares = vec![0.0; system.dimension()];
         for (k, flow) in self.noise.class().flows() {
             for update in system.drift() {
-                // A rule visits its row even when the update is zero; a block of coordinates does not.
-                let is_written = system.values.is_some()
+                let is_written = system.writes_all
                     || update.parts.iter().any(|part| part.coefficients[k.index] != 0.0);
                 if let (Direction::Along(Vector::Row(lookup)), true) =
                     (&update.direction, is_written)
@@ -205,7 +210,7 @@ impl ClassStudy {
             trace.delays.is_some() || trace.decay.iter().all(|&decay| decay == 0.0)
         };
         match self.tails(system) {
-            _ if system.is_independent() => Noise::Independent,
+            _ if system.is_independent => Noise::Independent,
             Some(tails) if !system.traces.iter().all(forgets) => Noise::Traces(states, tails),
             _ => Noise::FiniteChain(states),
         }
@@ -321,7 +326,7 @@ impl ClassStudy {
         system: &LinearSystem<'_>,
         request: &Request<'_>,
     ) -> Result<Vec<Vec<f64>>, Error> {
-        let shares = (request.settings.clock == Clock::Local).then(|| self.update_shares(system));
+        let shares = system.counts_locally(request.settings).then(|| self.update_shares(system));
         crate::mean_path::affine_path(self.field(), system.secondary, shares.as_deref(), request)
     }
 
@@ -400,7 +405,7 @@ impl Stable<'_> {
         } else {
             analysis.conclude_from_theorems(&settings.step);
             let secondary = settings.secondary_schedule().1;
-            let gains_drift = settings.clock == Clock::Local
+            let gains_drift = self.system.counts_locally(settings)
                 || (self.system.secondary > 0 && secondary.offset() != settings.step.offset());
             if analysis.verdict == Verdict::Converges && gains_drift && !has_two_scales {
                 analysis.basis = Some(Basis::Evidence);

@@ -1,7 +1,6 @@
 //! Exact learning curves, from the moment equations.
 
 use meanpath_linalg::{Subspace, vector};
-use meanpath_sa::Clock;
 
 use super::moments::MomentOperator;
 use super::system::LinearSystem;
@@ -14,7 +13,7 @@ pub(super) fn add_exact_moments(
     request: &Request<'_>,
 ) {
     let settings = request.settings;
-    let counts_locally = settings.clock == Clock::Local && !settings.step.is_constant();
+    let counts_locally = system.counts_locally(settings);
     if request.steps == 0
         || !system.traces.is_empty()
         || !system.is_faithful

@@ -84,6 +84,10 @@ impl<'a> LinearSystem<'a> {
             main: learner.features().count(),
             updates,
             values: Some(here),
+            is_independent: rule.traces.is_empty()
+                && (steps.chain.states() == 1
+                    || steps.chain.transitions().all(|k| k.to == steps.chain.hub())),
+            writes_all: true,
             is_faithful: true,
         })
     }

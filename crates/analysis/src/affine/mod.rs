@@ -20,7 +20,7 @@ use meanpath_linalg::vector;
 use meanpath_markov::Policy;
 use meanpath_ode::VectorField;
 use meanpath_sa::{AffineRule, Learner};
-pub(crate) use system::LinearSystem;
+pub(crate) use system::{Direction, LinearSystem, Lookup, Part, Update, Vector};
 
 use crate::rate::Linearization;
 use crate::text::{number, point};

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use meanpath_linalg::vector;
 use meanpath_markov::{Chain, Classes, Features, NoiseEntry, Trace, TraceChain};
+use meanpath_sa::{Clock, Settings};
 
 /// An affine increment H(x, k, z), driven by the transitions k of a chain and by its traces z.
 /// Rules, the pieces of Q-learning and affine formulas all take this form.
@@ -17,6 +18,10 @@ pub(crate) struct LinearSystem<'a> {
     pub(crate) updates: Vec<Update<'a>>,
     /// The features that turn weights into values, and the row at each transition.
     pub(crate) values: Option<Lookup>,
+    /// Whether the noise is drawn afresh at each step.
+    pub(crate) is_independent: bool,
+    /// Whether a local clock counts an update even when it is zero.
+    pub(crate) writes_all: bool,
     /// Whether the chain has the law of the real noise, and not just the right mean.
     pub(crate) is_faithful: bool,
 }
@@ -71,16 +76,15 @@ impl LinearSystem<'_> {
         &x[offset..][..self.main]
     }
 
+    /// Whether the weights' step sizes differ because each counts its own updates.
+    pub(crate) fn counts_locally(&self, settings: &Settings) -> bool {
+        let writes_every_weight = self.writes_all && self.values.is_none();
+        settings.clock == Clock::Local && !settings.step.is_constant() && !writes_every_weight
+    }
+
     /// The updates that are not white noise, which are those with a mean.
     pub(crate) fn drift(&self) -> impl Iterator<Item = &Update<'_>> {
         self.updates.iter().filter(|update| !update.is_white_noise)
-    }
-
-    /// Whether the noise is drawn afresh at each step: it has no trace, and the next state does not
-    /// depend on the transition taken.
-    pub(crate) fn is_independent(&self) -> bool {
-        let restarts = self.chain.transitions().all(|k| k.to == self.chain.hub());
-        self.traces.is_empty() && (restarts || self.chain.states() == 1)
     }
 
     /// H(x, k, ζ) as a matrix acting on ζ = (1, traces), for some of the updates.

@@ -89,6 +89,16 @@ impl Survey {
         Ok(Self { equilibria, starts: starts.len(), facts, escape, decay })
     }
 
+    /// The largest slope that was sampled.
+    pub(crate) fn lipschitz(&self) -> f64 {
+        self.facts.lipschitz.value().unwrap_or(0.0)
+    }
+
+    /// The largest sampled variance of the noise, over 1 + |θ|².
+    pub(crate) fn variance(&self) -> f64 {
+        self.facts.lyapunov.as_ref().and_then(|facts| facts.noise_growth.value()).unwrap_or(0.0)
+    }
+
     /// The equilibria that attract: by their Jacobians or, for a lone one, by the solutions.
     pub(crate) fn stable(&self) -> Vec<&Equilibrium> {
         self.equilibria
@@ -367,7 +377,7 @@ impl Sampler<'_> {
         self.bounded(
             &points,
             &points.iter().map(ratio).collect::<Vec<_>>(),
-            0.0,
+            1e-12,
             "the variance over 1 + |θ|²",
         )
     }

@@ -3,7 +3,7 @@
 mod fixed_point;
 mod slowest_mode;
 
-use fixed_point::FixedPoint;
+pub(crate) use fixed_point::FixedPoint;
 use meanpath_linalg::vector;
 use meanpath_markov::{ClosedClass, Policy};
 use meanpath_ode::{FnField, VectorField};

@@ -1,6 +1,7 @@
 //! The theorems. Each file takes what is known about the mean field, the noise and the schedule,
 //! and returns its assumptions, checked. None of them knows an algorithm.
 
+mod block_descent;
 mod borkar_meyn;
 mod bounded_traces;
 mod contraction;
@@ -11,8 +12,10 @@ mod markov_noise;
 mod mean_square;
 mod melo;
 mod smooth_policy;
+mod synchronous;
 mod two_time_scales;
 
+pub(crate) use block_descent::block_descent;
 pub(crate) use contraction::{asynchronous_contraction, constant_step_contraction};
 pub(crate) use differential_inclusion::differential_inclusion;
 pub(crate) use mean_square::mean_square_stability;
@@ -20,6 +23,7 @@ use meanpath_markov::Tails;
 use meanpath_sa::Schedule;
 pub(crate) use melo::{melo, piecewise_stable};
 pub(crate) use smooth_policy::{lipschitz_sarsa, smooth_policy};
+pub(crate) use synchronous::{optimistic_iteration, wasserstein_contraction};
 pub(crate) use two_time_scales::two_time_scales;
 
 use crate::text::{number, point};
@@ -66,6 +70,10 @@ impl Check {
 
     pub(crate) fn holds(&self) -> bool {
         self.0.status == Status::Holds
+    }
+
+    pub(crate) fn value(&self) -> Option<f64> {
+        self.0.value
     }
 
     pub(crate) fn named(&self, name: &str) -> Assumption {
@@ -216,8 +224,14 @@ impl Analysis {
                 "the mean ODE has the stable equilibrium {limit}, but no theorem here covers a constant step; decreasing steps may decide it"
             )
         } else if !schedule.sums_to_infinity() {
-            let stalls = "the steps have a finite sum, so the weights stay bounded but stall and need not reach";
-            format!("{stalls} {limit}; use {remedy}")
+            let mut assumptions = self.theorems.values().flat_map(|theorem| &theorem.assumptions);
+            let is_steep = assumptions.any(|assumption| {
+                assumption.name.contains("Lipschitz") && assumption.status != Status::Holds
+            });
+            let weights = if is_steep { "the weights" } else { "the weights stay bounded, but" };
+            format!(
+                "the steps have a finite sum, so {weights} stall and need not reach {limit}; use {remedy}"
+            )
         } else if !schedule.is_square_summable() {
             format!(
                 "the mean ODE tends to {limit}, but the steps fall too slowly for any theorem here; use {remedy}"

@@ -9,7 +9,7 @@ use super::job::common_errors;
 use super::prepare::{Forecasts, Predicted, Prepared};
 use super::{Batch, Command};
 use crate::experiment::Plan;
-use crate::{Case, Draw, ErrorCurves, Experiment, Simulation};
+use crate::{Case, Draw, ErrorCurves, Experiment, Histogram, Simulation};
 
 impl Experiment {
     pub(super) fn assemble(
@@ -68,7 +68,13 @@ impl Experiment {
                 }
                 let names =
                     has_distance.then_some("distance").into_iter().chain(names.iter().copied());
-                case.simulation = Some(self.simulation(summary, names, draws.len() == 1));
+                let histogram = (plan.settings.step.is_constant() && draws.len() == 1)
+                    .then(|| histogram(&summary))
+                    .flatten();
+                case.simulation = Some(Simulation {
+                    histogram,
+                    ..self.simulation(summary, names, draws.len() == 1)
+                });
                 add_forecasts(&mut case, std::mem::take(&mut predicted[0].curves));
             }
             case
@@ -104,6 +110,7 @@ impl Experiment {
             covariance,
             checkpoints: self.ensemble.checkpoints().to_vec(),
             errors: names.map(str::to_owned).zip(summary.errors.into_iter().map(curves)).collect(),
+            histogram: None,
             weights: summary.weights,
         }
     }
@@ -196,4 +203,30 @@ fn share_out(attractors: &mut [Attractor], summary: &Summary) {
         .iter_mut()
         .zip(counts)
         .for_each(|(attractor, count)| attractor.share = Some(count as f64 / runs));
+}
+
+/// The weight that varies most, in about as many bins as the root of the number of runs.
+fn histogram(summary: &Summary) -> Option<Histogram> {
+    let (runs, mut spreads) =
+        (Some(summary.last.len()).filter(|&runs| runs >= 100)?, vec![0.0; summary.mean.len()]);
+    for weights in &summary.last {
+        spreads
+            .iter_mut()
+            .zip(weights.iter().zip(&summary.mean))
+            .for_each(|(spread, (value, mean))| *spread += (value - mean).powi(2));
+    }
+    let weight = (0..spreads.len()).max_by(|&i, &j| spreads[i].total_cmp(&spreads[j]))?;
+    let (values, bins) = (summary.last.iter().map(|weights| weights[weight]), runs.isqrt().min(40));
+    let low = vector::min(values.clone());
+    let width = Some((vector::max(values.clone()) - low) / bins as f64)
+        .filter(|width| *width > 1e-12 * low.abs())?;
+    let mut density = vec![0.0; bins];
+    values.for_each(|value| {
+        density[(((value - low) / width) as usize).min(bins - 1)] += 1.0 / (runs as f64 * width)
+    });
+    Some(Histogram {
+        weight,
+        edges: (0..=bins).map(|bin| low + bin as f64 * width).collect(),
+        density,
+    })
 }

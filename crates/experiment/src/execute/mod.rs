@@ -4,6 +4,7 @@
 //! of one group, and its simulation is cut into [`Job`]s that can run anywhere.
 
 mod assemble;
+mod coupling;
 mod details;
 mod job;
 mod prepare;
@@ -150,6 +151,13 @@ impl Experiment {
             {
                 cases[index] = case;
             }
+        }
+        for (index, plan) in self.cases.iter().enumerate().filter(|_| command != Command::Check) {
+            cases[index].coupling = plan
+                .coupled_with
+                .as_ref()
+                .map(|start| self.couple(index, &cases[index], start, control))
+                .transpose()?;
         }
         if command == Command::Run {
             self.add_details(&mut cases, control)?;

@@ -16,6 +16,7 @@ pub(crate) struct Algorithm {
     pub(crate) name: String,
     pub(crate) subject: Subject,
     pub(crate) settings: Settings,
+    pub(crate) coupled_with: Option<Vec<f64>>,
 }
 
 pub(crate) fn read_algorithm(
@@ -44,7 +45,7 @@ pub(crate) fn read_algorithm(
     } else {
         None
     };
-    let settings = read_settings(table, draws[0].count(), rule.has_secondary())?;
+    let (settings, coupled_with) = read_settings(table, draws[0].count(), rule.has_secondary())?;
     let subject = RuleSubject {
         task: task.clone(),
         draws,
@@ -52,15 +53,20 @@ pub(crate) fn read_algorithm(
         sampling,
         exploration: exploration.or(known.exploration),
     };
-    Ok(Algorithm { name: name.text()?.to_owned(), subject: Subject::Rule(subject), settings })
+    Ok(Algorithm {
+        name: name.text()?.to_owned(),
+        subject: Subject::Rule(subject),
+        settings,
+        coupled_with,
+    })
 }
 
-/// The settings that every algorithm takes.
+/// The settings that every algorithm takes, and the second start of a coupling.
 pub(super) fn read_settings(
     table: &Table<'_>,
     weights: usize,
     has_secondary: bool,
-) -> Result<Settings, Error> {
+) -> Result<(Settings, Option<Vec<f64>>), Error> {
     let remedy = "; it is a number, or a schedule such as { scale = 1, offset = 100 }";
     let (step, clock) =
         schedule(&table.setting("step")?.ok_or_else(|| table.missing("step", remedy))?)?;
@@ -75,13 +81,13 @@ pub(super) fn read_settings(
                 (eta, None) => SecondaryStep::Ratio(eta.unwrap_or(1.0)),
             };
     }
-    settings.initial = table
-        .get("initial")
-        .map(|entry| entry.vector(Labels::numbered(weights), "weight"))
-        .transpose()?;
+    let start = |key| {
+        table.get(key).map(|entry| entry.vector(Labels::numbered(weights), "weight")).transpose()
+    };
+    settings.initial = start("initial")?;
     settings.average = table.optional("average", Entry::flag)?.unwrap_or(false);
     settings.radius = table.optional("radius", Entry::positive)?;
-    Ok(settings)
+    Ok((settings, start("coupled_with")?))
 }
 
 fn schedule(entry: &Entry<'_>) -> Result<(Schedule, Clock), Error> {

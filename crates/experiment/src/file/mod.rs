@@ -8,6 +8,7 @@ mod features;
 mod model;
 mod policy;
 mod reader;
+mod recursion;
 mod simulation;
 
 pub(crate) use algorithm::{Algorithm, read_algorithm};
@@ -16,4 +17,5 @@ pub(crate) use features::{FeatureSet, read_features};
 pub(crate) use model::{Model, read_model};
 pub(crate) use policy::read_task;
 pub(crate) use reader::{Context, Entry, MAX_CASES, Parameters, Swept, Table};
+pub(crate) use recursion::{read_recursion, read_typed_algorithm};
 pub(crate) use simulation::{Effort, read_effort, read_ensemble};

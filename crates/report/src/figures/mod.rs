@@ -1,11 +1,13 @@
 //! The figures of a report, each a function from results to a [`Plot`](crate::plot::Plot).
 
 mod curves;
+mod distributions;
 mod portrait;
 mod proof;
 mod sweep;
 
 pub use curves::{comparison, eigenvalues, learning_curve};
+pub use distributions::{coupling, heat_map, stationary_law, supermartingale};
 pub use portrait::{greedy_policy, phase_portrait, temperature_branch};
 pub use proof::{approach_to_infinity, proof_errors, scaled_iterates};
 pub use sweep::sensitivity;

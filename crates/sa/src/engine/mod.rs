@@ -2,6 +2,7 @@
 //! cores and measures it.
 
 mod backend;
+mod batched;
 mod dense;
 mod ensemble;
 mod plain;

@@ -47,7 +47,7 @@ struct PlainRuns<'a, R: Recursion>(Vec<Vec<Run<'a, R>>>);
 
 impl<R: Recursion> Runs for PlainRuns<'_, R> {
     fn advance(&mut self, steps: Range<u64>) {
-        self.0.iter_mut().flatten().for_each(|run| steps.clone().for_each(|_| run.step()));
+        self.0.iter_mut().flatten().for_each(|run| run.step_until(steps.end));
     }
 
     fn read(&self, run: usize, case: usize, weights: &mut [f64]) {

@@ -2,8 +2,8 @@ use meanpath_formula::{Expr, Program};
 use meanpath_linalg::vector;
 use meanpath_markov::{Input, Trace};
 
-use crate::Learner;
 use crate::rule::{Basis, Block, ExpandedTrace, Quantity, Successor, Variable};
+use crate::{Learner, Sampling};
 
 /// An increment that is affine in the weights and in the traces, with every coefficient worked out
 /// for each transition. The fast backends run this form, and the analysis averages it.
@@ -161,7 +161,7 @@ impl Learner {
         };
         if trace.bound.is_some() {
             return Err(NotAffine::InTraces);
-        } else if self.is_control {
+        } else if self.is_control && self.sampling != Sampling::Synchronous {
             return Err(NotAffine::Reads("a trace of state-action features"));
         } else if !self.expansion.variables_of(&trace.input).all(of_state) {
             return Err(NotAffine::Reads("the current outcome in a trace's input"));

@@ -1,0 +1,73 @@
+use meanpath_linalg::vector;
+use meanpath_markov::Draft;
+use meanpath_metrics::{Metric, Partition};
+use serde::Serialize;
+use serde_with::skip_serializing_none;
+
+use crate::error::check_memory;
+use crate::{Error, Experiment, FORMAT};
+
+/// What `bisim` finds about a model.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Bisimulation {
+    /// [`FORMAT`].
+    pub format: u32,
+    /// The names of the states, if they have any.
+    pub state_names: Option<Vec<String>>,
+    /// The bisimulation classes, sorted.
+    pub classes: Vec<Vec<usize>>,
+    /// The bisimulation metric, unless it is too large or undefined.
+    pub metric: Option<Vec<Vec<f64>>>,
+    /// No entry of the metric is further than this from the true one.
+    pub error_bound: Option<f64>,
+    /// With a radius: the blocks of states that are within it of their seeds.
+    pub aggregated: Option<Vec<Vec<usize>>>,
+    /// With a radius: how far merging those blocks can move an optimal value.
+    pub value_error_bound: Option<f64>,
+    /// What the readers decided, and what is left out.
+    pub notes: Vec<String>,
+    /// The smaller model: that of the aggregated blocks, or else of the classes. It is not in the JSON.
+    #[serde(skip)]
+    pub quotient: Draft,
+}
+
+impl Experiment {
+    /// The bisimulation classes and metric of the model; in a sweep, of the first. With a `radius`,
+    /// also merges the states that are that near.
+    pub fn bisim(&self, radius: Option<f64>) -> Result<Bisimulation, Error> {
+        let (mdp, mut notes) = (self.first_task()?.mdp(), self.notes.clone());
+        let size = vector::sup_norm(
+            &mdp.all_outcomes().iter().map(|outcome| outcome.reward).collect::<Vec<_>>(),
+        );
+        let fits = check_memory(30.0 * (mdp.states() as f64).powi(2), || {
+            format!("the metric of {} states", mdp.states())
+        });
+        let metric =
+            fits.and_then(|()| Metric::new(mdp, 1e-9 * size).map_err(|error| error.to_string()));
+        let aggregation = radius
+            .map(|radius| metric.clone()?.aggregate(mdp, radius).map_err(|error| error.to_string()))
+            .transpose()
+            .map_err(Error::input)?;
+        let metric =
+            metric.inspect_err(|reason| notes.push(format!("Skipped the metric: {reason}."))).ok();
+        let exact = Partition::bisimulation(mdp);
+        Ok(Bisimulation {
+            format: FORMAT,
+            state_names: Some(mdp.names().states.clone()).filter(|names| !names.is_empty()),
+            classes: exact.classes(),
+            error_bound: metric.as_ref().map(Metric::error_bound),
+            metric: metric.as_ref().map(Metric::to_rows),
+            aggregated: aggregation.as_ref().map(|aggregation| aggregation.partition.classes()),
+            value_error_bound: aggregation
+                .as_ref()
+                .map(|aggregation| aggregation.value_error_bound),
+            notes,
+            quotient: aggregation
+                .map_or(exact, |aggregation| aggregation.partition)
+                .quotient(mdp)
+                .map_err(Error::failed)?,
+        })
+    }
+}

@@ -1,0 +1,226 @@
+use meanpath_linalg::vector;
+use meanpath_markov::{Draft, Mdp, Row};
+use rayon::prelude::*;
+
+use super::partition::{ROUNDING, refine};
+use super::{Partition, Plain};
+use crate::{Error, require, transport};
+
+/// How many sweeps reuse the couplings before they are improved.
+const REUSES: usize = 30;
+const MOST_NUMBERS: f64 = 1e8;
+
+/// The bisimulation metric of Ferns, Panangaden and Precup: the fixed point of
+///
+/// d(s, t) = max over a of |r(s, a) − r(t, a)| + γ W₁(P(·|s, a), P(·|t, a); d).
+///
+/// It is approached from above, so |V*(s) − V*(t)| ≤ d(s, t) holds for the computed distances too.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Metric {
+    /// The bisimulation block of each state.
+    blocks: Vec<usize>,
+    /// Between blocks, as a lower triangle with its zero diagonal.
+    distances: Vec<f64>,
+    error_bound: f64,
+    discount: f64,
+}
+
+/// States merged because they are near each other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Aggregation {
+    /// The blocks.
+    pub partition: Partition,
+    /// No state's optimal value differs by more than this from its block's in the quotient.
+    pub value_error_bound: f64,
+}
+
+fn place(a: usize, b: usize) -> usize {
+    a.max(b) * (a.max(b) + 1) / 2 + a.min(b)
+}
+
+impl Metric {
+    /// The metric to within `tolerance`, or as near as rounding allows. Without a discount, every
+    /// policy must end.
+    pub fn new(mdp: &Mdp, tolerance: f64) -> Result<Self, Error> {
+        require(tolerance >= 0.0, "the tolerance", "at least 0", tolerance)?;
+        let whole = Plain::of(mdp);
+        let mut blocks = refine(&whole);
+        let mut representatives = vec![0; blocks.iter().max().map_or(0, |last| last + 1)];
+        blocks.iter().enumerate().for_each(|(state, &block)| representatives[block] = state);
+        let model = whole.merged(&blocks, &representatives);
+        let size = (model.states() * (model.successors.entries() + model.rewards.len())) as f64;
+        if size > MOST_NUMBERS {
+            return Err(Error::TooLarge(size));
+        }
+
+        // No rewards can add up to more than this, so the iteration starts above the fixed point.
+        let (durations, reward) = (longest_durations(mdp)?, vector::sup_norm(&model.rewards));
+        let reach: Vec<f64> =
+            representatives.iter().map(|&state| reward * durations[state]).collect();
+        let mut distances: Vec<f64> = (0..reach.len())
+            .flat_map(|a| (0..=a).map(move |b| (a, b)))
+            .map(|(a, b)| if a == b { 0.0 } else { reach[a] + reach[b] })
+            .collect();
+        let horizon = if model.discount < 1.0 {
+            model.discount / (1.0 - model.discount)
+        } else {
+            2.0 * vector::max(durations)
+        };
+        let floor = 10.0 * ROUNDING * vector::sup_norm(&distances);
+        let mut rows: Vec<Couplings> = Vec::new();
+        loop {
+            if rows.is_empty() || rows.iter().any(|row| row.has_choice) {
+                rows = (0..reach.len())
+                    .into_par_iter()
+                    .map(|a| Couplings::optimal(&model, a, &distances))
+                    .collect::<Result<_, _>>()?;
+            }
+            let next = sweep(&model, &rows, &distances);
+            let change = vector::sup_norm(&vector::difference(&next, &distances));
+            if horizon * change <= tolerance || change <= floor {
+                blocks.pop();
+                return Ok(Self {
+                    blocks,
+                    distances: next,
+                    error_bound: horizon * (change + floor / 100.0),
+                    discount: model.discount,
+                });
+            }
+            // Any coupling gives an upper bound, so the last ones serve for a while.
+            distances = (0..REUSES).fold(next, |distances, _| sweep(&model, &rows, &distances));
+        }
+    }
+
+    /// d(s, t), or `None` if there is no such state.
+    pub fn distance(&self, s: usize, t: usize) -> Option<f64> {
+        Some(self.distances[place(*self.blocks.get(s)?, *self.blocks.get(t)?)])
+    }
+
+    /// All the distances, row by row.
+    pub fn to_rows(&self) -> Vec<Vec<f64>> {
+        self.blocks
+            .iter()
+            .map(|&a| self.blocks.iter().map(|&b| self.distances[place(a, b)]).collect())
+            .collect()
+    }
+
+    /// No distance is further than this from the true one.
+    pub fn error_bound(&self) -> f64 {
+        self.error_bound
+    }
+
+    /// Merges each state into the first seed within `radius`, or makes it a seed. If the farthest is ε
+    /// from its seed, the values are off by at most ε/(1 − γ).
+    pub fn aggregate(&self, mdp: &Mdp, radius: f64) -> Result<Aggregation, Error> {
+        require(radius >= 0.0, "the radius", "at least 0", radius)?;
+        crate::require_length(self.blocks.len(), mdp.states())?;
+        let distance = |s: usize, t: usize| self.distances[place(self.blocks[s], self.blocks[t])];
+        let (mut seeds, mut seed_of) = (Vec::new(), vec![0; mdp.states()]);
+        // A terminal seed could swallow a start state.
+        let (terminal, others): (Vec<usize>, Vec<usize>) =
+            (0..mdp.states()).partition(|&state| mdp.is_terminal(state));
+        for state in others.into_iter().chain(terminal) {
+            seed_of[state] = seeds
+                .iter()
+                .copied()
+                .find(|&seed| distance(state, seed) <= radius)
+                .unwrap_or(state);
+            seeds.extend((seed_of[state] == state).then_some(state));
+        }
+        let farthest = seed_of
+            .iter()
+            .enumerate()
+            .map(|(state, &seed)| distance(state, seed))
+            .fold(0.0, f64::max);
+        Ok(Aggregation {
+            partition: Partition::around(&seed_of),
+            value_error_bound: if farthest > 0.0 { farthest / (1.0 - self.discount) } else { 0.0 },
+        })
+    }
+}
+
+/// The longest expected discounted duration from each state, and 0 for the end.
+fn longest_durations(mdp: &Mdp) -> Result<Vec<f64>, Error> {
+    if let Some(state) = mdp.endless_state() {
+        return Err(meanpath_markov::Error::Endless {
+            policy: "some policy",
+            state: mdp.names().state(state),
+        }
+        .into());
+    } else if mdp.largest_discount() < 1.0 {
+        return Ok([vec![1.0 / (1.0 - mdp.largest_discount()); mdp.states()], vec![0.0]].concat());
+    }
+    let plain = Plain::of(mdp);
+    let outcomes = |pair: usize| {
+        plain.successors.row(pair).map(move |(next, chance)| {
+            Row::new(pair / plain.actions, pair % plain.actions, next, chance, 1.0)
+        })
+    };
+    Ok(Draft::new((0..mdp.pairs()).flat_map(outcomes), 1.0).build()?.policy_iteration()?.values)
+}
+
+/// For one block a, against each earlier block and for each action: the gap in reward, and a coupling.
+#[derive(Default)]
+struct Couplings {
+    /// The gap, and how many of the masses are this pair's.
+    gaps: Vec<(f64, u32)>,
+    /// The place of a distance, and the discounted mass on it.
+    masses: Vec<(u32, f64)>,
+    /// Whether any pair has more than one coupling.
+    has_choice: bool,
+}
+
+impl Couplings {
+    fn optimal(model: &Plain, a: usize, distances: &[f64]) -> Result<Self, Error> {
+        let mut all = Self::default();
+        for (first, second) in (0..a * model.actions)
+            .map(|second| (a * model.actions + second % model.actions, second))
+        {
+            let ((from, p), (to, q)) =
+                (model.successors.row_slices(first), model.successors.row_slices(second));
+            let at = |i: usize, j: usize| place(from[i] as usize, to[j] as usize);
+            let pairs = (0..p.len()).flat_map(|i| (0..q.len()).map(move |j| (i, j)));
+            let plan = if p.len().min(q.len()) == 1 {
+                pairs.map(|(i, j)| (i, j, p[i] * q[j])).collect()
+            } else {
+                all.has_choice = true;
+                transport(p, q, &pairs.map(|(i, j)| distances[at(i, j)]).collect::<Vec<_>>())?
+                    .plan
+                    .0
+            };
+            let before = all.masses.len();
+            all.masses.extend(
+                plan.into_iter()
+                    .filter(|&(i, j, _)| from[i] != to[j])
+                    .map(|(i, j, mass)| (at(i, j) as u32, model.discount * mass)),
+            );
+            all.gaps.push((
+                (model.rewards[first] - model.rewards[second]).abs(),
+                (all.masses.len() - before) as u32,
+            ));
+        }
+        Ok(all)
+    }
+}
+
+/// One application of the operator, with the couplings held fixed.
+fn sweep(model: &Plain, rows: &[Couplings], distances: &[f64]) -> Vec<f64> {
+    let mut next = vec![0.0; distances.len()];
+    let mut rest = &mut next[..];
+    let parts: Vec<&mut [f64]> =
+        (1..=rows.len()).filter_map(|length| rest.split_off_mut(..length)).collect();
+    parts.into_par_iter().zip(rows).with_min_len(8).for_each(|(part, row)| {
+        let mut masses = &row.masses[..];
+        for (distance, gaps) in part.iter_mut().zip(row.gaps.chunks(model.actions)) {
+            for &(gap, count) in gaps {
+                let coupling = masses.split_off(..count as usize).unwrap_or_default();
+                *distance = distance.max(
+                    coupling
+                        .iter()
+                        .fold(gap, |sum, &(at, mass)| sum + mass * distances[at as usize]),
+                );
+            }
+        }
+    });
+    next
+}

@@ -1,0 +1,55 @@
+//! The files of `bisim`: the heat map, and the smaller model in a form that an experiment reads.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use meanpath_experiment::Bisimulation;
+use meanpath_markov::{Discount, Draft, Start};
+
+use crate::{Error, Folder, figures};
+
+/// Writes `metric.svg`, the smaller model as `model.toml` with its table `model.csv`, and the
+/// indicator features of its blocks as `features.csv`.
+pub fn save_bisimulation(found: &Bisimulation, folder: impl AsRef<Path>) -> Result<(), Error> {
+    let mut folder = Folder::open(folder.as_ref(), &["model.toml", "model.csv", "features.csv"])?;
+    if let Some(svg) = figures::heat_map(found).map(|plot| plot.svg()).transpose()? {
+        folder.add("metric.svg", |file| file.write_all(svg.as_bytes()))?;
+    }
+    folder.add("model.toml", |file| write_experiment(file, &found.quotient))?;
+    folder.add("model.csv", |file| write_table(file, &found.quotient))?;
+    folder.add("features.csv", |file| {
+        write_indicators(file, found.aggregated.as_ref().unwrap_or(&found.classes))
+    })?;
+    folder.commit()
+}
+
+fn write_experiment(file: &mut dyn Write, draft: &Draft) -> io::Result<()> {
+    writeln!(file, "[model]\nfile = \"model.csv\"")?;
+    if let (Discount::Constant(discount), Start::Law(start)) = (&draft.discount, &draft.start) {
+        // The table shows no state beyond the last that it mentions.
+        let mentioned =
+            draft.rows.iter().map(|row| row.state.max(row.next) as usize + 1).max().unwrap_or(0);
+        writeln!(file, "discount = {discount:?}\nstart = {:?}", &start[..mentioned])?;
+    }
+    Ok(())
+}
+
+fn write_table(file: &mut dyn Write, draft: &Draft) -> io::Result<()> {
+    let mut csv = csv::Writer::from_writer(file);
+    csv.write_record(["state", "action", "next_state", "probability", "reward", "terminated"])?;
+    draft.rows.iter().try_for_each(|row| {
+        csv.serialize((row.state, row.action, row.next, row.probability, row.reward, row.ends))
+    })?;
+    csv.flush()
+}
+
+fn write_indicators(file: &mut dyn Write, blocks: &[Vec<usize>]) -> io::Result<()> {
+    let mut csv = csv::Writer::from_writer(file);
+    csv.write_record((0..blocks.len()).map(|block| format!("block_{block}")))?;
+    for state in 0..blocks.iter().map(Vec::len).sum() {
+        csv.write_record(
+            blocks.iter().map(|block| if block.binary_search(&state).is_ok() { "1" } else { "0" }),
+        )?;
+    }
+    csv.flush()
+}
