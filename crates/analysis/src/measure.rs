@@ -101,6 +101,11 @@ impl Measure {
             (Form::Affine { matrix, offset, floor }, ..) => {
                 Box::new(move |x| norm(matrix, x, offset, *floor))
             }
+            (Form::Values { weights, truth }, ..)
+                if learner.is_some_and(|learner| learner.features().is_tabular()) =>
+            {
+                Box::new(move |x| weighted_norm(weights, &vector::difference(x, truth)))
+            }
             (Form::Values { weights, truth }, Some(features), _) => Box::new(move |x| {
                 weighted_norm(weights, &vector::difference(&features.apply(x), truth))
             }),

@@ -89,7 +89,7 @@ impl Algorithms {
     }
 
     pub(crate) fn find(&self, name: &Entry<'_>) -> Result<&Known, Error> {
-        if let Ok(text @ ("robbins-monro" | "block-sgd")) = name.text() {
+        if let Some(text @ ("robbins-monro" | "block-sgd")) = name.as_text() {
             return Err(name.error(format!("`{text}` needs a [recursion] in place of the [model]")));
         }
         name.word(&self.0.iter().map(|known| (known.name.as_str(), known)).collect::<Vec<_>>())
@@ -128,7 +128,7 @@ impl Options<'_> {
     /// `interest`: a number for each state, or one for all. The default is 1.
     pub fn interest(&self) -> Result<Setting, Error> {
         match self.table.get("interest") {
-            Some(entry) if entry.number().is_ok() => entry.positive().map(Setting::from),
+            Some(entry) if entry.as_number().is_some() => entry.positive().map(Setting::from),
             Some(entry) => self.per_state(&entry, "at least 0", |_| true),
             None => Ok(1.0.into()),
         }

@@ -32,7 +32,10 @@ impl Resolvent {
     /// The same, given I − M itself, for a caller who can form its diagonal without cancellation.
     pub fn of_system(system: Sparse) -> Result<Self, Error> {
         expect_size(system.height(), system.width())?;
-        let dense = (system.height() <= DENSE_LIMIT).then(|| system.to_dense().partial_piv_lu());
+        // A dense solve costs the square of the size, and an iterative one some hundred times the entries.
+        let dense = (system.height() <= DENSE_LIMIT
+            && system.height().pow(2) <= (50 * system.entries()).max(100_000))
+        .then(|| system.to_dense().partial_piv_lu());
         Ok(Self { system, dense, sparse: OnceLock::new() })
     }
 

@@ -3,16 +3,21 @@
 /// The inner product x·y.
 #[inline]
 pub fn dot(x: &[f64], y: &[f64]) -> f64 {
-    // Four partial sums let the compiler vectorize, in an order that no processor changes.
+    sum_of_pairs(x, y, |x, y| x * y)
+}
+
+/// Σ f(xᵢ, yᵢ). Four partial sums let the compiler vectorize, in an order that no processor changes.
+#[inline(always)]
+pub fn sum_of_pairs(x: &[f64], y: &[f64], f: impl Fn(f64, f64) -> f64) -> f64 {
     let length = x.len().min(y.len());
     let ((x_quads, x_rest), (y_quads, y_rest)) =
         (x[..length].as_chunks::<4>(), y[..length].as_chunks::<4>());
     let mut sums = [0.0; 4];
     for (x, y) in x_quads.iter().zip(y_quads) {
-        sums = std::array::from_fn(|i| sums[i] + x[i] * y[i]);
+        sums = std::array::from_fn(|i| sums[i] + f(x[i], y[i]));
     }
     let quads = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-    x_rest.iter().zip(y_rest).fold(quads, |sum, (x, y)| sum + x * y)
+    x_rest.iter().zip(y_rest).fold(quads, |sum, (&x, &y)| sum + f(x, y))
 }
 
 /// The Euclidean norm.
@@ -27,7 +32,7 @@ pub fn sup_norm(x: &[f64]) -> f64 {
 
 /// The Euclidean distance |x − y|.
 pub fn distance(x: &[f64], y: &[f64]) -> f64 {
-    x.iter().zip(y).map(|(x, y)| (x - y) * (x - y)).sum::<f64>().sqrt()
+    sum_of_pairs(x, y, |x, y| (x - y) * (x - y)).sqrt()
 }
 
 /// x += factor · y.

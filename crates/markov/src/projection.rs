@@ -5,7 +5,7 @@ use crate::{Error, Features, RewardProcess};
 
 /// The root of Σ d·x². An entry of weight zero does not count, even if it is not a number.
 pub fn weighted_norm(weights: &[f64], x: &[f64]) -> f64 {
-    weights.iter().zip(x).filter(|(d, _)| **d > 0.0).fold(0.0, |sum, (d, x)| sum + d * x * x).sqrt()
+    vector::sum_of_pairs(weights, x, |d, x| if d > 0.0 { d * x * x } else { 0.0 }).sqrt()
 }
 
 /// The projection Π onto the span of the features, in the norm weighted by d.

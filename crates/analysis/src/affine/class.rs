@@ -189,14 +189,12 @@ impl ClassStudy {
     /// How far rounding may have moved A. Elimination finds d almost exactly; the iterative solves
     /// of a large chain do not.
     fn uncertainty(&self) -> f64 {
-        let is_large = self.noise.class().states().len() > 2000;
         self.mean.magnitude
-            * if is_large {
-                1e-9
-            } else if self.noise.traces().is_empty() {
-                1e-14
-            } else {
-                1e-13
+            * match (self.noise.class().states().len(), self.noise.traces().len()) {
+                (2001.., _) => 1e-9,
+                (_, 0) => 1e-14,
+                (301.., _) => 1e-12,
+                _ => 1e-13,
             }
     }
 

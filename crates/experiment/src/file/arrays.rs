@@ -19,7 +19,7 @@ impl<'a> Entry<'a> {
         &self,
         expected: Option<(Labels<'_>, Option<Labels<'_>>)>,
     ) -> Result<Cow<'a, Array>, Error> {
-        let Ok(text) = self.text() else { return self.inline_array().map(Cow::Owned) };
+        let Some(text) = self.as_text() else { return self.inline_array().map(Cow::Owned) };
         if let Some(array) = self.context.source.arrays.get(text) {
             return Ok(Cow::Borrowed(array));
         }
@@ -90,8 +90,8 @@ impl<'a> Entry<'a> {
         }
         let known: Vec<_> = names.states.iter().map(String::as_str).zip(0..).collect();
         // Where some names are numbers, a number is a name.
-        match (self.text(), known.iter().find(|(name, _)| *name == self.written())) {
-            (Ok(_), _) => self.word(&known),
+        match (self.as_text(), known.iter().find(|(name, _)| *name == self.written())) {
+            (Some(_), _) => self.word(&known),
             (_, Some(&(_, state))) => Ok(state),
             _ => self.count_in(0..=states - 1),
         }

@@ -50,7 +50,7 @@ pub(crate) fn custom_rule(options: &Options<'_>) -> Result<Rule, Error> {
 }
 
 fn formula(entry: &Entry<'_>, names: &[(&str, Value)]) -> Result<Value, Error> {
-    if let Ok(number) = entry.number() {
+    if let Some(number) = entry.as_number() {
         return Ok(Value::Scalar(number.into()));
     }
     Syntax::parse(entry.text()?)

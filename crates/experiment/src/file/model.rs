@@ -56,8 +56,8 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
         (None, None) => return Err(table.missing("discount", "; it is a number in [0, 1]")),
     }
     if let Some(start) = table.get("start") {
-        let is_state = start.number().is_ok()
-            || start.text().is_ok_and(|text| names.states.iter().any(|name| name == text));
+        let is_state = start.as_number().is_some()
+            || start.as_text().is_some_and(|text| names.states.iter().any(|name| name == text));
         draft.start = if is_state {
             Start::State(start.state(&names, states)?)
         } else {
@@ -65,9 +65,9 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
         };
     }
     if let Some(terminal) = table.get("terminal") {
-        draft.terminal = Terminal::Listed(match terminal.text() {
-            Ok(_) => listed_states(&terminal)?,
-            Err(_) => terminal.list(|state| state.state(&names, states))?,
+        draft.terminal = Terminal::Listed(match terminal.as_text() {
+            Some(_) => listed_states(&terminal)?,
+            None => terminal.list(|state| state.state(&names, states))?,
         });
     }
     table.finish()?;
@@ -169,7 +169,11 @@ fn transition(row: &Entry<'_>) -> Result<Row, Error> {
     };
     let index = |entry: &Entry<'_>| entry.count_in(0..=MAX_STATES - 1);
     let ends = rest.first().map_or(Ok(false), |flag| {
-        flag.flag().or_else(|_| flag.count_in(0..=1).map(|flag| flag == 1))
+        if flag.as_number().is_some() {
+            flag.count_in(0..=1).map(|flag| flag == 1)
+        } else {
+            flag.flag()
+        }
     })?;
     Ok(Row::new(
         index(state)?,
@@ -198,8 +202,8 @@ fn locate(error: meanpath_markov::Error, origin: &Origin<'_>, table: &Table<'_>)
     let message = error.to_string();
     match error {
         meanpath_markov::Error::Row { index, .. } => {
-            match (origin.lines.get(index), origin.entry.text()) {
-                (Some(line), Ok(file)) => {
+            match (origin.lines.get(index), origin.entry.as_text()) {
+                (Some(line), Some(file)) => {
                     origin.entry.error(format!("{file}, line {line}: {message}"))
                 }
                 _ if table.get("transitions").is_some() => origin

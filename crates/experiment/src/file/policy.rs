@@ -52,8 +52,8 @@ pub(crate) fn read_task(
 
 fn policy(entry: &Entry<'_>, model: &Model) -> Result<Policy, Error> {
     let mdp = &model.mdp;
-    let policy = match entry.text() {
-        Ok(word) if word.chars().all(char::is_alphabetic) => {
+    let policy = match entry.as_text() {
+        Some(word) if word.chars().all(char::is_alphabetic) => {
             match entry.word(&[("uniform", false), ("optimal", true)])? {
                 true => Policy::optimal(mdp),
                 false => Ok(Policy::uniform(mdp)),

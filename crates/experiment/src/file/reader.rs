@@ -89,9 +89,9 @@ impl<'a> Table<'a> {
     /// The same for a key whose one value may be a list of numbers or of rows.
     pub(crate) fn array_setting(&self, key: &str) -> Result<Option<Entry<'a>>, Error> {
         let is_array = |entry: &Entry<'_>| {
-            entry
-                .items()
-                .is_some_and(|mut items| items.all(|item| item.text().is_err() && !item.is_table()))
+            entry.items().is_some_and(|mut items| {
+                items.all(|item| item.as_text().is_none() && !item.is_table())
+            })
         };
         self.get(key)
             .map(|entry| if is_array(&entry) { Ok(entry) } else { entry.chosen() })
@@ -260,9 +260,9 @@ impl<'a> Entry<'a> {
         };
         let json = match chosen.value.get_ref() {
             DeValue::Integer(_) => {
-                chosen.count().map(Json::from).or_else(|_| chosen.number().map(Json::from)).ok()
+                chosen.as_count().map(Json::from).or(chosen.as_number().map(Json::from))
             }
-            DeValue::Float(_) => chosen.number().ok().map(Json::from),
+            DeValue::Float(_) => chosen.as_number().map(Json::from),
             DeValue::String(text) => Some(text.as_ref().into()),
             DeValue::Boolean(flag) => Some((*flag).into()),
             _ => is_swept.then(|| chosen.written().into()),
@@ -282,8 +282,7 @@ impl<'a> Entry<'a> {
     /// An error in the formula that this string holds.
     pub(crate) fn formula_error(&self, error: &meanpath_formula::Error) -> Error {
         let start = self
-            .text()
-            .ok()
+            .as_text()
             .and_then(|text| self.written().find(text))
             .map(|offset| self.value.span().start + offset);
         Error::at(
@@ -309,7 +308,13 @@ impl<'a> Entry<'a> {
         ))
     }
 
+    // An error quotes the file, which takes time. To ask what a value is, use the `as_` methods.
+
     pub(crate) fn number(&self) -> Result<f64, Error> {
+        self.as_number().ok_or_else(|| self.expected("a finite number"))
+    }
+
+    pub(crate) fn as_number(&self) -> Option<f64> {
         let number = match self.value.get_ref() {
             DeValue::Integer(integer) if integer.radix() != 10 => {
                 u64::from_str_radix(integer.as_str(), integer.radix()).ok().map(|n| n as f64)
@@ -318,9 +323,7 @@ impl<'a> Entry<'a> {
             DeValue::Float(float) => float.as_str().parse().ok(),
             _ => None,
         };
-        number
-            .filter(|number: &f64| number.is_finite())
-            .ok_or_else(|| self.expected("a finite number"))
+        number.filter(|number: &f64| number.is_finite())
     }
 
     /// A number for which `holds` is true, as `range` says in words.
@@ -329,7 +332,7 @@ impl<'a> Entry<'a> {
         range: &str,
         holds: impl Fn(f64) -> bool,
     ) -> Result<f64, Error> {
-        self.number().ok().filter(|&number| holds(number)).ok_or_else(|| self.expected(range))
+        self.as_number().filter(|&number| holds(number)).ok_or_else(|| self.expected(range))
     }
 
     pub(crate) fn share(&self) -> Result<f64, Error> {
@@ -342,29 +345,35 @@ impl<'a> Entry<'a> {
 
     /// A whole number, which may be written as 1e6.
     pub(crate) fn count(&self) -> Result<usize, Error> {
-        match self
+        self.as_count().ok_or_else(|| self.expected("a whole number from 0"))
+    }
+
+    fn as_count(&self) -> Option<usize> {
+        let exact = self
             .value
             .get_ref()
             .as_integer()
-            .and_then(|integer| usize::from_str_radix(integer.as_str(), integer.radix()).ok())
-        {
-            Some(exact) => Ok(exact),
-            None => Ok(self.number_where("a whole number from 0 to 2^53", |n| {
-                n.fract() == 0.0 && (0.0..=2_f64.powi(53)).contains(&n)
-            })? as usize),
-        }
+            .and_then(|integer| usize::from_str_radix(integer.as_str(), integer.radix()).ok());
+        exact.or(self
+            .as_number()
+            .filter(|n| n.fract() == 0.0 && (0.0..=2_f64.powi(53)).contains(n))
+            .map(|n| n as usize))
     }
 
     /// A whole number in a range.
     pub(crate) fn count_in(&self, range: std::ops::RangeInclusive<usize>) -> Result<usize, Error> {
-        let count = self.count().ok().filter(|count| range.contains(count));
+        let count = self.as_count().filter(|count| range.contains(count));
         count.ok_or_else(|| {
             self.expected(&format!("a whole number from {} to {}", range.start(), range.end()))
         })
     }
 
     pub(crate) fn text(&self) -> Result<&'a str, Error> {
-        self.value.get_ref().as_str().ok_or_else(|| self.expected("text in quotes"))
+        self.as_text().ok_or_else(|| self.expected("text in quotes"))
+    }
+
+    pub(crate) fn as_text(&self) -> Option<&'a str> {
+        self.value.get_ref().as_str()
     }
 
     pub(crate) fn flag(&self) -> Result<bool, Error> {

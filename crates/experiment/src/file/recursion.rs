@@ -41,19 +41,19 @@ pub(crate) fn read_recursion(table: &Table<'_>) -> Result<TypedSubject, Error> {
             };
             let entry = entry.ok_or_else(|| section.missing(name, ""))?;
             add_name(&mut names, name, &entry)?;
-            let by_state = entry
-                .number()
-                .map(|value| vec![value; values.len()])
-                .or_else(|_| entry.vector(Labels::numbered(values.len()), "state of the chain"))?;
+            let by_state = match entry.as_number() {
+                Some(value) => vec![value; values.len()],
+                None => entry.vector(Labels::numbered(values.len()), "state of the chain")?,
+            };
             values.iter_mut().zip(by_state).for_each(|(of_state, value)| of_state.push(value));
         }
     }
 
-    let formula = |entry: &Entry<'_>| match entry.number() {
-        Ok(number) => Ok(Expr::from(number)),
-        Err(_) => Expr::parse(entry.text()?, &names).map_err(|error| entry.formula_error(&error)),
+    let formula = |entry: &Entry<'_>| match entry.as_number() {
+        Some(number) => Ok(Expr::from(number)),
+        None => Expr::parse(entry.text()?, &names).map_err(|error| entry.formula_error(&error)),
     };
-    let written = |entry: &Entry<'_>| entry.text().unwrap_or(entry.written()).to_owned();
+    let written = |entry: &Entry<'_>| entry.as_text().unwrap_or(entry.written()).to_owned();
     let (increments, mut update) = match (table.get("increment"), table.setting("objective")?) {
         (Some(_), Some(second)) => {
             return Err(second.error("give `increment` or `objective`, not both"));
@@ -82,7 +82,7 @@ pub(crate) fn read_recursion(table: &Table<'_>) -> Result<TypedSubject, Error> {
         }
     };
     let noise = table.setting("noise")?;
-    noise.iter().filter(|noise| noise.number().is_ok()).try_for_each(|noise| {
+    noise.iter().filter(|noise| noise.as_number().is_some()).try_for_each(|noise| {
         noise.number_where("at least 0", |deviation| deviation >= 0.0).map(drop)
     })?;
     update = match &noise {

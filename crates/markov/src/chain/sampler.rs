@@ -13,67 +13,109 @@ pub struct Sampler {
     /// For each state and the hub: its first column, and how many it has.
     rows: Vec<(u32, u32)>,
     columns: Vec<Column>,
-    targets: Vec<u32>,
     hub: u32,
+    /// The number of columns of every state, if they all have the same and none restarts.
+    common_width: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(align(16))]
 struct Column {
     /// Below this, the column yields its own transition.
     threshold: u32,
     alias: u32,
+    /// Where its own transition leads, and where the alias does.
+    targets: [u32; 2],
 }
 
 impl Sampler {
     /// Builds the tables.
     pub fn new(chain: &Chain) -> Self {
         let rows = (0..=chain.hub()).map(|node| chain.row(node));
-        let columns =
-            rows.clone().flat_map(|row| alias_columns(row.start, &chain.0.probabilities[row]));
+        let width = chain.row(0).len();
+        let is_regular = rows.clone().take(chain.hub()).all(|row| row.len() == width)
+            && chain.transitions().all(|k| k.to != chain.hub());
         Self {
-            columns: columns.collect(),
+            columns: rows.clone().flat_map(|row| alias_columns(chain, row)).collect(),
             rows: rows.map(|row| (row.start as u32, row.len() as u32)).collect(),
-            targets: chain.0.targets.clone(),
             hub: chain.hub() as u32,
+            common_width: is_regular.then_some(width as u32),
         }
     }
 
     /// A state from the start distribution.
     pub fn start(&self, stream: &mut Stream) -> u32 {
-        self.targets[self.pick(self.hub, stream.next_u64()) as usize]
+        self.pick(self.rows[self.hub as usize], stream.next_u64()).1
     }
 
     /// A transition from a state that the chain can reach: its number, and the next state.
     #[inline(always)]
     pub fn step(&self, state: u32, stream: &mut Stream) -> (u32, u32) {
-        let transition = self.pick(state, stream.next_u64());
-        let target = self.targets[transition as usize];
-        (transition, if target == self.hub { self.start(stream) } else { target })
+        self.step_by(state, stream.next_u64())
+    }
+
+    /// Takes `N` walks from their `states` through some steps, one draw each, and writes down the
+    /// transitions and the states that they lead to.
+    #[inline]
+    pub fn walk<const N: usize>(
+        &self,
+        states: [u32; N],
+        draws: &[[u64; N]],
+        transitions: &mut [[u32; N]],
+        later: &mut [[u32; N]],
+    ) {
+        let mut states = &states;
+        for (draws, (transitions, next)) in draws.iter().zip(transitions.iter_mut().zip(later)) {
+            match self.common_width {
+                Some(width) => (0..N).for_each(|i| {
+                    (transitions[i], next[i]) = self.pick((states[i] * width, width), draws[i])
+                }),
+                None => (0..N)
+                    .for_each(|i| (transitions[i], next[i]) = self.step_by(states[i], draws[i])),
+            }
+            states = next;
+        }
     }
 
     #[inline(always)]
-    fn pick(&self, node: u32, draw: u64) -> u32 {
-        let (first, width) = self.rows[node as usize];
+    fn step_by(&self, state: u32, draw: u64) -> (u32, u32) {
+        let (transition, target) = self.pick(self.rows[state as usize], draw);
+        (transition, if target == self.hub { self.restart(draw) } else { target })
+    }
+
+    /// A transition has spent only the high bits of its draw. SplitMix's finalizer spreads the rest
+    /// over a second one, so that every step takes exactly one draw from its stream.
+    #[inline]
+    fn restart(&self, draw: u64) -> u32 {
+        let mixed = (draw ^ (draw >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+        self.pick(self.rows[self.hub as usize], mixed ^ (mixed >> 31)).1
+    }
+
+    #[inline(always)]
+    fn pick(&self, (first, width): (u32, u32), draw: u64) -> (u32, u32) {
         let scaled = u128::from(draw) * u128::from(width);
         let own = first + (scaled >> 64) as u32;
-        let column = self.columns[own as usize];
-        select_unpredictable(((scaled >> 32) as u32) < column.threshold, own, column.alias)
+        let column = &self.columns[own as usize];
+        let is_alias = (scaled >> 32) as u32 >= column.threshold;
+        (select_unpredictable(is_alias, column.alias, own), column.targets[usize::from(is_alias)])
     }
 }
 
-/// Vose's construction, for a row whose transitions are numbered from `first`.
-fn alias_columns(first: usize, probabilities: &[f64]) -> Vec<Column> {
-    let width = probabilities.len();
-    let mut loads: Vec<f64> = probabilities.iter().map(|p| p * width as f64).collect();
-    let mut columns: Vec<_> =
-        (0..width).map(|i| Column { threshold: 0, alias: (first + i) as u32 }).collect();
+/// Vose's construction, for the row with these transitions.
+fn alias_columns(chain: &Chain, row: std::ops::Range<usize>) -> Vec<Column> {
+    let (first, width, targets) = (row.start, row.len(), &chain.0.targets[row.clone()]);
+    let mut loads: Vec<f64> = chain.0.probabilities[row].iter().map(|p| p * width as f64).collect();
+    let column = |own: usize, alias: usize, load: f64| Column {
+        threshold: (load * 2_f64.powi(32)) as u32,
+        alias: (first + alias) as u32,
+        targets: [targets[own], targets[alias]],
+    };
+    let mut columns: Vec<_> = (0..width).map(|own| column(own, own, 0.0)).collect();
     let (mut light, mut heavy): (Vec<_>, Vec<_>) = (0..width).partition(|&i| loads[i] < 1.0);
     while let (Some(&taker), Some(&giver)) = (light.last(), heavy.last()) {
         light.pop();
-        columns[taker] = Column {
-            threshold: (loads[taker] * 2_f64.powi(32)) as u32,
-            alias: (first + giver) as u32,
-        };
+        columns[taker] = column(taker, giver, loads[taker]);
         loads[giver] -= 1.0 - loads[taker];
         if loads[giver] < 1.0 {
             light.extend(heavy.pop());
@@ -98,7 +140,7 @@ mod tests {
             let sampler = Sampler::new(&Chain::new(&[1.0], [row]).unwrap());
             let mut counts = vec![0.0; weights.len()];
             for draw in (0..4096).map(|i| i << 52).chain([u64::MAX]) {
-                counts[sampler.pick(0, draw) as usize] += 1.0 / 4096.0;
+                counts[sampler.step_by(0, draw).0 as usize] += 1.0 / 4096.0;
             }
             for (count, &weight) in counts.into_iter().zip(&weights) {
                 prop_assert!((count - f64::from(weight) / total).abs() < 0.003);

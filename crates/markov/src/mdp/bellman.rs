@@ -99,10 +99,19 @@ impl Mdp {
     /// The largest action value of each state, among the actions that it has; 0 if it is terminal.
     pub fn greedy_values(&self, action_values: &[f64]) -> Result<Vec<f64>, Error> {
         expect_count("action values", self.pairs(), action_values.len())?;
-        let best = |state| {
-            self.available(state).map(|a| action_values[state * self.actions + a]).reduce(f64::max)
+        let best = |(values, starts): (&[f64], &[u32])| {
+            let available = values
+                .iter()
+                .zip(starts.windows(2))
+                .filter(|(_, range)| range[0] < range[1])
+                .map(|(&value, _)| value);
+            available.reduce(|best, value| if best > value { best } else { value }).unwrap_or(0.0)
         };
-        Ok((0..self.states()).map(|state| best(state).unwrap_or(0.0)).collect())
+        Ok(action_values
+            .chunks(self.actions)
+            .zip(self.pair_starts.windows(self.actions + 1).step_by(self.actions))
+            .map(best)
+            .collect())
     }
 
     /// The optimality operator: T*v = max over a of E[R + γv(S′)].

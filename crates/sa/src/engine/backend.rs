@@ -1,4 +1,4 @@
-use super::{dense, sparse};
+use super::{dense, sparse, table};
 use crate::{Error, Learner, Plain, Sampling, Settings, Simd, Simulator};
 
 /// How the loops of a learner are laid out.
@@ -67,7 +67,10 @@ impl Learner {
         let simulator: Option<Box<dyn Simulator>> = match (backend, self.affine()) {
             (Backend::Scalar, _) => Some(Box::new(Plain::new(self, cases)?)),
             (Backend::Sparse, Ok(rule)) if self.runs_on(backend, cases) => {
-                Some(Box::new(sparse::Sparse::new(self, rule, cases)))
+                Some(table::Table::new(self, rule, cases, simd).map_or_else(
+                    || Box::new(sparse::Sparse::new(self, rule, cases)) as _,
+                    |table| Box::new(table) as _,
+                ))
             }
             (_, Ok(rule)) if self.runs_on(backend, cases) => {
                 dense::Dense::new(self, rule, cases, backend, simd)

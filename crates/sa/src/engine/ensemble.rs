@@ -152,7 +152,8 @@ impl Ensemble {
         progress: &(dyn Fn(u64) -> ControlFlow<()> + Sync),
     ) -> Option<Vec<Record>> {
         let (group, stops) = (simulator.group().max(1), self.stops());
-        let chunk = (runs.len() / 256).clamp(1, 1024).next_multiple_of(group);
+        // Finding a chunk's first stream costs as much as 30,000 updates, and the next ones almost nothing.
+        let chunk = (runs.len() / 64).clamp(1, 1024).next_multiple_of(group);
         let record_chunk = |runs: &[usize]| {
             let streams = self.streams(runs);
             let groups = runs.chunks(group).zip(streams.chunks(group));

@@ -6,9 +6,12 @@ mod batched;
 mod dense;
 mod ensemble;
 mod plain;
+mod prefetch;
 mod simd;
 mod sparse;
 mod summary;
+mod table;
+mod walkers;
 
 use std::ops::Range;
 

@@ -22,6 +22,29 @@ pub(super) enum Path {
     Neon(fearless_simd::Neon),
 }
 
+/// Evaluates `$body` compiled for a code path, with `$token` as its proof.
+macro_rules! vectorized {
+    ($simd:expr, $token:ident => $body:expr) => {
+        vectorized!($simd, $token => $body, scalar $token => $body)
+    };
+    ($simd:expr, $token:ident => $body:expr, scalar $fallback:ident => $plain:expr) => {{
+        use $crate::engine::simd::Path;
+        match $simd.0 {
+            Path::Scalar => {
+                let $fallback = fearless_simd::Fallback::new();
+                $plain
+            }
+            #[cfg(target_arch = "x86_64")]
+            Path::Avx2($token) => fearless_simd::Simd::vectorize($token, #[inline(always)] || $body),
+            #[cfg(target_arch = "x86_64")]
+            Path::Avx512($token) => fearless_simd::Simd::vectorize($token, #[inline(always)] || $body),
+            #[cfg(target_arch = "aarch64")]
+            Path::Neon($token) => fearless_simd::Simd::vectorize($token, #[inline(always)] || $body),
+        }
+    }};
+}
+pub(super) use vectorized;
+
 impl Simd {
     /// Every path that this processor has, the widest last.
     pub fn available() -> Vec<Self> {

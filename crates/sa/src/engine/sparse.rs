@@ -26,8 +26,6 @@ pub(super) struct Sparse<'a> {
     successor: Successor,
     /// One for each transition.
     updates: Vec<Update>,
-    /// For a table under a fixed policy whose φ′·θ is a maximum over consecutive entries: how many.
-    table_width: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,36 +33,20 @@ struct Update {
     /// c, c₁ and c₂.
     coefficients: [f64; 3],
     row: u32,
-    /// The first row of the next state.
-    next_row: u32,
 }
 
 impl<'a> Sparse<'a> {
     pub(super) fn new(learner: &'a Learner, rule: &AffineRule, cases: &[Settings]) -> Self {
-        let (mdp, successor) =
-            (learner.task().mdp(), rule.one_step_successor().unwrap_or(Successor::State));
-        let width = learner.features().rows() / mdp.states();
         let update = |k: usize| Update {
             coefficients: rule.one_step_coefficients(k),
             row: learner.row(k) as u32,
-            next_row: learner.outcome(k).next * width as u32,
         };
-        let has_every_action =
-            |state| mdp.is_terminal(state) || mdp.available(state).count() == mdp.actions();
-        let is_maximum = match successor {
-            Successor::State => true,
-            Successor::Greedy(_) => (0..mdp.states()).all(has_every_action),
-            Successor::Sampled | Successor::Expected => false,
-        };
-        let is_table =
-            is_maximum && learner.exploration().is_none() && learner.features().is_tabular();
         let updates = (0..learner.chain().transition_count()).map(update).collect();
         Self {
             learner,
             cases: cases.to_vec(),
-            successor,
+            successor: rule.one_step_successor().unwrap_or(Successor::State),
             updates,
-            table_width: is_table.then_some(width),
         }
     }
 }
@@ -122,10 +104,7 @@ impl Runs for SparseRuns<'_> {
             for block in blocks(steps.clone(), BLOCK) {
                 let alphas = &mut [0.0; BLOCK][..(block.end - block.start) as usize];
                 case.step.fill(block.start, alphas);
-                match sparse.table_width.filter(|_| case.clock == Clock::Global && !case.average) {
-                    Some(width) => sparse.advance_tables(runs, width, alphas),
-                    None => sparse.advance_features(runs, case, block.start, alphas),
-                }
+                sparse.advance(runs, case, block.start, alphas);
             }
         }
         self.steps = steps.end;
@@ -138,18 +117,12 @@ impl Runs for SparseRuns<'_> {
 }
 
 impl Sparse<'_> {
-    fn advance_features(
-        &self,
-        runs: &mut [SparseRun],
-        case: &Settings,
-        first: u64,
-        alphas: &[f64],
-    ) {
+    fn advance(&self, runs: &mut [SparseRun], case: &Settings, first: u64, alphas: &[f64]) {
         let features = self.learner.features();
         for (n, &alpha) in (first..).zip(alphas) {
             for SparseRun { actor, stream, theta, visits, lag } in runs.iter_mut() {
                 let step = actor.step(self.learner, theta, stream);
-                let Update { coefficients: [constant, here, there], row, .. } =
+                let Update { coefficients: [constant, here, there], row } =
                     self.updates[step.transition];
                 let mut next = 0.0;
                 let add_value = |row, share: f64| next += share * features.dot(row, theta);
@@ -171,43 +144,5 @@ impl Sparse<'_> {
                 }
             }
         }
-    }
-
-    fn advance_tables(&self, runs: &mut [SparseRun], width: usize, alphas: &[f64]) {
-        let (sampler, mut transitions) = (self.learner.sampler(), [[0; GROUP]; BLOCK]);
-        for row in &mut transitions[..alphas.len()] {
-            for (transition, run) in row.iter_mut().zip(runs.iter_mut()) {
-                (*transition, run.actor.state) = sampler.step(run.actor.state, &mut run.stream);
-            }
-        }
-        for (lane, run) in runs.iter_mut().enumerate() {
-            let updates =
-                transitions.iter().map(|row| &self.updates[row[lane] as usize]).zip(alphas);
-            // A width that the compiler knows turns the maximum into straight-line code.
-            macro_rules! with_known_width {
-                ($($known:literal)*) => {
-                    match width {
-                        $($known => update_table(&mut run.theta, $known, updates),)*
-                        _ => update_table(&mut run.theta, width, updates),
-                    }
-                };
-            }
-            with_known_width!(1 2 3 4 5 6 7 8);
-        }
-    }
-}
-
-#[inline(always)]
-fn update_table<'a>(
-    table: &mut [f64],
-    width: usize,
-    updates: impl Iterator<Item = (&'a Update, &'a f64)>,
-) {
-    for (&Update { coefficients: [constant, here, there], row, next_row }, alpha) in updates {
-        let next = &table[next_row as usize..][..width];
-        let best =
-            next[1..].iter().fold(next[0], |best, &value| if best > value { best } else { value });
-        let entry = &mut table[row as usize];
-        *entry += alpha * (constant + here * *entry + there * best);
     }
 }

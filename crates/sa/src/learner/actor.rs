@@ -18,7 +18,7 @@ pub(crate) struct Step {
 /// Whoever takes the actions in one run.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Actor {
-    pub(crate) state: u32,
+    state: u32,
     /// A transition, with the state after it, that was drawn early to learn its action.
     ahead: Option<(u32, u32)>,
     /// The chances of the last state's actions.

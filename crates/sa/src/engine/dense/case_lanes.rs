@@ -3,18 +3,16 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::along_features::PackedStep;
 use super::kernel::{Step, Traces};
-use super::shape::Shape;
-use super::tables::{LANES, Lanes, Tables, entry};
-use super::{BLOCK, Block, Layout, Weights};
+use super::shape::{OWN, Shape};
+use super::tables::{Lanes, Tables, entry};
+use super::{BLOCK, Block, LANES, Layout, Weights};
 use crate::Settings;
 
 pub(super) struct CaseLanes {
     /// Each run's traces, and its weights in each eight cases.
     runs: Vec<(Traces, Vec<Weights>)>,
-    /// For each eight cases, the main and the secondary size of each step of the block.
-    sizes: Vec<[[Lanes; 2]; BLOCK]>,
+    sizes: StepSizes,
 }
 
 impl CaseLanes {
@@ -29,44 +27,39 @@ impl CaseLanes {
             )
         };
         let run = (Traces::new(tables.row_length()), cases.chunks(LANES).map(weights).collect());
-        let constant = |cases: &[Settings]| {
-            let steps: [_; LANES] = std::array::from_fn(|lane| {
-                cases.get(lane).map_or((0.0, 0.0), |case| case.steps_at(0))
-            });
-            [[Lanes(steps.map(|step| step.0)), Lanes(steps.map(|step| step.1))]; BLOCK]
-        };
-        Self { runs: vec![run; runs], sizes: cases.chunks(LANES).map(constant).collect() }
-    }
-
-    fn refresh_sizes(&mut self, block: &Block<'_>) {
-        let varies = |case: &Settings| {
-            !case.step.is_constant() || !case.secondary_schedule().1.is_constant()
-        };
-        for (index, case) in block.cases.iter().enumerate().filter(|(_, case)| varies(case)) {
-            let [main, secondary] = block.step_sizes(case);
-            for (time, sizes) in self.sizes[index / LANES].iter_mut().enumerate() {
-                (sizes[0].0[index % LANES], sizes[1].0[index % LANES]) =
-                    (main[time], secondary[time]);
-            }
-        }
+        Self { runs: vec![run; runs], sizes: StepSizes::new(cases, 1) }
     }
 }
 
 impl Layout for CaseLanes {
     #[inline(always)]
     fn update<S: Simd>(&mut self, simd: S, shape: &Shape, block: &Block<'_>) {
-        self.refresh_sizes(block);
-        for (run, (traces, cases)) in self.runs.iter_mut().enumerate() {
+        self.sizes.refresh(block);
+        let tables = block.tables;
+        for (run, (traces, cases)) in self.runs.iter_mut().enumerate().take(LANES) {
             for (time, transitions) in block.transitions.iter().enumerate() {
-                let packed = PackedStep::take(simd, shape, block.tables, transitions[run], traces);
-                let step = Broadcast { packed, features: block.tables.features };
-                for (weights, sizes) in cases.iter_mut().zip(&self.sizes) {
-                    weights.update(
-                        simd,
-                        shape,
-                        &step,
-                        [sizes[time][0].load(simd), sizes[time][1].load(simd)],
-                    );
+                let record = tables.record(shape, transitions[run]);
+                let (phi, next) =
+                    (tables.row(block.states[time][run]), tables.row(block.successors[time][run]));
+                traces.advance(
+                    simd,
+                    shape,
+                    phi,
+                    #[inline(always)]
+                    |slot| f64x8::splat(simd, entry(record, slot)),
+                );
+                let [e, u] = &traces.vectors;
+                let mut step = Broadcast {
+                    simd,
+                    vectors: [phi, next, &e[..phi.len()], &u[..phi.len()]],
+                    record,
+                    features: tables.features,
+                };
+                for (weights, (main, secondary)) in cases
+                    .iter_mut()
+                    .zip(self.sizes.main(time).iter().zip(self.sizes.secondary(time)))
+                {
+                    weights.update(simd, shape, &mut step, [main.load(simd), secondary.load(simd)]);
                 }
             }
         }
@@ -78,7 +71,9 @@ impl Layout for CaseLanes {
 }
 
 struct Broadcast<'a, S> {
-    packed: PackedStep<'a, S>,
+    simd: S,
+    vectors: [&'a [Lanes]; OWN],
+    record: &'a [Lanes],
     features: usize,
 }
 
@@ -90,11 +85,59 @@ impl<S: Simd> Step<S> for Broadcast<'_, S> {
 
     #[inline(always)]
     fn vector(&self, vector: usize, index: usize) -> f64x8<S> {
-        f64x8::splat(self.packed.simd, entry(self.packed.vectors[vector], index))
+        f64x8::splat(self.simd, entry(self.vectors[vector], index))
     }
 
     #[inline(always)]
     fn slot(&self, slot: usize) -> f64x8<S> {
-        self.packed.slot(slot)
+        f64x8::splat(self.simd, entry(self.record, slot))
+    }
+}
+
+/// The main and the secondary step size of each case, at each step of a block.
+pub(super) struct StepSizes {
+    sizes: [Vec<Lanes>; 2],
+    length: usize,
+    /// From one step's sizes to the next; 0 if they are all constant.
+    stride: usize,
+}
+
+impl StepSizes {
+    /// Each step has a multiple of `multiple` [`Lanes`].
+    pub(super) fn new(cases: &[Settings], multiple: usize) -> Self {
+        let length = cases.len().div_ceil(LANES).next_multiple_of(multiple);
+        let is_constant = cases
+            .iter()
+            .all(|case| case.step.is_constant() && case.secondary_schedule().1.is_constant());
+        let mut sizes = [(); 2]
+            .map(|()| vec![Lanes::default(); if is_constant { length } else { length * BLOCK }]);
+        for (index, case) in cases.iter().enumerate() {
+            (sizes[0][index / LANES].0[index % LANES], sizes[1][index / LANES].0[index % LANES]) =
+                case.steps_at(0);
+        }
+        Self { sizes, length, stride: if is_constant { 0 } else { length } }
+    }
+
+    pub(super) fn refresh(&mut self, block: &Block<'_>) {
+        for (index, case) in block.cases.iter().enumerate().take_while(|_| self.stride > 0) {
+            for (sizes, of_case) in self.sizes.iter_mut().zip(block.step_sizes(case)) {
+                sizes
+                    .iter_mut()
+                    .skip(index / LANES)
+                    .step_by(self.stride)
+                    .zip(of_case)
+                    .for_each(|(lanes, size)| lanes.0[index % LANES] = size);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn main(&self, time: usize) -> &[Lanes] {
+        &self.sizes[0][time * self.stride..][..self.length]
+    }
+
+    #[inline(always)]
+    fn secondary(&self, time: usize) -> &[Lanes] {
+        &self.sizes[1][time * self.stride..][..self.length]
     }
 }

@@ -4,7 +4,7 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::Weights;
-use super::shape::{MAX_TERMS, OWN, Shape};
+use super::shape::{E, MAX_TERMS, OWN, PHI, Shape};
 use super::tables::Lanes;
 
 impl Lanes {
@@ -48,7 +48,44 @@ impl Traces {
         }
     }
 
-    /// e = c₋e + gain·φ, given the coefficient in each slot of this step's record.
+    /// Begins a step, given the coefficient in each slot of its record. The vector traces advance
+    /// part by part, in the pass that first reads them.
+    #[inline(always)]
+    pub(super) fn begin<'a, S: Simd>(
+        &'a mut self,
+        simd: S,
+        shape: &Shape,
+        phi: &'a [Lanes],
+        next: &'a [Lanes],
+        slot: impl Fn(usize) -> f64x8<S>,
+    ) -> OwnTraces<'a, S> {
+        let mut scalar = self.scalar.load(simd);
+        if shape.has_scalar_trace {
+            let first = shape.trace_slot(shape.vector_traces);
+            scalar += slot(first + 1);
+            self.scalar.store(slot(first) * scalar);
+        }
+        let (mut decays, mut gains) = ([scalar; 2], [scalar; 2]);
+        unrolled!(trace in [0 1] {
+            if trace < shape.vector_traces {
+                (decays[trace], gains[trace]) = (self.decays[trace].load(simd), slot(shape.trace_slot(trace) + 1));
+                if shape.has_scalar_trace {
+                    gains[trace] = slot(shape.feed_slot(trace)).mul_add_precise(scalar, gains[trace]);
+                }
+                self.decays[trace].store(slot(shape.trace_slot(trace)));
+            }
+        });
+        let [e, u] = &mut self.vectors;
+        OwnTraces {
+            simd,
+            features: [phi, &next[..phi.len()]],
+            traces: [&mut e[..phi.len()], &mut u[..phi.len()]],
+            decays,
+            gains,
+        }
+    }
+
+    /// Advances the traces by a whole step, for cases that share them.
     #[inline(always)]
     pub(super) fn advance<S: Simd>(
         &mut self,
@@ -57,25 +94,47 @@ impl Traces {
         phi: &[Lanes],
         slot: impl Fn(usize) -> f64x8<S>,
     ) {
-        let mut scalar = self.scalar.load(simd);
-        if shape.has_scalar_trace {
-            let first = shape.trace_slot(shape.vector_traces);
-            scalar += slot(first + 1);
-            self.scalar.store(slot(first) * scalar);
+        let mut traces = self.begin(simd, shape, phi, phi, slot);
+        for index in 0..phi.len() {
+            traces.advance(shape, index);
         }
+    }
+}
+
+/// The vectors of a step whose traces belong to one set of weights.
+pub(super) struct OwnTraces<'a, S: Simd> {
+    pub(super) simd: S,
+    features: [&'a [Lanes]; 2],
+    traces: [&'a mut [Lanes]; 2],
+    decays: [f64x8<S>; 2],
+    gains: [f64x8<S>; 2],
+}
+
+impl<S: Simd> OwnTraces<'_, S> {
+    #[inline(always)]
+    pub(super) fn length(&self) -> usize {
+        self.features[PHI].len()
+    }
+
+    /// One part of e = c₋e + gain·φ.
+    #[inline(always)]
+    pub(super) fn advance(&mut self, shape: &Shape, index: usize) {
+        let phi = self.vector(PHI, index);
         unrolled!(trace in [0 1] {
             if trace < shape.vector_traces {
-                let mut gain = slot(shape.trace_slot(trace) + 1);
-                if shape.has_scalar_trace {
-                    gain = slot(shape.feed_slot(trace)).mul_add_precise(scalar, gain);
-                }
-                let decay = self.decays[trace].load(simd);
-                for (entry, phi) in self.vectors[trace].iter_mut().zip(phi) {
-                    entry.store(decay.mul_add_precise(entry.load(simd), gain * phi.load(simd)));
-                }
-                self.decays[trace].store(slot(shape.trace_slot(trace)));
+                let entry = &mut self.traces[trace][index];
+                entry.store(self.decays[trace].mul_add_precise(entry.load(self.simd), self.gains[trace] * phi));
             }
         });
+    }
+
+    #[inline(always)]
+    pub(super) fn vector(&self, vector: usize, index: usize) -> f64x8<S> {
+        if vector < E {
+            self.features[vector][index].load(self.simd)
+        } else {
+            self.traces[vector - E][index].load(self.simd)
+        }
     }
 }
 
@@ -83,6 +142,10 @@ impl Traces {
 pub(super) trait Step<S: Simd> {
     /// The number of [`Lanes`] in a block of weights.
     fn length(&self) -> usize;
+
+    /// Brings part `index` of the traces up to date, if they are not already.
+    #[inline(always)]
+    fn advance(&mut self, _shape: &Shape, _index: usize) {}
 
     /// Part `index` of φ, φ′ or a trace.
     fn vector(&self, vector: usize, index: usize) -> f64x8<S>;
@@ -104,7 +167,7 @@ impl Weights {
         &mut self,
         simd: S,
         shape: &Shape,
-        step: &impl Step<S>,
+        step: &mut impl Step<S>,
         sizes: [f64x8<S>; 2],
     ) {
         let (zero, length) = (f64x8::splat(simd, 0.0), step.length());
@@ -114,6 +177,7 @@ impl Weights {
         let mut products = [[zero; OWN]; 2];
         #[expect(clippy::needless_range_loop, reason = "one index serves both blocks and the step")]
         for index in 0..length {
+            step.advance(shape, index);
             unrolled!(block in [0 1] {
                 unrolled!(vector in [0 1 2 3] {
                     if shape.probes[block][vector] {
@@ -147,7 +211,7 @@ impl Weights {
         unrolled!(block in [0 1] {
             if block == 0 || shape.has_secondary {
                 unrolled!(vector in [0 1 2 3 4] { multiples[block][vector] *= sizes[block]; });
-                for (index, entry) in blocks[block].iter_mut().enumerate() {
+                for (index, entry) in (0..length).zip(blocks[block].iter_mut()) {
                     let mut weights = entry.load(simd);
                     if shape.moves[block][OWN] {
                         weights = multiples[block][OWN].mul_add_precise(weights, weights);

@@ -6,23 +6,22 @@
 mod along_features;
 mod case_lanes;
 mod kernel;
+mod rank_one;
 mod run_lanes;
 mod shape;
 mod tables;
 
 use std::ops::Range;
 
-use fearless_simd::Fallback;
 use meanpath_markov::{Sampler, Stream};
+use rank_one::RankOne;
 use shape::{COMPILED, Shape};
-use tables::{LANES, Lanes, Tables};
+use tables::{Lanes, Tables};
 
 use super::blocks;
-use super::simd::Path;
+use super::simd::vectorized;
+use super::walkers::{BLOCK, LANES, Walkers};
 use crate::{AffineRule, Backend, Clock, Learner, Runs, Settings, Simd, Simulator};
-
-/// How many steps are sampled at once, before the updates go through them.
-const BLOCK: usize = 64;
 
 pub(super) fn accepts(learner: &Learner, rule: &AffineRule, cases: &[Settings]) -> bool {
     Shape::of(learner, rule).is_some() && cases.iter().all(|case| case.clock == Clock::Global)
@@ -49,10 +48,9 @@ impl<'a> Dense<'a> {
     }
 
     fn start<L: Layout + 'a>(&self, streams: &[Stream], layout: L) -> Box<dyn Runs + '_> {
-        let walker = |mut stream: Stream| (self.sampler.start(&mut stream), stream);
         Box::new(DenseRuns {
             dense: self,
-            walkers: streams.iter().cloned().map(walker).collect(),
+            walkers: Walkers::new(self.sampler, streams, self.simd),
             layout,
             steps: 0,
         })
@@ -75,6 +73,9 @@ impl Simulator for Dense<'_> {
     fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
         let (tables, cases, runs) = (&self.tables, &self.cases[..], streams.len());
         match self.backend {
+            Backend::CaseLanes if RankOne::accepts(tables, cases) => {
+                self.start(streams, RankOne::new(tables, cases, runs))
+            }
             Backend::CaseLanes => {
                 self.start(streams, case_lanes::CaseLanes::new(tables, cases, runs))
             }
@@ -91,8 +92,10 @@ struct Block<'a> {
     tables: &'a Tables,
     cases: &'a [Settings],
     first: u64,
-    /// Step by step, the transition of each run. A lane without a run repeats transition 0.
+    /// Step by step, each run's transition, and its rows of φ and of φ′.
     transitions: &'a [[u32; LANES]],
+    states: &'a [[u32; LANES]],
+    successors: &'a [[u32; LANES]],
 }
 
 impl Block<'_> {
@@ -120,34 +123,34 @@ trait Layout {
 
 struct DenseRuns<'a, L> {
     dense: &'a Dense<'a>,
-    /// The state and the stream of each run.
-    walkers: Vec<(u32, Stream)>,
+    walkers: Walkers<'a>,
     layout: L,
     steps: u64,
 }
 
 impl<L: Layout> Runs for DenseRuns<'_, L> {
     fn advance(&mut self, steps: Range<u64>) {
-        let Dense { sampler, tables, cases, simd, .. } = self.dense;
-        let mut transitions = [[0; LANES]; BLOCK];
+        let Dense { tables, cases, simd, .. } = self.dense;
+        let mut looked_up = Vec::new();
         for steps in blocks(steps.clone(), BLOCK) {
-            let transitions = &mut transitions[..(steps.end - steps.start) as usize];
-            for row in transitions.iter_mut() {
-                for (transition, (state, stream)) in row.iter_mut().zip(&mut self.walkers) {
-                    (*transition, *state) = sampler.step(*state, stream);
-                }
-            }
-            let (layout, block) =
-                (&mut self.layout, &Block { tables, cases, first: steps.start, transitions });
-            match simd.0 {
-                Path::Scalar => layout.update(Fallback::new(), &tables.shape, block),
-                #[cfg(target_arch = "x86_64")]
-                Path::Avx2(simd) => update_compiled(layout, simd, block),
-                #[cfg(target_arch = "x86_64")]
-                Path::Avx512(simd) => update_compiled(layout, simd, block),
-                #[cfg(target_arch = "aarch64")]
-                Path::Neon(simd) => update_compiled(layout, simd, block),
-            }
+            self.walkers.advance((steps.end - steps.start) as usize);
+            let (transitions, states) = (self.walkers.transitions(), self.walkers.states());
+            let successors = if tables.follows_trajectory {
+                &states[1..]
+            } else {
+                looked_up.clear();
+                looked_up.extend(
+                    transitions
+                        .iter()
+                        .map(|transitions| transitions.map(|k| tables.successors[k as usize])),
+                );
+                &looked_up
+            };
+            update_compiled(
+                &mut self.layout,
+                *simd,
+                &Block { tables, cases, first: steps.start, transitions, states, successors },
+            );
         }
         self.steps = steps.end;
     }
@@ -162,17 +165,23 @@ impl<L: Layout> Runs for DenseRuns<'_, L> {
 }
 
 /// Runs the copy of the kernel in which the shape is a constant, if there is one.
-fn update_compiled<S: fearless_simd::Simd>(layout: &mut impl Layout, simd: S, block: &Block<'_>) {
+fn update_compiled(layout: &mut impl Layout, simd: Simd, block: &Block<'_>) {
     macro_rules! arms {
         ($($index:literal)*) => {
             match block.tables.compiled {
-                $(Some($index) => simd.vectorize(#[inline(always)] || layout.update(simd, &COMPILED[$index], block)),)*
-                _ => simd.vectorize(#[inline(always)] || layout.update(simd, &block.tables.shape, block)),
+                $(Some($index) => vectorized!(simd, simd => layout.update(simd, &COMPILED[$index], block), scalar simd => update_plainly(layout, simd, block)),)*
+                _ => vectorized!(simd, simd => layout.update(simd, &block.tables.shape, block), scalar simd => update_plainly(layout, simd, block)),
             }
         };
     }
     const { assert!(COMPILED.len() == 7) };
     arms!(0 1 2 3 4 5 6);
+}
+
+/// Without vector instructions, one copy of the kernel serves every shape.
+#[inline(never)]
+fn update_plainly(layout: &mut impl Layout, simd: fearless_simd::Fallback, block: &Block<'_>) {
+    layout.update(simd, &block.tables.shape, block);
 }
 
 /// The weights of one case, or of a case in each lane, as the kernel updates them.

@@ -153,6 +153,21 @@ impl Shape {
         Some(Self::new(&[&patterns?], vector_traces, scalar_traces > 0))
     }
 
+    /// Whether the terms are those of θ += (c + c₁φ·θ + c₂φ′·θ) v, in that order.
+    #[inline(always)]
+    pub(super) const fn is_rank_one(&self) -> bool {
+        matches!(
+            self.terms,
+            [
+                Some(Pattern { target: THETA, direction: first @ (PHI | E), probe: None }),
+                Some(Pattern { target: THETA, direction: second, probe: Some((PHI, THETA)) }),
+                Some(Pattern { target: THETA, direction: third, probe: Some((NEXT, THETA)) }),
+                None,
+                ..
+            ] if first == second && first == third
+        )
+    }
+
     /// Whether this shape can stand in for the other, with zeros for the terms that it adds.
     pub(super) fn covers(&self, other: &Self) -> bool {
         (self.vector_traces, self.has_scalar_trace) == (other.vector_traces, other.has_scalar_trace)

@@ -1,7 +1,6 @@
+use super::LANES;
 use super::shape::{COMPILED, Pattern, Shape};
-use crate::{AffineRule, Learner};
-
-pub(super) const LANES: usize = 8;
+use crate::{AffineRule, Learner, Sampling};
 
 /// Eight numbers on one cache line.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,11 +27,13 @@ pub(super) struct Tables {
     pub(super) compiled: Option<usize>,
     pub(super) features: usize,
     /// Each row of the features, packed.
-    rows: Vec<Lanes>,
-    /// For each transition, the rows of φ and of φ′.
-    pub(super) ends: Vec<[u32; 2]>,
+    pub(super) rows: Vec<Lanes>,
+    /// Whether φ′ is that of the next step's state. Where an episode ends, it has no coefficient.
+    pub(super) follows_trajectory: bool,
+    /// If not, the row of φ′ at each transition.
+    pub(super) successors: Vec<u32>,
     /// Each transition's coefficients, packed in the order of the shape's slots.
-    records: Vec<Lanes>,
+    pub(super) records: Vec<Lanes>,
 }
 
 impl Tables {
@@ -67,12 +68,18 @@ impl Tables {
         }
         let mut rows = Vec::new();
         (0..features.rows()).for_each(|row| rows.extend(pack(&features.dense_row(row))));
-        // Where the episode ends, φ′ has no coefficient. Repeating φ there reads nothing new.
-        let next = |k| {
-            if learner.outcome(k).ends { learner.row(k) as u32 } else { learner.outcome(k).next }
-        };
-        let ends = transitions.map(|k| [learner.row(k) as u32, next(k)]).collect();
-        Self { shape, compiled, features: features.count(), rows, ends, records }
+        let follows_trajectory = learner.sampling() == Sampling::Trajectory;
+        let successors =
+            transitions.filter(|_| !follows_trajectory).map(|k| learner.outcome(k).next).collect();
+        Self {
+            shape,
+            compiled,
+            features: features.count(),
+            rows,
+            follows_trajectory,
+            successors,
+            records,
+        }
     }
 
     /// How many [`Lanes`] a packed row of the features takes.
