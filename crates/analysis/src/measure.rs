@@ -3,7 +3,7 @@
 use meanpath_linalg::{dense, vector};
 use meanpath_markov::{Projection, TraceChain, weighted_norm};
 use meanpath_ode::AffineField;
-use meanpath_sa::rule::{Basis, Successor};
+use meanpath_sa::rule::{Operand, Successor};
 use meanpath_sa::{Learner, Sampling};
 use serde::{Deserialize, Serialize};
 
@@ -143,7 +143,11 @@ fn true_values(learner: &Learner) -> Result<Vec<f64>, Error> {
     let (task, mdp) = (learner.task(), learner.task().mdp());
     let successor = learner.affine().ok().and_then(|rule| {
         rule.terms.iter().find_map(|term| {
-            if let Some((Basis::Next(successor), _)) = term.probe { Some(successor) } else { None }
+            if let Some((Operand::Next(successor), _)) = term.probe {
+                Some(successor)
+            } else {
+                None
+            }
         })
     });
     Ok(match (successor, learner.exploration()) {

@@ -75,6 +75,8 @@ pub(crate) fn add_rate(
     let critical_scale = is_harmonic.then_some(0.5 / decay);
     warn_if_hopeless(analysis, &schedule, decay);
     if let Some(trace) = analysis.trace.filter(|trace| trace.tail_index <= 2.0 + 1e-6) {
+        analysis.sentence +=
+            " Its trace has infinite variance, so runs of practical length may not show this.";
         return analysis.advice.push(format!(
             "The trace has infinite variance (tail index {}), so no rate is claimed and error bars mean nothing: read the quantiles.",
             number(trace.tail_index)

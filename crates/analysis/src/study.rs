@@ -103,7 +103,8 @@ pub fn study(learner: &Learner) -> Box<dyn Study + '_> {
         Ok(rule) => rule,
         Err(reason) => return Box::new(EstimatedStudy::new(learner, reason)),
     };
-    let is_greedy = |basis| matches!(basis, meanpath_sa::rule::Basis::Next(Successor::Greedy(_)));
+    let is_greedy =
+        |operand| matches!(operand, meanpath_sa::rule::Operand::Next(Successor::Greedy(_)));
     let follows_weights = learner.exploration().is_some()
         || rule.terms.iter().any(|term| {
             is_greedy(term.direction) || term.probe.is_some_and(|probe| is_greedy(probe.0))

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use meanpath_linalg::Sparse;
 use meanpath_markov::{Chain, Features, Policy};
-use meanpath_sa::rule::{Basis, Successor};
+use meanpath_sa::rule::{Operand, Successor};
 use meanpath_sa::{AffineRule, Learner, Recursion, Sampling};
 
 use super::system::{Direction, LinearSystem, Lookup, Part, Update, Vector};
@@ -16,12 +16,12 @@ impl<'a> LinearSystem<'a> {
         rule: &'a AffineRule,
         greedy: Option<&Policy>,
     ) -> Result<Self, Error> {
-        let bases = rule
+        let operands = rule
             .terms
             .iter()
             .flat_map(|term| [Some(term.direction), term.probe.map(|probe| probe.0)]);
         let reads_next_action =
-            bases.flatten().any(|basis| basis == Basis::Next(Successor::Sampled));
+            operands.flatten().any(|operand| operand == Operand::Next(Successor::Sampled));
         let steps =
             if reads_next_action { Steps::of_pairs(learner)? } else { Steps::of_states(learner) };
         let lookup = |table: &Features, row: &dyn Fn(usize) -> usize| Lookup {
@@ -36,15 +36,15 @@ impl<'a> LinearSystem<'a> {
             table: mixed_features(learner, policy),
             ..next_state.clone()
         };
-        let vector = |basis| match basis {
-            Basis::Phi => Ok(Vector::Row(here.clone())),
-            Basis::Trace(trace) => Ok(Vector::Trace(trace)),
-            Basis::Next(Successor::State) => Ok(Vector::Row(next_state.clone())),
-            Basis::Next(Successor::Sampled) => {
+        let vector = |operand| match operand {
+            Operand::Phi => Ok(Vector::Row(here.clone())),
+            Operand::Trace(trace) => Ok(Vector::Trace(trace)),
+            Operand::Next(Successor::State) => Ok(Vector::Row(next_state.clone())),
+            Operand::Next(Successor::Sampled) => {
                 Ok(Vector::Row(Lookup { rows: steps.next_pairs.clone(), ..here.clone() }))
             }
-            Basis::Next(Successor::Expected) => Ok(Vector::Row(under(learner.task().target()))),
-            Basis::Next(Successor::Greedy(_)) | Basis::Weights(_) => greedy
+            Operand::Next(Successor::Expected) => Ok(Vector::Row(under(learner.task().target()))),
+            Operand::Next(Successor::Greedy(_)) | Operand::Weights(_) => greedy
                 .map(|policy| Vector::Row(under(policy)))
                 .ok_or(Error::Unsupported("the mean field is not affine".into())),
         };
@@ -53,8 +53,8 @@ impl<'a> LinearSystem<'a> {
         for terms in rule.terms.chunk_by(|a, b| (a.target, a.direction) == (b.target, b.direction))
         {
             let part = |term: &'a meanpath_sa::Term| {
-                let probe = term.probe.map(|(basis, block)| {
-                    vector(basis).map(|vector| (vector, learner.offset(block)))
+                let probe = term.probe.map(|(operand, block)| {
+                    vector(operand).map(|vector| (vector, learner.offset(block)))
                 });
                 Ok(Part {
                     coefficients: steps.relabel(&term.coefficients),
@@ -64,8 +64,8 @@ impl<'a> LinearSystem<'a> {
             updates.push(Update {
                 target: learner.offset(terms[0].target),
                 direction: match terms[0].direction {
-                    Basis::Weights(block) => Direction::Weights(learner.offset(block)),
-                    basis => Direction::Along(vector(basis)?),
+                    Operand::Weights(block) => Direction::Weights(learner.offset(block)),
+                    operand => Direction::Along(vector(operand)?),
                 },
                 parts: terms.iter().map(part).collect::<Result<_, Error>>()?,
                 is_white_noise: false,

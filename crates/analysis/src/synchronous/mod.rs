@@ -5,7 +5,7 @@ mod optimistic;
 
 use meanpath_linalg::{dense, vector};
 use meanpath_ode::VectorField;
-use meanpath_sa::rule::{Basis as Vector, Successor};
+use meanpath_sa::rule::{Operand, Successor};
 use meanpath_sa::{AffineRule, Exploration, Learner};
 pub use optimistic::GreedyChain;
 
@@ -70,7 +70,11 @@ impl<'a> Rollout<'a> {
     fn of(learner: &'a Learner) -> Option<Self> {
         let rule = learner.affine().ok().filter(|_| !learner.rule().has_secondary())?;
         let mut successors = rule.terms.iter().filter_map(|term| {
-            if let Some((Vector::Next(successor), _)) = term.probe { Some(successor) } else { None }
+            if let Some((Operand::Next(successor), _)) = term.probe {
+                Some(successor)
+            } else {
+                None
+            }
         });
         let successor = successors.next().filter(|_| successors.next().is_none())?;
         Some(Self { learner, rule, successor })

@@ -10,7 +10,8 @@ fn against_steps<'a>(
     steps.iter().zip(curve).map(|(&step, &error)| (step as f64, error))
 }
 
-/// A logarithmic axis that does not follow a prediction far below everything that was simulated.
+/// A logarithmic axis that follows neither a prediction far below everything that was simulated,
+/// nor a run on its way to overflow.
 fn error_axis<'a>(
     name: &str,
     simulated: impl Iterator<Item = &'a f64>,
@@ -19,12 +20,13 @@ fn error_axis<'a>(
     let widen = |(low, high): (f64, f64), &error: &f64| {
         if error.is_normal() { (low.min(error), high.max(error)) } else { (low, high) }
     };
+    let mut simulated = simulated.peekable();
+    let ceiling = 1e9 * simulated.peek().map_or(1.0, |first| first.max(1.0));
     let measured = simulated.fold((f64::INFINITY, 0.0), widen);
     let (low, high) = predicted.fold(measured, widen);
-    let (low, high) = (
-        low.max(measured.0 / 30.0).max(high.min(measured.1) * 1e-17).max(measured.0.min(1e-17)),
-        high,
-    );
+    let high = high.min(ceiling);
+    let low =
+        low.max(measured.0 / 30.0).max(high.min(measured.1) * 1e-17).max(measured.0.min(1e-17));
     let margin = (high / low).powf(0.04).max(1.01);
     if low <= high {
         Axis::log(error_label(name)).within(low / margin, high * margin)

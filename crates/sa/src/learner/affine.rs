@@ -2,7 +2,7 @@ use meanpath_formula::{Expr, Program};
 use meanpath_linalg::vector;
 use meanpath_markov::{Input, Trace};
 
-use crate::rule::{Basis, Block, ExpandedTrace, Quantity, Successor, Variable};
+use crate::rule::{Block, ExpandedTrace, Operand, Quantity, Successor, Variable};
 use crate::{Learner, Sampling};
 
 /// An increment that is affine in the weights and in the traces, with every coefficient worked out
@@ -11,7 +11,7 @@ use crate::{Learner, Sampling};
 pub struct AffineRule {
     /// The terms, which add up to H.
     pub terms: Vec<Term>,
-    /// The traces that [`Basis::Trace`] numbers.
+    /// The traces that [`Operand::Trace`] numbers.
     pub traces: Vec<Trace>,
 }
 
@@ -22,9 +22,9 @@ pub struct Term {
     /// The weights that it changes.
     pub target: Block,
     /// The vector along which it changes them.
-    pub direction: Basis,
+    pub direction: Operand,
     /// The inner product with the weights that it reads.
-    pub probe: Option<(Basis, Block)>,
+    pub probe: Option<(Operand, Block)>,
     /// c(k) for each transition; zero where the term needs φ′ and the episode ends.
     pub coefficients: Vec<f64>,
 }
@@ -52,8 +52,8 @@ impl AffineRule {
         let mut found = None;
         for term in &self.terms {
             match (term.target, term.direction, term.probe) {
-                (Block::Main, Basis::Phi, None | Some((Basis::Phi, Block::Main))) => {}
-                (Block::Main, Basis::Phi, Some((Basis::Next(successor), Block::Main)))
+                (Block::Main, Operand::Phi, None | Some((Operand::Phi, Block::Main))) => {}
+                (Block::Main, Operand::Phi, Some((Operand::Next(successor), Block::Main)))
                     if found.is_none() =>
                 {
                     found = Some(successor)
@@ -68,7 +68,8 @@ impl AffineRule {
     pub fn one_step_coefficients(&self, transition: usize) -> [f64; 3] {
         let mut coefficients = [0.0; 3];
         for term in &self.terms {
-            let slot = term.probe.map_or(0, |(vector, _)| if vector == Basis::Phi { 1 } else { 2 });
+            let slot =
+                term.probe.map_or(0, |(vector, _)| if vector == Operand::Phi { 1 } else { 2 });
             coefficients[slot] += term.coefficients[transition];
         }
         coefficients
@@ -86,7 +87,7 @@ impl Learner {
         let traces = expansion.traces.iter().map(|trace| self.affine_trace(trace));
         let mut rule = AffineRule { terms: Vec::new(), traces: traces.collect::<Result<_, _>>()? };
         let probe = |index: usize| match expansion.variables[index] {
-            Variable::Dot(vector, Basis::Weights(block)) => Some((vector, block)),
+            Variable::Dot(vector, Operand::Weights(block)) => Some((vector, block)),
             _ => None,
         };
         for &(target, direction, ref coefficient) in &expansion.terms {
@@ -117,11 +118,11 @@ impl Learner {
     fn checked(&self, mut term: Term) -> Result<Term, NotAffine> {
         let probed = term.probe.map(|(vector, _)| vector);
         match (term.direction, probed) {
-            (Basis::Weights(_), Some(_)) | (_, Some(Basis::Weights(_))) => {
+            (Operand::Weights(_), Some(_)) | (_, Some(Operand::Weights(_))) => {
                 return Err(NotAffine::InWeights);
             }
-            (Basis::Trace(_), Some(Basis::Trace(_))) => return Err(NotAffine::InTraces),
-            (Basis::Next(_), _) | (_, Some(Basis::Next(_))) => {
+            (Operand::Trace(_), Some(Operand::Trace(_))) => return Err(NotAffine::InTraces),
+            (Operand::Next(_), _) | (_, Some(Operand::Next(_))) => {
                 let ending =
                     term.coefficients.iter_mut().enumerate().filter(|(k, _)| self.outcome(*k).ends);
                 ending.for_each(|(_, coefficient)| *coefficient = 0.0);
@@ -149,7 +150,9 @@ impl Learner {
             traces.len() - 1
         });
         match (&mut term.direction, &mut term.probe) {
-            (phi @ Basis::Phi, _) | (_, Some((phi @ Basis::Phi, _))) => *phi = Basis::Trace(index),
+            (phi @ Operand::Phi, _) | (_, Some((phi @ Operand::Phi, _))) => {
+                *phi = Operand::Trace(index)
+            }
             _ => return Err(NotAffine::InTraces),
         }
         Ok(())
@@ -209,7 +212,7 @@ impl Learner {
         for variable in self.expansion.variables_of(expr) {
             match variable {
                 Variable::Quantity(Quantity::Coin) => return Err(NotAffine::Reads("a coin")),
-                Variable::Dot(_, Basis::Next(_) | Basis::Trace(_)) => {
+                Variable::Dot(_, Operand::Next(_) | Operand::Trace(_)) => {
                     return Err(NotAffine::Reads("an inner product without the weights"));
                 }
                 _ => {}

@@ -14,7 +14,7 @@ use meanpath_markov::{Chain, Features, Outcome, Sampler};
 pub use scalar::Experience;
 
 use crate::error::{require, require_length};
-use crate::rule::{Basis, Expansion, Quantity, Rule, Successor, Variable};
+use crate::rule::{Expansion, Operand, Quantity, Rule, Successor, Variable};
 use crate::{Clock, Error, Settings, Task};
 
 /// Where the outcomes come from.
@@ -71,7 +71,7 @@ impl Learner {
         };
         let learner = Self {
             is_control: rule.is_control(),
-            reads_next_action: expansion.bases().contains(&Basis::Next(Successor::Sampled)),
+            reads_next_action: expansion.operands().contains(&Operand::Next(Successor::Sampled)),
             tosses_coin: expansion.variables.contains(&Variable::Quantity(Quantity::Coin)),
             task,
             features,
@@ -107,9 +107,11 @@ impl Learner {
                 values.iter().try_for_each(|&value| require(true, name, "finite", value))?;
             }
         }
-        let bases = self.expansion.bases();
-        let mut successors = bases.iter().filter(|basis| matches!(basis, Basis::Next(_)));
-        if successors.any(|&basis| (basis == Basis::Next(Successor::State)) == self.is_control) {
+        let operands = self.expansion.operands();
+        let mut successors = operands.iter().filter(|operand| matches!(operand, Operand::Next(_)));
+        if successors
+            .any(|&operand| (operand == Operand::Next(Successor::State)) == self.is_control)
+        {
             return Err(Error::Rule(
                 "a rule learns state values or action values, not both".into(),
             ));
@@ -142,7 +144,7 @@ impl Learner {
     pub fn check(&self, settings: &Settings) -> Result<(), Error> {
         let is_table = (0..self.features.rows()).all(|row| self.features.row(row).len() <= 1);
         let writes_one_entry =
-            self.expansion.terms.iter().all(|(_, direction, _)| *direction == Basis::Phi);
+            self.expansion.terms.iter().all(|(_, direction, _)| *direction == Operand::Phi);
         if settings.clock == Clock::Local && !(is_table && writes_one_entry) {
             let reason = "a local clock needs a table, and an update that touches one entry: no features and no trace";
             return Err(Error::Incompatible(reason));
@@ -233,7 +235,7 @@ impl Learner {
             Variable::PerState { values, at_next: true, .. } => {
                 values[self.outcome(transition).next as usize]
             }
-            Variable::Dot(Basis::Phi, Basis::Phi) => {
+            Variable::Dot(Operand::Phi, Operand::Phi) => {
                 self.features.row(self.row(transition)).map(|(_, x)| x * x).sum()
             }
             Variable::Quantity(Quantity::Coin) | Variable::Trace(_) | Variable::Dot(..) => f64::NAN,

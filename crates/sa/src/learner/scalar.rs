@@ -7,7 +7,7 @@ use meanpath_markov::Stream;
 use rand::Rng;
 
 use super::{Actor, Step};
-use crate::rule::{Basis, Block, Quantity, Variable};
+use crate::rule::{Block, Operand, Quantity, Variable};
 use crate::{Increment, Learner, Recursion, Sampling};
 
 /// The noise Y of a [`Learner`]: the last outcome, and the traces.
@@ -127,22 +127,22 @@ impl<'a> Moment<'a> {
     }
 
     /// A trace or the weights. The other vectors are rows of the features.
-    fn stored(&self, basis: Basis) -> Option<&'a [f64]> {
-        match basis {
-            Basis::Trace(trace) => Some(&self.traces[trace]),
-            Basis::Weights(block) => Some(self.weights(block)),
-            Basis::Phi | Basis::Next(_) => None,
+    fn stored(&self, operand: Operand) -> Option<&'a [f64]> {
+        match operand {
+            Operand::Trace(trace) => Some(&self.traces[trace]),
+            Operand::Weights(block) => Some(self.weights(block)),
+            Operand::Phi | Operand::Next(_) => None,
         }
     }
 
     /// Calls `visit` with entries that add up to the vector.
-    fn visit(&self, basis: Basis, mut visit: impl FnMut(usize, f64)) {
+    fn visit(&self, operand: Operand, mut visit: impl FnMut(usize, f64)) {
         let learner = self.learner;
         let mut visit_row =
             |row, share: f64| learner.features.row(row).for_each(|(j, x)| visit(j, share * x));
-        match (basis, self.stored(basis)) {
+        match (operand, self.stored(operand)) {
             (_, Some(stored)) => stored.iter().enumerate().for_each(|(j, &x)| visit(j, x)),
-            (Basis::Next(successor), _) => learner.visit_next_rows(
+            (Operand::Next(successor), _) => learner.visit_next_rows(
                 successor,
                 self.step,
                 |block| self.weights(block),
@@ -152,7 +152,7 @@ impl<'a> Moment<'a> {
         }
     }
 
-    fn dot(&self, x: Basis, y: Basis) -> f64 {
+    fn dot(&self, x: Operand, y: Operand) -> f64 {
         let mut written_out = Vec::new();
         let y = self.stored(y).unwrap_or_else(|| {
             written_out.resize(self.learner.features.count(), 0.0);

@@ -5,7 +5,7 @@ use rand::SeedableRng;
 
 use super::Actor;
 use super::scalar::Moment;
-use crate::rule::{Basis, Block, ExpandedTrace, Variable};
+use crate::rule::{Block, ExpandedTrace, Operand, Variable};
 use crate::{Error, Exploration, Increment, Learner};
 
 /// A rollout ends once its trace has decayed below this, or has taken this many steps.
@@ -15,9 +15,9 @@ const LONGEST_ROLLOUT: usize = 1_000_000;
 impl Learner {
     pub(super) fn check_synchronous(&self) -> Result<(), Error> {
         let expansion = &self.expansion;
-        let direction = if self.has_traces() { Basis::Trace(0) } else { Basis::Phi };
+        let direction = if self.has_traces() { Operand::Trace(0) } else { Operand::Phi };
         let is_plain = |trace: &ExpandedTrace| trace.is_vector && trace.bound.is_none();
-        let is_read = |variable: &Variable| matches!(variable, Variable::Dot(Basis::Trace(_), _));
+        let is_read = |variable: &Variable| matches!(variable, Variable::Dot(Operand::Trace(_), _));
         let skips_a_pair =
             self.is_control && self.task.chain().pairs.len() < self.task.mdp().all_outcomes().len();
         let conflict = if !self.features.is_tabular() {

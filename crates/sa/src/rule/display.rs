@@ -5,7 +5,7 @@ use std::fmt;
 use meanpath_formula::Operator;
 
 use super::expression::{ScalarNode, VectorNode};
-use super::{Basis, Block, Either, Quantity, Rule, Scalar, Successor, Vector};
+use super::{Block, Either, Operand, Quantity, Rule, Scalar, Successor, Vector};
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -121,7 +121,7 @@ impl Printer {
 
     fn vector(&self, vector: &Vector) -> Text {
         match &vector.0 {
-            VectorNode::Basis(basis) => Text::atom(basis_symbol(*basis)),
+            VectorNode::Operand(operand) => Text::atom(basis_symbol(*operand)),
             VectorNode::Trace(name) => Text::atom(*name),
             VectorNode::Scaled(factor, x) => {
                 self.scalar(factor).join(Operator::Multiply, self.vector(x))
@@ -143,16 +143,16 @@ fn quantity_symbol(quantity: Quantity) -> &'static str {
     }
 }
 
-fn basis_symbol(basis: Basis) -> &'static str {
-    match basis {
-        Basis::Phi => "φ",
-        Basis::Next(Successor::State) => "φ′",
-        Basis::Next(Successor::Sampled) => "φ(S′, A′)",
-        Basis::Next(Successor::Expected) => "Σₐ π(a|S′) φ(S′, a)",
-        Basis::Next(Successor::Greedy(Block::Main)) => "φ(S′, best for θ)",
-        Basis::Next(Successor::Greedy(Block::Secondary)) => "φ(S′, best for ν)",
-        Basis::Weights(Block::Main) => "θ",
-        Basis::Weights(Block::Secondary) => "ν",
-        Basis::Trace(_) => "z",
+fn basis_symbol(operand: Operand) -> &'static str {
+    match operand {
+        Operand::Phi => "φ",
+        Operand::Next(Successor::State) => "φ′",
+        Operand::Next(Successor::Sampled) => "φ(S′, A′)",
+        Operand::Next(Successor::Expected) => "Σₐ π(a|S′) φ(S′, a)",
+        Operand::Next(Successor::Greedy(Block::Main)) => "φ(S′, best for θ)",
+        Operand::Next(Successor::Greedy(Block::Secondary)) => "φ(S′, best for ν)",
+        Operand::Weights(Block::Main) => "θ",
+        Operand::Weights(Block::Secondary) => "ν",
+        Operand::Trace(_) => "z",
     }
 }

@@ -1,4 +1,4 @@
-//! A rule multiplied out, so that each increment is Σ coefficient × basis vector.
+//! A rule multiplied out, so that each increment is Σ coefficient × operand.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -36,7 +36,7 @@ pub enum Successor {
 
 /// A vector that is not a combination of others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Basis {
+pub enum Operand {
     /// φ.
     Phi,
     /// φ′.
@@ -58,7 +58,7 @@ pub(crate) enum Variable {
     },
     Trace(usize),
     /// The two are in order, so that any weights come second.
-    Dot(Basis, Basis),
+    Dot(Operand, Operand),
 }
 
 #[derive(Clone, Debug)]
@@ -79,10 +79,10 @@ pub(crate) struct ExpandedTrace {
 pub(crate) struct Expansion {
     pub(crate) variables: Vec<Variable>,
     pub(crate) traces: Vec<ExpandedTrace>,
-    pub(crate) terms: Vec<(Block, Basis, Expr)>,
+    pub(crate) terms: Vec<(Block, Operand, Expr)>,
 }
 
-type Combination = BTreeMap<Basis, Expr>;
+type Combination = BTreeMap<Operand, Expr>;
 
 impl Expansion {
     pub(crate) fn of(rule: &Rule) -> Result<Self, Error> {
@@ -105,7 +105,7 @@ impl Expansion {
     }
 
     /// The vectors that the increments use, as directions or in inner products.
-    pub(crate) fn bases(&self) -> BTreeSet<Basis> {
+    pub(crate) fn operands(&self) -> BTreeSet<Operand> {
         let in_dots = self.variables_read().flat_map(|variable| match *variable {
             Variable::Dot(x, y) => vec![x, y],
             _ => vec![],
@@ -118,9 +118,9 @@ impl Expansion {
             if let Variable::Trace(trace) = *variable { Some(trace) } else { None }
         };
         let vectors = self
-            .bases()
+            .operands()
             .into_iter()
-            .filter_map(|basis| if let Basis::Trace(t) = basis { Some(t) } else { None });
+            .filter_map(|operand| if let Operand::Trace(t) = operand { Some(t) } else { None });
         let mut read: BTreeSet<usize> =
             self.variables_read().filter_map(scalar).chain(vectors).collect();
         for (index, trace) in self.traces.iter().enumerate().rev() {
@@ -160,13 +160,14 @@ impl Expander {
                 expander.expansion.terms.push((block, direction, coefficient));
             }
         }
-        let reads_nu = |basis: &Basis| {
+        let reads_nu = |operand: &Operand| {
             matches!(
-                basis,
-                Basis::Weights(Block::Secondary) | Basis::Next(Successor::Greedy(Block::Secondary))
+                operand,
+                Operand::Weights(Block::Secondary)
+                    | Operand::Next(Successor::Greedy(Block::Secondary))
             )
         };
-        if !rule.has_secondary() && expander.expansion.bases().iter().any(reads_nu) {
+        if !rule.has_secondary() && expander.expansion.operands().iter().any(reads_nu) {
             return Err(Error::Rule("the rule reads ν, but has no secondary increment".into()));
         }
         Ok(expander)
@@ -214,8 +215,8 @@ impl Expander {
                 self.scalar_traces.insert(name, sum);
             }
             Either::Vector(Vector(VectorNode::Trace(name))) => {
-                let parts = stored.map(|index| (Basis::Trace(index), 1.0.into()));
-                self.vector_traces.insert(name, parts.chain([(Basis::Phi, inlined)]).collect());
+                let parts = stored.map(|index| (Operand::Trace(index), 1.0.into()));
+                self.vector_traces.insert(name, parts.chain([(Operand::Phi, inlined)]).collect());
             }
             _ => {
                 return Err(Error::Rule(
@@ -234,7 +235,7 @@ impl Expander {
             Either::Scalar(input) => self.scalar(input)?,
             Either::Vector(input) => {
                 let mut parts = self.vector(input)?;
-                let multiple = parts.remove(&Basis::Phi).unwrap_or_else(|| 0.0.into());
+                let multiple = parts.remove(&Operand::Phi).unwrap_or_else(|| 0.0.into());
                 if !parts.is_empty() {
                     return Err(Error::Rule("the input of a trace must be a multiple of φ".into()));
                 }
@@ -242,7 +243,7 @@ impl Expander {
             }
         };
         let is_blind = |variable: &Variable, in_input: bool| match variable {
-            Variable::Dot(x, y) => (*x, *y) == (Basis::Phi, Basis::Phi),
+            Variable::Dot(x, y) => (*x, *y) == (Operand::Phi, Operand::Phi),
             Variable::Trace(_) => in_input,
             Variable::Quantity(_) | Variable::PerState { .. } => true,
         };
@@ -296,7 +297,7 @@ impl Expander {
 
     fn vector(&mut self, vector: &Vector) -> Result<Combination, Error> {
         let mut parts = match &vector.0 {
-            VectorNode::Basis(basis) => Combination::from([(*basis, 1.0.into())]),
+            VectorNode::Operand(operand) => Combination::from([(*operand, 1.0.into())]),
             VectorNode::Trace(name) => {
                 self.vector_traces.get(name).ok_or_else(|| undefined(name))?.clone()
             }
@@ -314,9 +315,9 @@ impl Expander {
 }
 
 fn plus_scaled(mut sum: Combination, factor: &Expr, other: Combination) -> Combination {
-    for (basis, coefficient) in other {
-        let earlier = sum.remove(&basis).unwrap_or_else(|| 0.0.into());
-        sum.insert(basis, earlier + factor.clone() * coefficient);
+    for (operand, coefficient) in other {
+        let earlier = sum.remove(&operand).unwrap_or_else(|| 0.0.into());
+        sum.insert(operand, earlier + factor.clone() * coefficient);
     }
     sum
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use meanpath_formula::{Function, Operator};
 
-use super::{Basis, Block, Successor};
+use super::{Block, Operand, Successor};
 
 /// The reward R.
 pub const REWARD: Scalar = Scalar(ScalarNode::Quantity(Quantity::Reward));
@@ -25,7 +25,7 @@ pub const DELTA: Scalar = Scalar(ScalarNode::Delta);
 pub const F: Scalar = Scalar::trace("F");
 
 /// The features φ of the state or, in control, of the state and the action.
-pub const PHI: Vector = Vector(VectorNode::Basis(Basis::Phi));
+pub const PHI: Vector = Vector(VectorNode::Operand(Operand::Phi));
 /// The features φ′ of the next state. Like the vectors below, it is zero when the episode ends.
 pub const NEXT_PHI: Vector = Vector::next(Successor::State);
 /// The features of the next state and the action taken there.
@@ -38,9 +38,9 @@ pub const GREEDY_PHI: Vector = Vector::next(Successor::Greedy(Block::Main));
 /// The same for the action that is best for ν.
 pub const SECONDARY_GREEDY_PHI: Vector = Vector::next(Successor::Greedy(Block::Secondary));
 /// The main weights θ.
-pub const THETA: Vector = Vector(VectorNode::Basis(Basis::Weights(Block::Main)));
+pub const THETA: Vector = Vector(VectorNode::Operand(Operand::Weights(Block::Main)));
 /// The secondary weights ν.
-pub const NU: Vector = Vector(VectorNode::Basis(Basis::Weights(Block::Secondary)));
+pub const NU: Vector = Vector(VectorNode::Operand(Operand::Weights(Block::Secondary)));
 /// The usual name of a vector trace.
 pub const E: Vector = Vector::trace("e");
 
@@ -75,7 +75,7 @@ pub(super) enum ScalarNode {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum VectorNode {
-    Basis(Basis),
+    Operand(Operand),
     Trace(&'static str),
     Scaled(Box<Scalar>, Box<Vector>),
     Sum(Box<Vector>, Box<Vector>),
@@ -160,13 +160,13 @@ impl Vector {
     }
 
     const fn next(successor: Successor) -> Self {
-        Self(VectorNode::Basis(Basis::Next(successor)))
+        Self(VectorNode::Operand(Operand::Next(successor)))
     }
 
     pub(super) fn looks_at_actions(&self) -> bool {
         match &self.0 {
-            VectorNode::Basis(Basis::Next(successor)) => *successor != Successor::State,
-            VectorNode::Basis(_) | VectorNode::Trace(_) => false,
+            VectorNode::Operand(Operand::Next(successor)) => *successor != Successor::State,
+            VectorNode::Operand(_) | VectorNode::Trace(_) => false,
             VectorNode::Scaled(factor, x) => factor.looks_at_actions() || x.looks_at_actions(),
             VectorNode::Sum(x, y) | VectorNode::Difference(x, y) => {
                 x.looks_at_actions() || y.looks_at_actions()

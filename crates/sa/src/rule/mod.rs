@@ -16,7 +16,7 @@ mod display;
 mod expansion;
 mod expression;
 
-pub use expansion::{Basis, Block, Successor};
+pub use expansion::{Block, Operand, Successor};
 pub(crate) use expansion::{ExpandedTrace, Expansion, Variable};
 pub(crate) use expression::Quantity;
 pub use expression::*;

@@ -4,7 +4,7 @@
 //! once for any shape. A rule takes the first compiled shape that has all its terms, whoever wrote
 //! the rule and in whatever words.
 
-use crate::rule::{Basis, Block, Successor};
+use crate::rule::{Block, Operand, Successor};
 use crate::{AffineRule, Learner};
 
 /// The vectors of the kernel: φ, φ′, two traces, and the weights that are being updated.
@@ -200,16 +200,16 @@ impl Shape {
 impl Pattern {
     pub(super) fn of(term: &crate::Term, rule: &AffineRule) -> Option<Self> {
         let block = |block| if block == Block::Main { THETA } else { NU };
-        let vector = |basis| match basis {
-            Basis::Phi => Some(PHI),
-            Basis::Next(successor) => (successor == Successor::State).then_some(NEXT),
-            Basis::Trace(index) => Some(
+        let vector = |operand| match operand {
+            Operand::Phi => Some(PHI),
+            Operand::Next(successor) => (successor == Successor::State).then_some(NEXT),
+            Operand::Trace(index) => Some(
                 E + rule.traces[..index].iter().filter(|trace| trace.features.is_some()).count(),
             ),
-            Basis::Weights(weights) => (weights == term.target).then_some(OWN),
+            Operand::Weights(weights) => (weights == term.target).then_some(OWN),
         };
         let probe = match term.probe {
-            Some((basis, weights)) => Some((vector(basis)?, block(weights))),
+            Some((operand, weights)) => Some((vector(operand)?, block(weights))),
             None => None,
         };
         Some(Self { target: block(term.target), direction: vector(term.direction)?, probe })
