@@ -36,15 +36,10 @@ impl Linearization {
         Ok(solve_lyapunov(&dense::shifted(&self.matrix, c / 2.0), gamma)?)
     }
 
-    /// lim n Cov(average). Below power 1 it is Polyak and Ruppert's A⁻¹ΓA⁻ᵀ. At power 1 the iterates
-    /// stay correlated over a fixed share of the run, and it is X + Xᵀ with X = (cI − A)⁻¹S.
-    fn averaged_covariance(&self, gamma: &Matrix, s: &Matrix, c: f64) -> Result<Matrix, Error> {
-        let inverse = dense::inverse(&dense::shifted(&-&self.matrix, c))?;
-        Ok(if c == 0.0 {
-            &inverse * gamma * inverse.transpose()
-        } else {
-            dense::symmetric_part(&(inverse * s)) * 2.0
-        })
+    /// lim n Cov(average) = −A⁻¹S − SA⁻ᵀ. Below power 1 this is Polyak and Ruppert's A⁻¹ΓA⁻ᵀ. At
+    /// power 1 it is larger, since the iterates stay correlated over a fixed share of the run.
+    fn averaged_covariance(&self, s: &Matrix) -> Result<Matrix, Error> {
+        Ok(dense::symmetric_part(&(dense::inverse(&self.matrix)? * s)) * -2.0)
     }
 
     /// The scale that minimizes scale · tr S, by golden section on its logarithm.
@@ -128,7 +123,7 @@ fn add_covariances(
     }
     let c = if rate.critical_scale.is_some() { request.settings.step.scale().recip() } else { 0.0 };
     let s = linearization.asymptotic_covariance(gamma, c)?;
-    let [plain, averaged] = [&s, &linearization.averaged_covariance(gamma, &s, c)?]
+    let [plain, averaged] = [&s, &linearization.averaged_covariance(&s)?]
         .map(|covariance| linearization.of_main(covariance));
     let variance = dense::trace(if request.settings.average { &averaged } else { &plain });
     rate.covariance = rows_if_small(weights, || Some(plain)).map(Covariance::Finite);
