@@ -60,8 +60,8 @@ pub(crate) fn lines(text: &str, separator: u8) -> impl Iterator<Item = Line> + '
         let from = cells.position().map_or(counted, |position| position.byte() as usize);
         let start =
             from + text.as_bytes()[from..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-        number +=
-            text.as_bytes()[counted..start].iter().filter(|&&byte| byte == b'\n').count() as u64;
+        let passed = &text[counted..start];
+        number += (passed.matches(['\r', '\n']).count() - passed.matches("\r\n").count()) as u64;
         counted = start;
         Line { number, cells }
     };

@@ -87,6 +87,7 @@ const CLEAN: &str =
 fn a_table_reads_the_same_however_it_was_saved() {
     for text in [
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
         format!("My model; second draft\n\n,,,,\n{CLEAN},,,,\n"),
         format!("sep=;\n{}", CLEAN.replace(',', ";").replace('.', ",")),
         CLEAN.replace("state,action,next_state", " STATE , \"Action\",Next State"),
