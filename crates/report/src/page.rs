@@ -73,7 +73,7 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
     let mut ranking = featured.clone();
     ranking.sort_by(|a, b| a.1.score().total_cmp(&b.1.score()));
     let page = Page {
-        title: results.title.as_deref().unwrap_or("Convergence report"),
+        title: &text::printable(results.title.as_deref().unwrap_or("Convergence report")),
         notes: &results.notes,
         headlines: labeled
             .iter()

@@ -2,7 +2,7 @@
 
 use meanpath_linalg::vector;
 use meanpath_metrics::wasserstein;
-use meanpath_sa::{Ensemble, Settings};
+use meanpath_sa::{Ensemble, Settings, spaced_checkpoints};
 use rayon::prelude::*;
 
 use super::Control;
@@ -10,7 +10,7 @@ use crate::{Case, Coupling, Error, Experiment};
 
 /// The transport problems grow with the square of this.
 const MOST_RUNS: usize = 200;
-const CHECKPOINTS: u64 = 40;
+const CHECKPOINTS: usize = 40;
 
 impl Experiment {
     pub(super) fn couple(
@@ -28,9 +28,7 @@ impl Experiment {
         // Past this the two are equal up to rounding.
         let merged = factor.map_or(f64::INFINITY, |factor| 1e-12_f64.ln() / factor.ln());
         let steps = self.ensemble.steps().min(merged.ceil().max(1.0) as u64);
-        let checkpoints = (0..=CHECKPOINTS)
-            .map(|i| (steps as f64 * i as f64 / CHECKPOINTS as f64) as u64)
-            .collect();
+        let checkpoints = spaced_checkpoints(steps, CHECKPOINTS);
         let ensemble = Ensemble::new(self.ensemble.runs().min(MOST_RUNS), steps)
             .and_then(|ensemble| ensemble.with_checkpoints(checkpoints));
         let ensemble =
