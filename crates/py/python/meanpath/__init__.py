@@ -1,0 +1,101 @@
+"""Will this learning rule converge, to what, and how fast?
+
+An experiment is the path of an experiment file, a dict with the same keys, or `example(name)`.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._cluster import workers_on
+from ._experiment import Experiment, to_source
+from ._native import InputError
+from ._results import Record, Results, to_record
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+__all__ = [
+    "Experiment",
+    "InputError",
+    "Record",
+    "Results",
+    "bisim",
+    "check",
+    "example",
+    "inspect",
+    "run",
+    "simulate",
+]
+
+
+def example(name: str) -> Experiment:
+    """One of the bundled experiments."""
+    return _native.Source.bundled(name)
+
+
+def check(experiment: Experiment, *, threads: int | None = None) -> Results:
+    """The verdict, the limit and the rate of each case, without running the ensemble."""
+    return _execute(experiment, "check", threads, None)
+
+
+def simulate(
+    experiment: Experiment, *, threads: int | None = None, client: Client | None = None
+) -> Results:
+    """The ensemble alone. With a Dask `client`, its workers do the runs."""
+    return _execute(experiment, "simulate", threads, client)
+
+
+def run(
+    experiment: Experiment,
+    *,
+    out: str | PathLike[str] | None = None,
+    threads: int | None = None,
+    client: Client | None = None,
+) -> Results:
+    """The analysis, the ensemble and their comparison. The report is saved in `out`, if given.
+
+    With a Dask `client`, its workers do the runs, and the results are exactly the local ones.
+    """
+    results = _execute(experiment, "run", threads, client)
+    if out is not None:
+        results.save(out)
+    return results
+
+
+def inspect(experiment: Experiment, *, discount: float | None = None) -> Record:
+    """The model's chain, values and optimal policy.
+
+    With a `discount`, the experiment may be just a model file or a Gymnasium environment.
+    """
+    found = _native.inspect(to_source(experiment, discount))
+    return to_record(json.loads(found), null=math.nan)
+
+
+def bisim(
+    experiment: Experiment,
+    *,
+    discount: float | None = None,
+    radius: float | None = None,
+    out: str | PathLike[str] | None = None,
+) -> Record:
+    """The bisimulation classes and metric, and the blocks of states within a `radius`.
+
+    The heat map, the smaller model and its indicator features are saved in `out`, if given.
+    """
+    found = _native.bisim(to_source(experiment, discount), radius, out)
+    return to_record(json.loads(found), null=math.inf)
+
+
+def _execute(
+    experiment: Experiment, command: str, threads: int | None, client: Client | None
+) -> Results:
+    source = to_source(experiment)
+    if client is None:
+        return Results(_native.execute(source, command, threads or 0, None))
+    with workers_on(client, source) as workers:
+        return Results(_native.execute(source, command, threads or 0, workers))
