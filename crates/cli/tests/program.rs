@@ -1,0 +1,152 @@
+//! The program as a process: its statuses, its streams, its files, and the examples of the manual.
+#![cfg(test)]
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+const SMALL: &str = "model.builtin = 'five-state'\nalgorithm = [{ name = 'gtd', lambda = 0.5, step = 0.01 }]\nsimulation = { runs = 50, steps = 500 }";
+
+fn program(folder: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_meanpath"));
+    command.args(arguments.split_whitespace()).current_dir(folder);
+    command
+}
+
+fn succeeds(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    assert!(status.success(), "{command:?}: {}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+fn fails(mut command: Command) -> (i32, String) {
+    let output = command.output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+fn folder_with(experiment: &str) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("x.toml"), experiment).unwrap();
+    folder
+}
+
+#[test]
+fn json_is_the_same_on_any_threads_and_code_path_and_has_no_logs_in_it() {
+    let folder = folder_with(SMALL);
+    let plain = succeeds(&mut program(folder.path(), "simulate x.toml --json"));
+    assert_eq!(
+        succeeds(
+            program(folder.path(), "simulate x.toml --json --threads 3 -vv")
+                .env("MEANPATH_SIMD", "scalar")
+        ),
+        plain
+    );
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&plain).unwrap()["format"], 1);
+}
+
+#[test]
+fn bad_input_has_status_two_and_points_at_its_place() {
+    let folder =
+        folder_with(&format!("\u{feff}{}", SMALL.replace("0.5", "5").replace('\n', "\r\n")));
+    let (status, message) = fails(program(folder.path(), "check x.toml"));
+    assert!(status == 2 && message.contains("x.toml:2:") && message.contains("not 5"), "{message}");
+    for arguments in [
+        "check missing.toml",
+        "check --example bard",
+        "inspect model.csv",
+        "check",
+        "check x.toml --threads 0",
+    ] {
+        assert_eq!(fails(program(folder.path(), arguments)).0, 2, "{arguments}");
+    }
+}
+
+#[test]
+fn a_run_replaces_its_own_files_and_nobody_elses() {
+    let folder = folder_with(SMALL);
+    let results = folder.path().join("x-results");
+    succeeds(&mut program(folder.path(), "run x.toml"));
+    fs::write(results.join("notes.txt"), "mine").unwrap();
+    assert!(succeeds(&mut program(folder.path(), "run x.toml")).starts_with("gtd: "));
+    assert!(
+        ["report.html", "results.json", "curves.csv", "case-0-value.svg", "notes.txt"]
+            .iter()
+            .all(|name| results.join(name).exists())
+    );
+
+    fs::write(folder.path().join("report.html"), "mine").unwrap();
+    assert_eq!(fails(program(folder.path(), "run x.toml --out .")).0, 2);
+    assert_eq!(fs::read_to_string(folder.path().join("report.html")).unwrap(), "mine");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_a_closed_pipe_and_a_full_disk_end_cleanly() {
+    let folder = folder_with(SMALL);
+    succeeds(&mut program(folder.path(), "run x.toml"));
+    let stored = || fs::read(folder.path().join("x-results/results.json")).unwrap();
+    let before = stored();
+
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    succeeds(program(folder.path(), "check x.toml").stdout(writer));
+    let mut full = program(folder.path(), "check x.toml");
+    full.stdout(fs::File::create("/dev/full").unwrap());
+    assert!(matches!(fails(full), (1, message) if message.contains("cannot write")));
+
+    fs::write(folder.path().join("x.toml"), SMALL.replace("steps = 500", "steps = 1e13")).unwrap();
+    let mut endless =
+        program(folder.path(), "run x.toml -v").stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(endless.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(log.any(|line| line.contains("simulating")));
+    succeeds(Command::new("sh").args(["-c", &format!("kill -INT {}", endless.id())]));
+    assert_eq!(
+        (log.last().as_deref(), endless.wait().unwrap().code()),
+        (Some("interrupted"), Some(1))
+    );
+    assert_eq!(stored(), before);
+}
+
+/// In the manual, a block whose fence names a file is saved under
+/// that name, any other `toml` block must pass `check`, and a `console` block is run: each line that
+/// it shows must be printed, up to a closing `…`.
+#[test]
+fn the_examples_of_the_manual_run_and_print_what_they_show() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let pages = fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_file());
+    let mut commands = 0;
+    for page in pages.chain([root.join("README.md")]) {
+        let (text, folder) = (fs::read_to_string(&page).unwrap(), tempfile::tempdir().unwrap());
+        for (fence, body) in
+            text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+        {
+            let transcript = match fence.split_once(' ') {
+                Some((_, name)) => fs::write(folder.path().join(name), body).map(|()| "").unwrap(),
+                None if fence == "toml" => fs::write(folder.path().join("x.toml"), body)
+                    .map(|()| "$ meanpath check x.toml\n")
+                    .unwrap(),
+                None => {
+                    if fence == "console" {
+                        body
+                    } else {
+                        ""
+                    }
+                }
+            };
+            for (arguments, shown) in
+                transcript.split("$ meanpath ").filter_map(|session| session.split_once('\n'))
+            {
+                let printed = succeeds(&mut program(folder.path(), arguments));
+                let missing =
+                    shown.lines().find(|line| !printed.contains(line.trim_end_matches('…')));
+                assert_eq!(missing, None, "{}: `{arguments}` printed\n{printed}", page.display());
+                commands += 1;
+            }
+        }
+    }
+    assert!(commands >= 10);
+}
