@@ -41,7 +41,9 @@ impl MomentOperator {
             if matches!(update.direction, Direction::Weights(_)) { system.main } else { 1 }
         };
         let passes = 1 + 2 * system.updates.iter().map(rank).sum::<usize>();
-        system.chain.transition_count() as f64 * passes as f64 * (dimension as f64 + 8.0).powi(2)
+        system.chain.transition_count() as f64
+            * passes as f64
+            * ((dimension as f64 + 1.0).powi(2) + 80.0)
     }
 
     /// The operator on these sorted states, which nothing leaves, for x = `origin` + Vy in the coordinates y.
@@ -127,32 +129,32 @@ impl MomentOperator {
     fn gather(&self, edges: &[Edge], q: &[f64], steps: (f64, f64), sum: &mut [f64]) {
         let order = self.order;
         let step = |factor: &Factor| if factor.is_secondary { steps.1 } else { steps.0 };
-        let (mut image, mut w) = (vec![0.0; order], vec![0.0; order]);
-        for Edge { from, probability, factors } in edges {
-            let q = &q[from * order * order..][..order * order];
-            vector::add_scaled(sum, probability / 2.0, q);
+        let moments = |edge: &Edge| &q[edge.from * order * order..][..order * order];
+        let mut image = vec![0.0; order];
+        let mut terms = Vec::new();
+        for edge @ Edge { probability, factors, .. } in edges {
             for (index, factor) in factors.iter().enumerate() {
-                for (entry, row) in image.iter_mut().zip(q.chunks_exact(order)) {
-                    *entry = step(factor) * vector::dot(row, &factor.u);
-                }
+                combine(
+                    &mut image,
+                    factor.u.iter().copied().zip(moments(edge).chunks_exact(order)),
+                );
+                let weight = probability * step(factor);
                 // White noise has no mean, and is correlated with nothing but itself.
-                w.fill(0.0);
-                vector::add_scaled(&mut w, f64::from(!factor.is_white_noise), &image);
+                let mut w = vector::scaled(weight * f64::from(!factor.is_white_noise), &image);
                 for (other_index, other) in factors.iter().enumerate() {
                     if other_index == index || !(factor.is_white_noise || other.is_white_noise) {
-                        vector::add_scaled(
-                            &mut w,
-                            step(other) / 2.0 * vector::dot(&other.u, &image),
-                            &other.v,
-                        );
+                        let cross = weight * step(other) / 2.0 * vector::dot(&other.u, &image);
+                        vector::add_scaled(&mut w, cross, &other.v);
                     }
                 }
-                for (row, &v) in sum.chunks_exact_mut(order).zip(&factor.v) {
-                    if v != 0.0 {
-                        vector::add_scaled(row, probability * v, &w);
-                    }
-                }
+                terms.push((&factor.v, w));
             }
+        }
+        combine(sum, edges.iter().map(|edge| (edge.probability / 2.0, moments(edge))));
+        for (i, row) in sum.chunks_exact_mut(order).enumerate() {
+            image.copy_from_slice(row);
+            let products = terms.iter().map(|(v, w)| (v[i], &w[..])).filter(|(v, _)| *v != 0.0);
+            combine(row, products.chain([(1.0, &image[..])]));
         }
         for (i, j) in (0..order).flat_map(|i| (0..=i).map(move |j| (i, j))) {
             let both = sum[i * order + j] + sum[j * order + i];
@@ -168,6 +170,32 @@ impl MomentOperator {
         let mut covariance = Matrix::from_fn(order - 1, order - 1, |i, j| total[i * order + j]);
         dense::add_outer(&mut covariance, -1.0, &mean, &mean);
         (mean, covariance)
+    }
+}
+
+/// `sum` = Σ coefficient × vector, a few entries at a time so that they stay in registers.
+#[inline(always)]
+fn combine<'a>(sum: &mut [f64], terms: impl Iterator<Item = (f64, &'a [f64])> + Clone) {
+    #[inline(always)]
+    fn by<'a, const WIDTH: usize>(
+        sum: &mut [f64],
+        terms: impl Iterator<Item = (f64, &'a [f64])> + Clone,
+    ) {
+        let length = sum.len();
+        // The last piece overlaps the one before it.
+        for start in (0..length).step_by(WIDTH).map(|start| start.min(length - WIDTH)) {
+            let mut piece = [0.0; WIDTH];
+            for (coefficient, vector) in terms.clone() {
+                vector::add_scaled(&mut piece, coefficient, &vector[start..start + WIDTH]);
+            }
+            sum[start..start + WIDTH].copy_from_slice(&piece);
+        }
+    }
+    match sum.len() {
+        ..4 => by::<1>(sum, terms),
+        4..12 => by::<4>(sum, terms),
+        12..96 => by::<12>(sum, terms),
+        _ => by::<32>(sum, terms),
     }
 }
 
