@@ -70,8 +70,7 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
         .map(|(index, cases)| (format!("sensitivity-{index}"), figures::sensitivity(cases)));
 
     let is_sweep = all.len() > featured.len();
-    let mut ranking = featured.clone();
-    ranking.sort_by(|a, b| a.1.score().total_cmp(&b.1.score()));
+
     let page = Page {
         title: &text::printable(results.title.as_deref().unwrap_or("Convergence report")),
         notes: &results.notes,
@@ -79,11 +78,7 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
             .iter()
             .map(|(label, case)| Headline { label: label.clone(), ..headline(case) })
             .collect(),
-        tables: Vec::from_iter(
-            (is_sweep && ranking.len() > 1).then(|| {
-                tables::overview("Ranking: each algorithm at its best settings", &ranking)
-            }),
-        ),
+        tables: Vec::from_iter(tables::ranking(&results.cases)),
         overview: drawn([("comparison".to_owned(), comparison)].into_iter().chain(sensitivities))?,
         sections: featured
             .iter()

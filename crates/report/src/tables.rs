@@ -46,6 +46,15 @@ fn word(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
+/// The best case of each of several sweeps, best first.
+pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
+    let mut best: Vec<_> = cases.iter().enumerate().filter(|(_, case)| case.featured).collect();
+    best.sort_by(|a, b| a.1.score().total_cmp(&b.1.score()));
+    (2..cases.len())
+        .contains(&best.len())
+        .then(|| overview("Ranking: each algorithm at its best settings", &best))
+}
+
 /// A row for each case, with its exact limiting error beside the simulated one.
 pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
     let mut shown = cases.to_vec();

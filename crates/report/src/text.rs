@@ -34,6 +34,9 @@ pub fn results(results: &Results) -> String {
         lines.extend([String::new(), format!("Case {index}: {}", case.label())]);
         lines.extend(details(case).into_iter().map(|line| format!("  {line}")));
     }
+    if let Some(ranking) = tables::ranking(&results.cases) {
+        lines.extend([String::new()].into_iter().chain(table_lines(ranking)));
+    }
     joined(&lines)
 }
 

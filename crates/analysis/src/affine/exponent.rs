@@ -32,7 +32,7 @@ impl Stable<'_> {
         let Some((exponent, error)) =
             analysis.optional("the Lyapunov exponent of the constant step", estimate)
         else {
-            return analysis.leave_undecided(format!("the mean ODE tends to {limit}, but whether this constant step is small enough was not tested"));
+            return analysis.leave_undecided(format!("the mean ODE tends to {limit}, but whether this constant step is small enough was not tested; fewer cases or more `[analysis] effort` may decide it"));
         };
         analysis.constant_step = Some(ConstantStep {
             lyapunov_exponent: Some((exponent, error)),

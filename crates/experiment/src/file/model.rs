@@ -7,6 +7,10 @@ use meanpath_markov::{Discount, Draft, MAX_STATES, Mdp, Row, Start, Terminal};
 use super::builtin::{RandomFeatures, read_builtin};
 use super::{Entry, Table};
 use crate::Error;
+use crate::error::check_memory;
+
+/// About what a state takes, in the model and in all that is built from it.
+const BYTES_PER_STATE: f64 = 200.0;
 
 /// The `[model]` section, with what a builtin brings along for the other sections.
 pub(crate) struct Model {
@@ -41,6 +45,11 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
         .iter()
         .map(|row| row.state.max(row.next) as usize + 1)
         .fold(draft.shape.0, usize::max);
+    // One large state number in a small file is enough to need this.
+    check_memory(states.min(MAX_STATES) as f64 * BYTES_PER_STATE, || {
+        format!("a model of {states} states")
+    })
+    .map_err(|message| table.error(message))?;
     let names = draft.names.clone();
     let labels = Labels { count: states, names: &names.states };
 
