@@ -46,7 +46,7 @@ impl Learner {
     }
 
     /// Whether a backend can run these cases.
-    pub fn runs_on(&self, backend: Backend, cases: &[Settings]) -> bool {
+    pub(crate) fn runs_on(&self, backend: Backend, cases: &[Settings]) -> bool {
         let affine = self.affine().ok().filter(|_| self.sampling() != Sampling::Synchronous);
         match backend {
             Backend::Scalar => true,

@@ -184,7 +184,7 @@ impl Learner {
     }
 
     /// Whether the rule keeps a trace between steps.
-    pub fn has_traces(&self) -> bool {
+    pub(crate) fn has_traces(&self) -> bool {
         !self.expansion.traces.is_empty()
     }
 

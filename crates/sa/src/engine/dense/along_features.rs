@@ -4,7 +4,7 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::kernel::{OwnTraces, Step, Traces};
-use super::shape::Shape;
+use super::shape::{E, NEXT, PHI, Shape};
 use super::tables::{Lanes, Tables, entry, pack};
 use super::{Block, LANES, Layout, Weights};
 use crate::Settings;
@@ -37,6 +37,9 @@ impl Layout for FeatureLanes {
         for (case, runs) in block.cases.iter().zip(&mut self.cases) {
             let [main, secondary] = block.step_sizes(case);
             for (run, (traces, weights)) in runs.iter_mut().enumerate().take(LANES) {
+                let defers = shape.is_rank_one() && !case.average && case.radius.is_none();
+                let mut deferred =
+                    Deferred { multiple: f64x8::splat(simd, 0.0), phi: tables.row(0) };
                 for (time, transitions) in block.transitions.iter().enumerate() {
                     let (record, ahead) =
                         (tables.record(shape, transitions[run]), last.min(time + LOOKAHEAD));
@@ -58,12 +61,23 @@ impl Layout for FeatureLanes {
                         record,
                         upcoming: &tables.row(block.successors[ahead][run])[..phi.len()],
                     };
-                    weights.update(
-                        simd,
-                        shape,
-                        &mut step,
-                        [f64x8::splat(simd, main[time]), f64x8::splat(simd, secondary[time])],
-                    );
+                    let sizes =
+                        [f64x8::splat(simd, main[time]), f64x8::splat(simd, secondary[time])];
+                    if defers {
+                        let multiple = deferred.catch_up(shape, &mut step, &mut weights.blocks[0]);
+                        deferred = Deferred { multiple: multiple * sizes[0], phi };
+                    } else {
+                        weights.update(simd, shape, &mut step, sizes);
+                    }
+                }
+                if defers {
+                    let direction =
+                        if shape.moves[0][E] { &traces.vectors[0] } else { deferred.phi };
+                    for (theta, v) in weights.blocks[0].iter_mut().zip(direction) {
+                        theta.store(
+                            deferred.multiple.mul_add_precise(v.load(simd), theta.load(simd)),
+                        );
+                    }
                 }
             }
         }
@@ -71,6 +85,33 @@ impl Layout for FeatureLanes {
 
     fn reported(&self, run: usize, case: usize, feature: usize, is_sum: bool) -> f64 {
         entry(self.cases[case][run].1.reported(is_sum), feature)
+    }
+}
+
+/// The last step's update θ += multiple × (e or φ), put off so that a step takes one pass and not two.
+struct Deferred<'a, S: Simd> {
+    multiple: f64x8<S>,
+    phi: &'a [Lanes],
+}
+
+impl<S: Simd> Deferred<'_, S> {
+    /// Applies the update, advances the trace, and returns this step's c + c₁φ·θ + c₂φ′·θ.
+    #[inline(always)]
+    fn catch_up(&self, shape: &Shape, step: &mut Packed<'_, S>, theta: &mut [Lanes]) -> f64x8<S> {
+        let (simd, length) = (step.traces.simd, step.length());
+        let (theta, phi) = (&mut theta[..length], &self.phi[..length]);
+        let [mut here, mut there] = [f64x8::splat(simd, 0.0); 2];
+        for index in 0..length {
+            let direction =
+                if shape.moves[0][E] { step.vector(E, index) } else { phi[index].load(simd) };
+            let weights = self.multiple.mul_add_precise(direction, theta[index].load(simd));
+            here = step.vector(PHI, index).mul_add_precise(weights, here);
+            there = step.vector(NEXT, index).mul_add_precise(weights, there);
+            step.advance(shape, index);
+            theta[index].store(weights);
+        }
+        let multiple = step.slot(1).mul_add_precise(step.total(here), step.slot(0));
+        step.slot(2).mul_add_precise(step.total(there), multiple)
     }
 }
 

@@ -105,7 +105,10 @@ impl Block<'_> {
         case.step.fill(self.first, &mut sizes[0][..length]);
         if self.tables.shape.has_secondary {
             let (eta, schedule) = case.secondary_schedule();
-            schedule.fill(self.first, &mut sizes[1][..length]);
+            match schedule == case.step {
+                true => sizes[1] = sizes[0],
+                false => schedule.fill(self.first, &mut sizes[1][..length]),
+            }
             sizes[1].iter_mut().for_each(|size| *size *= eta);
         }
         sizes
