@@ -138,7 +138,7 @@ fn the_examples_of_the_manual_run_and_print_what_they_show() {
                 }
             };
             for (arguments, shown) in
-                transcript.split("$ meanpath ").filter_map(|session| session.split_once('\n'))
+                transcript.split("$ meanpath ").filter_map(|command| command.split_once('\n'))
             {
                 let printed = succeeds(&mut program(folder.path(), arguments));
                 let missing =

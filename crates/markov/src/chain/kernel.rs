@@ -37,7 +37,7 @@ impl Kernel {
     }
 
     /// The x with x = Mᵀx + `source`: the source and all its pushes, added up.
-    pub fn accumulate(&self, source: &[f64]) -> Result<Vec<f64>, Error> {
+    pub(crate) fn accumulate(&self, source: &[f64]) -> Result<Vec<f64>, Error> {
         let resolvent = self.resolvent.get_or_init(|| Resolvent::new(&self.transposed));
         let mut total = resolvent.as_ref().map_err(Clone::clone)?.solve(&self.with_hub(source))?;
         total.pop();

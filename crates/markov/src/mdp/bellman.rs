@@ -62,7 +62,7 @@ impl RewardProcess {
     }
 
     /// (I − λγP)⁻¹`gains`.
-    pub fn discounted_sum(&self, lambda: f64, gains: &[f64]) -> Result<Vec<f64>, Error> {
+    pub(crate) fn discounted_sum(&self, lambda: f64, gains: &[f64]) -> Result<Vec<f64>, Error> {
         expect_count("gains", self.rewards.len(), gains.len())?;
         let defined: Vec<bool> =
             self.endless.iter().map(|endless| !endless || lambda < 1.0).collect();

@@ -42,7 +42,7 @@ impl Plot {
     }
 
     /// Whether any point can be shown.
-    pub fn is_visible(&self) -> bool {
+    pub(crate) fn is_visible(&self) -> bool {
         self.marks
             .iter()
             .flat_map(|mark| &mark.points)
@@ -134,7 +134,7 @@ impl Color {
     }
 
     /// A color on a scale from dark blue at 0, through green, to yellow at 1.
-    pub fn graded(share: f64) -> Self {
+    pub(crate) fn graded(share: f64) -> Self {
         const STOPS: [[f64; 3]; 4] =
             [[60.0, 20.0, 100.0], [45.0, 110.0, 145.0], [55.0, 180.0, 120.0], [235.0, 205.0, 40.0]];
         let position = share.clamp(0.0, 1.0) * 3.0;
