@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use clap::Parser;
 
@@ -18,6 +19,15 @@ enum Task {
     LintPython,
     /// Redraw docs/figures, and check each figure's numbers and its published claim
     Figures,
+    /// Hold the verdicts on many random problems against their runs
+    Seams {
+        /// How many problems
+        #[arg(long, default_value_t = 20_000)]
+        problems: u64,
+        /// The seed of the first; by default a fresh one
+        #[arg(long)]
+        seed: Option<u64>,
+    },
     /// Run the criterion benchmarks
     Bench {
         /// Also run NumPy, Numba, JAX and POT side by side, and rewrite the table of docs/performance.md
@@ -49,6 +59,12 @@ fn main() -> Outcome {
         }
         Task::Figures => run(cargo("test --workspace --test figures")
             .env("MEANPATH_FIGURES", std::path::absolute("docs/figures")?)),
+        Task::Seams { problems, seed } => {
+            let seed = seed.unwrap_or(SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64);
+            run(cargo("test --workspace --test seams -- --nocapture")
+                .env("MEANPATH_PROBLEMS", problems.to_string())
+                .env("MEANPATH_SEED", seed.to_string()))
+        }
         Task::Bench { peers } => {
             run(&mut cargo("bench --package meanpath-benches --bench speed"))?;
             if peers {

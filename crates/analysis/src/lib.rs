@@ -1,36 +1,45 @@
 #![doc = include_str!("../README.md")]
 
-mod affine;
-mod agreement;
-mod control;
-mod findings;
-mod general;
-mod mean_path;
-mod measure;
+// Each layer reads only those above it.
+mod fact;
 mod memo;
-mod one_step;
-mod portrait;
-mod proof;
-mod rate;
-mod study;
-mod synchronous;
-mod table;
+mod request;
+mod stored;
 pub mod text;
+
+mod field;
+mod process;
+
+mod judgement;
 mod theorems;
-mod typed;
 
-pub use agreement::{Agreement, Comparison, compare};
-pub use control::{BranchPoint, Greedy, Landmark, RestPoint, Softmax};
-pub use findings::*;
-pub use general::{General, Search};
+mod figures;
+mod forecast;
+
+mod comparison;
+mod remedy;
+mod words;
+
+mod measure;
+mod record;
+mod study;
+
+pub use comparison::{compare, confront};
+pub use fact::{Basis, Status, Witness};
+pub use field::Search;
+pub use figures::diagnose;
+pub use forecast::Supermartingale;
+pub use judgement::Judgement;
 pub use measure::Measure;
-pub use portrait::{PlanePoint, Portrait, Region};
-pub use proof::{Diagnostics, RateOfChange, Segment, diagnose};
-pub use study::{Depth, Request, Study, study};
-pub use synchronous::GreedyChain;
-pub use typed::{Lyapunov, Supermartingale, study_formulas};
+pub use request::{Depth, Interrupt, Request};
+pub use stored::*;
+pub use study::{General, Study, study, study_formulas};
 
-/// Why a quantity could not be computed. A [`Study`] turns these into an `undecided` verdict.
+/// A matrix, row by row.
+pub type Rows = Vec<Vec<f64>>;
+
+/// Why a quantity could not be computed. A [`Study`] turns these into an `undecided` verdict, or
+/// into a note on what it left out.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     /// It would take more than the allowed work.
@@ -38,6 +47,9 @@ pub enum Error {
         "it would take about {0:.0e} operations, which is over the limit (`[analysis] effort` raises that)"
     )]
     TooCostly(f64),
+    /// The caller asked to stop.
+    #[error("the analysis was interrupted")]
+    Interrupted,
     /// The recursion lacks a property that the computation needs.
     #[error("{0}")]
     Unsupported(String),
@@ -54,3 +66,26 @@ pub enum Error {
     #[error(transparent)]
     Recursion(#[from] meanpath_sa::Error),
 }
+
+impl Error {
+    pub(crate) fn unsupported(reason: impl ToString) -> Self {
+        Self::Unsupported(reason.to_string())
+    }
+
+    /// Whether the same computation could succeed with more time.
+    pub(crate) fn is_lack_of_time(&self) -> bool {
+        matches!(self, Self::TooCostly(_) | Self::Interrupted)
+    }
+}
+
+/// Makes an enum print as it is stored.
+macro_rules! display_as_in_json {
+    ($type:ty) => {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    };
+}
+pub(crate) use display_as_in_json;

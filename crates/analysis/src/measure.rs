@@ -3,12 +3,11 @@
 use meanpath_linalg::{dense, vector};
 use meanpath_markov::{Projection, TraceChain, weighted_norm};
 use meanpath_ode::AffineField;
-use meanpath_sa::rule::{Operand, Successor};
-use meanpath_sa::{Learner, Sampling};
+use meanpath_sa::rule::Successor;
+use meanpath_sa::{AffineRule, Learner, Sampling};
 use serde::{Deserialize, Serialize};
 
-use crate::affine::{LinearSystem, MeanField};
-use crate::one_step::OneStep;
+use crate::field::{LinearSystem, MeanField, OneStep};
 use crate::{Error, Rows};
 
 /// Beyond this many features, a dense matrix over them is not formed.
@@ -111,7 +110,9 @@ impl Measure {
             }),
             (Form::Residual { weights, whitening }, _, Some(step)) => {
                 Box::new(move |x| match whitening {
-                    Some(whitening) => norm(whitening, &step.velocity(weights, x), &[], 0.0),
+                    Some(whitening) => step
+                        .velocity(weights, x)
+                        .map_or(f64::NAN, |h| norm(whitening, &h, &[], 0.0)),
                     None => {
                         step.errors(x).map_or(f64::NAN, |errors| weighted_norm(weights, &errors))
                     }
@@ -141,15 +142,7 @@ fn row_weights(learner: &Learner) -> Result<Vec<f64>, Error> {
 
 fn true_values(learner: &Learner) -> Result<Vec<f64>, Error> {
     let (task, mdp) = (learner.task(), learner.task().mdp());
-    let successor = learner.affine().ok().and_then(|rule| {
-        rule.terms.iter().find_map(|term| {
-            if let Some((Operand::Next(successor), _)) = term.probe {
-                Some(successor)
-            } else {
-                None
-            }
-        })
-    });
+    let successor = learner.affine().ok().and_then(AffineRule::successor);
     Ok(match (successor, learner.exploration()) {
         _ if !learner.rule().is_control() => task.values()?.clone(),
         (Some(Successor::Expected), None) => mdp.action_values(task.values()?)?,

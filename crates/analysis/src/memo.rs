@@ -8,22 +8,40 @@ use crate::Error;
 /// computing it. Two may compute the same thing once.
 pub(crate) struct Memo<K, V>(Mutex<Vec<(K, Result<V, Error>)>>);
 
-impl<K: Clone + PartialEq, V: Clone> Memo<K, V> {
-    pub(crate) fn new() -> Self {
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
         Self(Mutex::default())
     }
+}
 
+impl<K: PartialEq, V: Clone> Memo<K, V> {
+    /// The result under a key. Running out of time is not kept, as the next caller may have more.
     pub(crate) fn get(
         &self,
-        key: &K,
+        key: K,
         compute: impl FnOnce() -> Result<V, Error>,
     ) -> Result<V, Error> {
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = known().iter().find(|(other, _)| other == key).map(|(_, value)| value.clone());
-        found.unwrap_or_else(|| {
-            let value = compute();
-            known().push((key.clone(), value.clone()));
-            value
-        })
+        if let Some((_, result)) = known().iter().find(|(other, _)| *other == key) {
+            return result.clone();
+        }
+        let result = compute();
+        if !result.as_ref().is_err_and(Error::is_lack_of_time) {
+            known().push((key, result.clone()));
+        }
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_is_kept_and_a_lack_of_time_is_not() {
+        let memo = Memo::default();
+        assert!(memo.get('a', || Err(Error::TooCostly(1.0))).is_err());
+        assert_eq!(memo.get('a', || Ok(1)), Ok(1));
+        assert_eq!(memo.get('a', || Ok(2)), Ok(1));
     }
 }

@@ -37,7 +37,11 @@ impl Default for Algorithms {
             })
             .with("htd", |options| Ok(algorithms::htd(options.lambda()?)))
             .with("tree-backup", |options| Ok(algorithms::tree_backup(options.lambda()?)))
-            .with("vtrace", |options| Ok(algorithms::vtrace(options.lambda()?)))
+            .with("vtrace", |options| {
+                let cap =
+                    |key| Ok::<_, Error>(options.table.optional(key, Entry::cap)?.unwrap_or(1.0));
+                Ok(algorithms::vtrace_capped(options.lambda()?, cap("rho_bar")?, cap("c_bar")?))
+            })
             .with("n-step-td", |options| {
                 Ok(algorithms::n_step_td(options.table.required("n")?.count_in(1..=1000)?))
             })

@@ -1,4 +1,3 @@
-use meanpath_linalg::vector;
 use meanpath_markov::Draft;
 use meanpath_metrics::{Metric, Partition};
 use serde::Serialize;
@@ -38,9 +37,9 @@ impl Experiment {
     /// also merges the states that are that near.
     pub fn bisim(&self, radius: Option<f64>) -> Result<Bisimulation, Error> {
         let (mdp, mut notes) = (self.first_task()?.mdp(), self.notes.clone());
-        let size = vector::sup_norm(
-            &mdp.all_outcomes().iter().map(|outcome| outcome.reward).collect::<Vec<_>>(),
-        );
+        // The distances that the smallest reward makes should have their digits too.
+        let rewards = mdp.all_outcomes().iter().map(|outcome| outcome.reward.abs());
+        let size = rewards.filter(|&size| size > 0.0).reduce(f64::min).unwrap_or(0.0);
         let fits = check_memory(30.0 * (mdp.states() as f64).powi(2), || {
             format!("the metric of {} states", mdp.states())
         });

@@ -47,6 +47,7 @@ impl Results {
         }
         let mut value: ciborium::Value = serde_json::from_str(json).map_err(Error::input)?;
         restore_infinities(&mut value);
+        check_analyses(&value)?;
         match value.deserialized::<Self>().map_err(Error::input)? {
             results if results.format == FORMAT => Ok(results),
             results => Err(Error::input(format!(
@@ -55,6 +56,23 @@ impl Results {
             ))),
         }
     }
+}
+
+/// A case's analysis is flattened into it, and serde would take a damaged one for none at all.
+fn check_analyses(results: &ciborium::Value) -> Result<(), Error> {
+    fn field<'a>(value: &'a ciborium::Value, name: &str) -> Option<&'a ciborium::Value> {
+        let entry = value.as_map()?.iter().find(|(key, _)| key.as_text() == Some(name))?;
+        Some(&entry.1)
+    }
+    let cases = field(results, "cases").and_then(ciborium::Value::as_array);
+    for (index, case) in cases.into_iter().flatten().enumerate() {
+        if field(case, "verdict").or(field(case, "sentence")).is_some()
+            && let Err(cause) = case.deserialized::<Analysis>()
+        {
+            return Err(Error::input(format!("the analysis of case {index} is damaged: {cause}")));
+        }
+    }
+    Ok(())
 }
 
 /// One algorithm under one combination of settings.

@@ -108,7 +108,7 @@ impl Instance {
         }
     }
 
-    pub(crate) fn study(&self) -> Box<dyn Study + '_> {
+    pub(crate) fn study(&self) -> Study<'_> {
         match self {
             Self::Learner(learner) => study(learner),
             Self::Typed(typed) => study_formulas(&typed.formulas, typed.search),

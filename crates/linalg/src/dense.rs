@@ -1,6 +1,6 @@
 //! Dense matrices: conversions, and faer's decompositions with their results checked.
 
-use faer::linalg::solvers::Solve;
+use faer::linalg::solvers::{PartialPivLu, Solve};
 use faer::{Side, c64};
 
 use crate::{Error, Matrix, check_residual, expect_size, vector};
@@ -52,6 +52,26 @@ pub fn shifted(a: &Matrix, shift: f64) -> Matrix {
     a + Matrix::identity(a.nrows(), a.ncols()) * shift
 }
 
+/// diag(`scales`)·A.
+pub fn scaled_rows(scales: &[f64], a: &Matrix) -> Matrix {
+    Matrix::from_fn(a.nrows(), a.ncols(), |i, j| scales[i] * a[(i, j)])
+}
+
+/// diag(`scales`)·A·diag(`scales`).
+pub fn scaled_both_ways(scales: &[f64], a: &Matrix) -> Matrix {
+    Matrix::from_fn(a.nrows(), a.ncols(), |i, j| scales[i] * a[(i, j)] * scales[j])
+}
+
+/// The diagonal matrix with these entries.
+pub fn diagonal(entries: &[f64]) -> Matrix {
+    Matrix::from_fn(entries.len(), entries.len(), |i, j| if i == j { entries[i] } else { 0.0 })
+}
+
+/// The entries |Aᵢⱼ|.
+pub fn absolute(a: &Matrix) -> Matrix {
+    Matrix::from_fn(a.nrows(), a.ncols(), |i, j| a[(i, j)].abs())
+}
+
 /// (A + Aᵀ)/2, for a square A.
 pub fn symmetric_part(a: &Matrix) -> Matrix {
     (a + a.transpose()) * 0.5
@@ -67,18 +87,53 @@ pub(crate) fn check_square(a: &Matrix) -> Result<(), Error> {
     if a.is_all_finite() { Ok(()) } else { Err(Error::NotFinite) }
 }
 
+/// A square matrix, factored for solves.
+///
+/// Rows are brought to one size before pivoting and each answer is refined once, so that a small
+/// unknown keeps its digits beside a large one.
+pub struct Factors {
+    row_scales: Vec<f64>,
+    scaled: Matrix,
+    lu: PartialPivLu<f64>,
+}
+
+impl Factors {
+    /// The factors of A.
+    pub fn new(a: &Matrix) -> Result<Self, Error> {
+        check_square(a)?;
+        // A power of two scales without rounding.
+        let scale_for =
+            |size: f64| if size.is_normal() { (-size.log2().round()).exp2() } else { 1.0 };
+        let row_scales: Vec<f64> = a.row_iter().map(|row| scale_for(row.norm_max())).collect();
+        let scaled = scaled_rows(&row_scales, a);
+        Ok(Self { lu: scaled.partial_piv_lu(), row_scales, scaled })
+    }
+
+    /// The X with AX = B.
+    pub fn solve_many(&self, b: &Matrix) -> Result<Matrix, Error> {
+        let a = &self.scaled;
+        expect_size(a.nrows(), b.nrows())?;
+        let b = scaled_rows(&self.row_scales, b);
+        let mut x = self.lu.solve(&b);
+        x += self.lu.solve(&b - a * &x);
+        check_residual((a * &x - &b).norm_l2(), a.norm_l2() * x.norm_l2() + b.norm_l2())?;
+        Ok(x)
+    }
+
+    /// The x with Ax = b.
+    pub fn solve(&self, b: &[f64]) -> Result<Vec<f64>, Error> {
+        Ok(self.solve_many(&from_columns(&[b]))?.col_as_slice(0).to_vec())
+    }
+}
+
 /// The X with AX = B.
 pub fn solve_many(a: &Matrix, b: &Matrix) -> Result<Matrix, Error> {
-    check_square(a)?;
-    expect_size(a.nrows(), b.nrows())?;
-    let x = a.partial_piv_lu().solve(b);
-    check_residual((a * &x - b).norm_l2(), a.norm_l2() * x.norm_l2() + b.norm_l2())?;
-    Ok(x)
+    Factors::new(a)?.solve_many(b)
 }
 
 /// The x with Ax = b.
 pub fn solve(a: &Matrix, b: &[f64]) -> Result<Vec<f64>, Error> {
-    Ok(solve_many(a, &from_columns(&[b]))?.col_as_slice(0).to_vec())
+    Factors::new(a)?.solve(b)
 }
 
 /// A⁻¹.
@@ -145,8 +200,7 @@ pub fn whitening(c: &Matrix) -> Result<Matrix, Error> {
         .map(|i| if c[(i, i)] > 0.0 { c[(i, i)].sqrt().recip() } else { 0.0 })
         .collect();
     let size = scales.len();
-    let (values, vectors) =
-        symmetric_eigen(&Matrix::from_fn(size, size, |i, j| scales[i] * c[(i, j)] * scales[j]))?;
+    let (values, vectors) = symmetric_eigen(&scaled_both_ways(&scales, c))?;
     let floor = 16.0 * f64::EPSILON * size as f64 * values.last().unwrap_or(&0.0);
     let kept: Vec<usize> = (0..size).filter(|&k| values[k] > floor).collect();
     Ok(Matrix::from_fn(kept.len(), size, |i, j| {

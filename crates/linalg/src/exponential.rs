@@ -20,6 +20,37 @@ pub fn exponential(a: &Matrix) -> Result<Matrix, Error> {
     Ok(shifted(&excess, 1.0))
 }
 
+/// What x′ = Ax + noise does in one unit of time.
+#[derive(Clone, Debug)]
+pub struct Diffusion {
+    /// e^A, which carries the start.
+    pub flow: Matrix,
+    /// ∫₀¹ e^(At) Q e^(Aᵀt) dt, the covariance that the noise builds up.
+    pub covariance: Matrix,
+}
+
+/// The [`Diffusion`] under noise of intensity Q, by doubling a short time. Nothing is subtracted
+/// from a stationary covariance, so A need not be stable.
+pub fn diffuse(a: &Matrix, q: &Matrix) -> Result<Diffusion, Error> {
+    // With |A| ≤ 1/64, the midpoint rule is off by a few parts in 10⁵.
+    check_square(a)?;
+    let doublings = (64.0 * a.norm_l2()).log2().ceil().clamp(0.0, 1100.0) as i32;
+    let moment = 0.5_f64.powi(doublings);
+    let small = a * moment;
+    let mut excess = &small * shifted(&(&small * shifted(&(&small / 3.0), 1.0) / 2.0), 1.0);
+    let midway = shifted(&(&excess / 2.0), 1.0);
+    let mut covariance = &midway * q * midway.transpose() * moment;
+    for _ in 0..doublings {
+        let flow = shifted(&excess, 1.0);
+        if flow.norm_max() < f64::EPSILON {
+            break;
+        }
+        covariance += &flow * &covariance * flow.transpose();
+        excess = &excess * shifted(&excess, 2.0);
+    }
+    Ok(Diffusion { flow: shifted(&excess, 1.0), covariance })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -34,6 +65,17 @@ mod tests {
         let sheared = exponential(&from_rows(&[[-1.0, 10.0], [0.0, -1.0]])).unwrap();
         let expected = from_rows(&[[1.0, 10.0], [0.0, 1.0]]) / std::f64::consts::E;
         assert!((sheared - expected).norm_max() < 1e-14);
+    }
+
+    #[test]
+    fn noise_builds_up_as_in_an_ornstein_uhlenbeck_process() {
+        let rates = [1e-9, 0.7, 1e12];
+        let a = crate::dense::diagonal(&rates.map(|rate| -rate));
+        let built = diffuse(&a, &Matrix::identity(3, 3)).unwrap().covariance;
+        for (i, rate) in rates.into_iter().enumerate() {
+            let expected = -(-2.0 * rate).exp_m1() / (2.0 * rate);
+            assert!((built[(i, i)] / expected - 1.0).abs() < 1e-3, "{rate}");
+        }
     }
 
     #[test]

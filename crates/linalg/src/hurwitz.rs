@@ -1,4 +1,4 @@
-use crate::dense::{eigenvalues, quadratic_range, shifted};
+use crate::dense::{self, eigenvalues, quadratic_range, shifted};
 use crate::lyapunov::split_lyapunov;
 use crate::{Error, Matrix, vector};
 
@@ -27,7 +27,7 @@ pub enum Stability {
 /// A P ≻ 0 for which AᵀP + PA ≺ 0 has been verified.
 #[derive(Clone, Debug)]
 pub struct LyapunovCertificate {
-    /// P, which solves AᵀP + PA = −I up to rounding.
+    /// P.
     pub matrix: Matrix,
     /// Whether P = I would do as well, so that |x| itself falls along every solution.
     pub negative_definite: bool,
@@ -69,6 +69,88 @@ pub fn hurwitz_test(a: &Matrix, uncertainty: f64) -> Result<HurwitzTest, Error> 
         }
     };
     Ok(HurwitzTest { eigenvalues, abscissa, stability })
+}
+
+/// How far each entry of a matrix may be off: by `relative` × `rows[i]` × `columns[j]`.
+#[derive(Clone, Debug)]
+pub struct Uncertainty {
+    /// The error as a share of the sizes.
+    pub relative: f64,
+    /// The size of the terms in each row.
+    pub rows: Vec<f64>,
+    /// The size of the terms in each column.
+    pub columns: Vec<f64>,
+}
+
+impl Uncertainty {
+    /// How far the matrix may be off in norm.
+    pub fn norm(&self) -> f64 {
+        self.relative * vector::norm(&self.rows) * vector::norm(&self.columns)
+    }
+}
+
+/// The same test for a matrix whose rows and columns may differ widely in size, as they do when
+/// features have different units. A small eigenvalue is then known far better than the norm suggests.
+pub fn graded_hurwitz_test(a: &Matrix, uncertainty: &Uncertainty) -> Result<HurwitzTest, Error> {
+    let mut test = hurwitz_test(a, uncertainty.norm())?;
+    if let Some(sharper) = with_small_ones_from_the_inverse(a, &test.eigenvalues) {
+        test.abscissa = sharper[0].0;
+        test.eigenvalues = sharper;
+    }
+    if let Stability::Marginal = test.stability
+        && test.abscissa < 0.0
+        && let Some(matrix) = graded_certificate(a, uncertainty)
+    {
+        let identity = Matrix::identity(a.nrows(), a.nrows());
+        let negative_definite = decreases_in(&identity, a, uncertainty);
+        test.stability = Stability::Hurwitz(LyapunovCertificate { matrix, negative_definite });
+    }
+    Ok(test)
+}
+
+/// The largest real part of an eigenvalue, accurate also if that eigenvalue is far smaller than others.
+pub fn abscissa(a: &Matrix) -> Result<f64, Error> {
+    let values = eigenvalues(a)?;
+    let values = with_small_ones_from_the_inverse(a, &values).unwrap_or(values);
+    Ok(values.first().map_or(f64::NEG_INFINITY, |value| value.0))
+}
+
+/// An eigensolver gets each eigenvalue to a rounding of the largest. None if that is good enough.
+fn with_small_ones_from_the_inverse(a: &Matrix, values: &[(f64, f64)]) -> Option<Vec<(f64, f64)>> {
+    const WIDE_SPREAD: f64 = 1e8;
+    let modulus = |&(re, im): &(f64, f64)| f64::hypot(re, im);
+    let largest = vector::max(values.iter().map(modulus));
+    if values.iter().all(|value| modulus(value) * WIDE_SPREAD >= largest) {
+        return None;
+    }
+    let inverted = eigenvalues(&dense::inverse(a).ok()?).ok()?;
+    let divide = (largest / vector::max(inverted.iter().map(modulus))).sqrt();
+    let mut all: Vec<(f64, f64)> =
+        values.iter().copied().filter(|x| modulus(x) >= divide).collect();
+    for value in inverted.iter().filter(|value| modulus(value) * divide > 1.0) {
+        let square = modulus(value).powi(2);
+        all.push((value.0 / square, -value.1 / square));
+    }
+    all.sort_by(|x, y| y.0.total_cmp(&x.0).then(y.1.total_cmp(&x.1)));
+    (all.len() == values.len()).then_some(all)
+}
+
+/// A P ≻ 0 whose decrease in each direction is in proportion to the size of that column.
+fn graded_certificate(a: &Matrix, uncertainty: &Uncertainty) -> Option<Matrix> {
+    let squares = vector::entrywise_product(&uncertainty.columns, &uncertainty.columns);
+    let p = split_lyapunov(&a.transpose().to_owned(), &dense::diagonal(&squares)).ok()?;
+    (dense::is_positive_definite(&p) && decreases_in(&p, a, uncertainty)).then_some(p)
+}
+
+/// Whether PA is negative definite for every A within the uncertainty.
+fn decreases_in(p: &Matrix, a: &Matrix, uncertainty: &Uncertainty) -> bool {
+    let per_column: Vec<f64> = uncertainty.columns.iter().map(|size| size.recip()).collect();
+    let rows_of_product = dense::apply(&dense::absolute(p), &uncertainty.rows);
+    let margin = uncertainty.relative
+        * vector::norm(&vector::entrywise_product(&rows_of_product, &per_column))
+        * (a.nrows() as f64).sqrt();
+    quadratic_range(&dense::scaled_both_ways(&per_column, &(p * a)))
+        .is_ok_and(|(_, largest)| largest < -margin)
 }
 
 /// A P with (A + E)ᵀP + P(A + E) ≺ 0 for all |E| ≤ `margin`, and its least eigenvalue.
@@ -127,6 +209,23 @@ mod tests {
         }
         // The eigenvalues are −10⁻⁴, but 10⁻⁷ in the empty corner would make one positive.
         assert!(matches!(stability(&[[-1e-4, 1.0], [0.0, -1e-4]], 1e-7), Stability::Marginal));
+    }
+
+    #[test]
+    fn a_graded_matrix_is_decided_and_keeps_its_small_eigenvalue() {
+        let sizes = [1e10, 1.0];
+        let a = dense::scaled_both_ways(&sizes, &from_rows(&[[-2.0, 1.0], [0.5, -1.0]]));
+        let uncertainty =
+            Uncertainty { relative: 1e-14, rows: sizes.into(), columns: sizes.into() };
+        assert!(matches!(
+            hurwitz_test(&a, uncertainty.norm()).unwrap().stability,
+            Stability::Marginal
+        ));
+        let test = graded_hurwitz_test(&a, &uncertainty).unwrap();
+        // The small eigenvalue is the Schur complement −1 + 0.5/2.
+        assert!(
+            matches!(test.stability, Stability::Hurwitz(_)) && (test.abscissa + 0.75).abs() < 1e-12
+        );
     }
 
     proptest! {

@@ -12,9 +12,12 @@ mod sparse;
 mod subspace;
 pub mod vector;
 
-pub use exponential::exponential;
+pub use exponential::{Diffusion, diffuse, exponential};
 pub use hull::nearest_in_hull;
-pub use hurwitz::{Growth, HurwitzTest, LyapunovCertificate, Stability, hurwitz_test};
+pub use hurwitz::{
+    Growth, HurwitzTest, LyapunovCertificate, Stability, Uncertainty, abscissa,
+    graded_hurwitz_test, hurwitz_test,
+};
 pub use krylov::solve_operator;
 pub use lyapunov::solve_lyapunov;
 pub use resolvent::Resolvent;

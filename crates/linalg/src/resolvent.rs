@@ -5,7 +5,7 @@ use faer::sparse::linalg::solvers::Lu;
 use faer::sparse::{SparseColMat, Triplet};
 
 use crate::krylov::bicgstab;
-use crate::vector::{difference, sup_norm};
+use crate::vector::{add_scaled, difference, sup_norm};
 use crate::{Error, Sparse, check_residual, dense, expect_size};
 
 const DENSE_LIMIT: usize = 1000;
@@ -50,6 +50,30 @@ impl Resolvent {
             sup_norm(&difference(&self.system.apply(&x), b)),
             sup_norm(&x) + sup_norm(b),
         )?;
+        Ok(x)
+    }
+
+    /// The same, refined until each equation holds to the size of its own terms. An unknown then
+    /// keeps its digits beside others that are far larger.
+    pub fn solve_entrywise(&self, b: &[f64]) -> Result<Vec<f64>, Error> {
+        // Each round gains about as many digits as one solve has.
+        const ROUNDS: usize = 3;
+        const SETTLED: f64 = 1e-13;
+        let mut x = self.solve(b)?;
+        for _ in 0..ROUNDS {
+            let unmet = |i: usize| {
+                let terms = self.system.row(i).map(|(j, entry)| entry * x[j]);
+                let residual = b[i] - terms.clone().sum::<f64>();
+                let size = b[i].abs() + terms.map(f64::abs).sum::<f64>();
+                if residual.abs() > SETTLED * size { residual } else { 0.0 }
+            };
+            let residual: Vec<f64> = (0..b.len()).map(unmet).collect();
+            if sup_norm(&residual) == 0.0 {
+                break;
+            }
+            let correction = self.solve(&residual)?;
+            add_scaled(&mut x, 1.0, &correction);
+        }
         Ok(x)
     }
 

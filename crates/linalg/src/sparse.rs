@@ -61,6 +61,12 @@ impl Sparse {
         columns.iter().zip(values).map(|(&column, &value)| (column as usize, value))
     }
 
+    /// The entry in row `i` and column `j`.
+    pub fn entry(&self, i: usize, j: usize) -> f64 {
+        let (columns, values) = self.row_slices(i);
+        columns.binary_search(&(j as u32)).map_or(0.0, |at| values[at])
+    }
+
     /// The product Mx, for an x with an entry for each column.
     pub fn apply(&self, x: &[f64]) -> Vec<f64> {
         (0..self.height()).map(|i| self.row(i).fold(0.0, |sum, (j, m)| sum + m * x[j])).collect()

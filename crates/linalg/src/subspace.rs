@@ -61,6 +61,11 @@ impl Subspace {
         Self { basis }
     }
 
+    /// The part of this subspace whose coordinates lie in `inner`.
+    pub fn part(&self, inner: &Self) -> Self {
+        Self { basis: &self.basis * &inner.basis }
+    }
+
     /// The number of basis vectors.
     pub fn dimension(&self) -> usize {
         self.basis.ncols()

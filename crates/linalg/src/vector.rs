@@ -72,12 +72,41 @@ pub fn is_finite(x: &[f64]) -> bool {
     x.iter().all(|x| x.is_finite())
 }
 
-/// The largest value, or −∞ if there is none.
+/// The largest value: −∞ if there is none, and NaN if any is NaN.
 pub fn max(values: impl IntoIterator<Item = f64>) -> f64 {
-    values.into_iter().fold(f64::NEG_INFINITY, f64::max)
+    let larger = |best: f64, value: f64| if value > best || value.is_nan() { value } else { best };
+    values.into_iter().fold(f64::NEG_INFINITY, larger)
 }
 
-/// The smallest value, or ∞ if there is none.
+/// The smallest value: ∞ if there is none, and NaN if any is NaN.
 pub fn min(values: impl IntoIterator<Item = f64>) -> f64 {
-    values.into_iter().fold(f64::INFINITY, f64::min)
+    -max(values.into_iter().map(|value| -value))
+}
+
+/// The middle value, or the larger of the two in the middle; NaN if there is none.
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
+}
+
+/// The entries xᵢyᵢ.
+pub fn entrywise_product(x: &[f64], y: &[f64]) -> Vec<f64> {
+    x.iter().zip(y).map(|(x, y)| x * y).collect()
+}
+
+/// The entries |xᵢ|.
+pub fn absolute(x: &[f64]) -> Vec<f64> {
+    x.iter().map(|x| x.abs()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_extreme_does_not_hide_a_nan() {
+        assert_eq!([max([1.0, 3.0, 2.0]), min([2.0, 1.0, 3.0])], [3.0, 1.0]);
+        assert!(max([1.0, f64::NAN, 2.0]).is_nan() && min([f64::NAN, 2.0]).is_nan());
+    }
 }

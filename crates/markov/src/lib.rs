@@ -11,7 +11,7 @@ pub mod published;
 mod random;
 mod traces;
 
-pub use chain::{Chain, Classes, ClosedClass, Kernel, Sampler, Transition};
+pub use chain::{Chain, Classes, ClosedClass, ELIMINATION_LIMIT, Kernel, Sampler, Transition};
 pub use error::Error;
 pub use features::Features;
 pub use mdp::{
@@ -21,4 +21,4 @@ pub use mdp::{
 pub use policy::{Policy, PolicyChain};
 pub use projection::{Projection, weighted_norm};
 pub use random::{Stream, stream, streams};
-pub use traces::{Input, NoiseEntry, Tails, Trace, TraceChain, TraceWalk};
+pub use traces::{Input, NoiseEntry, Tails, Trace, TraceChain, TraceWalk, Walker};

@@ -113,7 +113,12 @@ proptest! {
         let chain = Chain::new(&[0.3, 0.7], [[(0, stay), (1, 1.0 - stay)], [(1, 0.5), (2, 0.5)]]).unwrap();
         let traced = scalar_trace(&chain, decay);
         let mut average = [0.0; 2];
-        for (state, _, zeta) in traced.walk(stream(seed, 0)).take(200_000) {
+        let (walk, mut stream) = (traced.walk(), stream(seed, 0));
+        let sources: Vec<usize> = traced.class().chain().transitions().map(|k| k.from).collect();
+        let mut walker = walk.walker(traced.class().states()[0]);
+        for _ in 0..200_000 {
+            walk.advance(&mut walker, &mut stream);
+            let (state, zeta) = (sources[walker.transition], &walker.zeta);
             average[state] += zeta[1] / 200_000.0;
         }
         prop_assert!(distance(&average, &traced.mean().unwrap()[1]) < 0.08);

@@ -36,6 +36,11 @@ pub enum Error {
     /// The bisimulation metric would take too much memory or time.
     #[error("the metric would keep {0:.1e} numbers, which is past the limit of 1e8")]
     TooLarge(f64),
+    /// The iteration of the bisimulation metric does not settle.
+    #[error(
+        "the metric looks {0:.1e} steps ahead, which is too far to compute; lower the discount"
+    )]
+    TooSlow(f64),
     /// The model is at fault.
     #[error(transparent)]
     Model(#[from] meanpath_markov::Error),

@@ -53,9 +53,8 @@ impl AffineField {
     /// The field diag(`gains`)·h.
     pub fn with_gains(&self, gains: &[f64]) -> Result<Self, Error> {
         check_dimension(self.dimension(), gains)?;
-        let matrix =
-            Matrix::from_fn(gains.len(), gains.len(), |i, j| gains[i] * self.matrix[(i, j)]);
-        Self::new(matrix, gains.iter().zip(&self.offset).map(|(gain, b)| gain * b).collect())
+        let matrix = dense::scaled_rows(gains, &self.matrix);
+        Self::new(matrix, vector::entrywise_product(gains, &self.offset))
     }
 
     /// The exact solution from `start` after `time`. A may be singular.

@@ -116,6 +116,11 @@ impl Fan {
     /// Walks from cone to neighboring cone, and so meets only those with an interior. None if there
     /// are more than `limit`.
     pub fn atlas(&self, limit: usize) -> Option<Atlas> {
+        self.atlas_while(|count| count <= limit)
+    }
+
+    /// The same, giving up once `goes_on` refuses the number of cones met so far.
+    pub fn atlas_while(&self, goes_on: impl Fn(usize) -> bool) -> Option<Atlas> {
         let first = self.cone_at(&generic_point(self.dimension));
         let mut numbers = HashMap::from([(first.clone(), 0)]);
         let mut atlas = Atlas { cones: vec![first], facets: Vec::new() };
@@ -131,7 +136,7 @@ impl Fan {
                     atlas.facets.push((index, other, normal));
                 }
             }
-            if atlas.cones.len() > limit {
+            if !goes_on(atlas.cones.len()) {
                 return None;
             }
         }

@@ -7,6 +7,7 @@ mod fan;
 mod field;
 mod inclusion;
 mod infinity;
+mod rosenbrock;
 mod runge_kutta;
 mod solution;
 
@@ -18,6 +19,7 @@ pub use field::{FnField, VectorField};
 pub use inclusion::{Ending, Inclusion, Leg, Trajectory};
 pub use infinity::{Scaled, gap_to_infinity};
 pub use meanpath_linalg::{HurwitzTest, Stability, hurwitz_test};
+pub use rosenbrock::{ROSENBROCK_GAMMA, StiffStep, rosenbrock_step};
 pub use runge_kutta::{DORMAND_PRINCE, EULER, RK4, Tableau};
 pub use solution::{Solution, Stop};
 

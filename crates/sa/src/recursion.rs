@@ -3,6 +3,7 @@ use meanpath_markov::Stream;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+use crate::error::require_length;
 use crate::{Clock, Error, Settings};
 
 /// The recursion x += α(n) H(x, Y), for any increment H and any noise Y.
@@ -18,6 +19,11 @@ pub trait Recursion: Sync {
     /// How many entries at the front of x are secondary weights, which are not reported.
     fn secondary(&self) -> usize {
         0
+    }
+
+    /// The first x. Unless the recursion says otherwise, secondary weights start at zero.
+    fn first_weights(&self, settings: &Settings) -> Vec<f64> {
+        settings.start(self.secondary(), self.dimension().saturating_sub(self.secondary()))
     }
 
     /// The noise before the first step.
@@ -173,18 +179,25 @@ impl<'a, R: Recursion> Run<'a, R> {
     }
 
     pub(crate) fn of_checked(recursion: &'a R, settings: &Settings, mut stream: Stream) -> Self {
-        let (dimension, secondary) = (recursion.dimension(), recursion.secondary());
+        let dimension = recursion.dimension();
         Self {
             recursion,
             settings: settings.clone(),
             noise: recursion.start(&mut stream),
             stream,
-            x: settings.start(secondary, dimension.saturating_sub(secondary)),
+            x: recursion.first_weights(settings),
             h: Increment::new(dimension),
             steps: 0,
             visits: vec![0; if settings.clock == Clock::Local { dimension } else { 0 }],
             lag: vec![0.0; if settings.average { dimension } else { 0 }],
         }
+    }
+
+    /// The same run, but from these weights, secondary ones first.
+    pub fn moved_to(mut self, x: &[f64]) -> Result<Self, Error> {
+        require_length("the point", "weight", self.x.len(), x.len())?;
+        self.x.copy_from_slice(x);
+        Ok(self)
     }
 
     /// Takes one step.
@@ -224,6 +237,11 @@ impl<'a, R: Recursion> Run<'a, R> {
     /// The iterate, secondary weights first.
     pub fn x(&self) -> &[f64] {
         &self.x
+    }
+
+    /// On a local clock, how often each weight has been updated.
+    pub fn visits(&self) -> &[u64] {
+        &self.visits
     }
 
     /// The noise of the last step.

@@ -93,14 +93,33 @@ impl Schedule {
     /// relative error is below 10⁻⁸.
     pub fn time(&self, n: u64) -> f64 {
         let summed = n.min(4096);
-        let (from, to) = (summed as f64 + self.offset - 0.5, n as f64 + self.offset - 0.5);
-        let (exponent, log_ratio) = (1.0 - self.power, ((to - from) / from).ln_1p());
-        let integral = match exponent {
-            _ if n == summed => 0.0,
-            0.0 => log_ratio,
-            _ => from.powf(exponent) * (exponent * log_ratio).exp_m1() / exponent,
-        };
-        (0..summed).map(|i| self.at(i)).sum::<f64>() + self.scale * integral
+        let rest = self.integral(summed as f64 + self.offset - 0.5, (n - summed) as f64);
+        (0..summed).map(|i| self.at(i)).sum::<f64>() + rest
+    }
+
+    /// The ODE time of `count` steps from step `first` on, with α smoothed between whole steps. It
+    /// serves counts far beyond any run, and the fractional counts of a local clock.
+    pub fn time_between(&self, first: f64, count: f64) -> f64 {
+        // The first steps differ most, and are taken as they are.
+        const EXACT: u64 = 16;
+        let (mut at, mut left, mut time) = (first, count, 0.0);
+        while left > 0.0 && at < EXACT as f64 {
+            let part = left.min(at.floor() + 1.0 - at);
+            time += self.at(at as u64) * part;
+            left -= part;
+            at = at.floor() + 1.0;
+        }
+        // α(n) stands for the interval from n to n + 1, and so is read at its middle.
+        time + self.integral(at.max(1.0) + self.offset - 0.5, left)
+    }
+
+    /// ∫ scale/u^power over an interval.
+    fn integral(&self, from: f64, length: f64) -> f64 {
+        let (exponent, log_ratio) = (1.0 - self.power, (length / from).ln_1p());
+        match exponent {
+            0.0 => self.scale * log_ratio,
+            _ => self.scale * from.powf(exponent) * (exponent * log_ratio).exp_m1() / exponent,
+        }
     }
 
     /// Whether the step never changes. Any other schedule falls to 0.

@@ -10,7 +10,7 @@ pub struct Settings {
     pub secondary_step: SecondaryStep,
     /// What n counts in α(n).
     pub clock: Clock,
-    /// The first main weights; zeros if absent. Secondary weights start at zero.
+    /// The first main weights; zeros if absent.
     pub initial: Option<Vec<f64>>,
     /// Whether to report the mean of all iterates so far (Polyak and Ruppert) and not the last.
     pub average: bool,

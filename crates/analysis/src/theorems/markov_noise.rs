@@ -1,71 +1,99 @@
 use meanpath_sa::Schedule;
 
-use super::{Check, FieldFacts, Noise};
-use crate::{Assumption, Status, Theorem};
+use super::assumptions::{decreasing, one_schedule};
+use super::{Attempt, Claim, Means};
+use crate::Error;
+use crate::fact::{Fact, Grounds};
+use crate::process::{Noise, Process};
 
 /// The ODE method with Markov noise. Assumptions 1 to 5 with 6 or 6′ keep the iterates bounded;
 /// the last line turns the invariant set that they approach into a point.
-pub(super) fn markov_noise(field: &FieldFacts, noise: Noise, schedule: &Schedule) -> Theorem {
-    let falls = !schedule.is_constant() && schedule.sums_to_infinity() && schedule.varies_slowly();
-    let common = [
-        one_stationary_law(noise).named("1. The noise has one stationary law"),
-        Check::of(falls, schedule.power(), "the power is #, and must be in (0, 1]")
-            .named("2. The steps fall to 0, slowly, and sum to ∞"),
-        field.has_limit_at_infinity.named("3. H_c tends to H_∞"),
-        field.lipschitz.named("4. H is Lipschitz, with a constant of finite mean"),
-        field.stable_at_infinity.named("5. The ODE at infinity is globally stable"),
-    ];
-    let either = [large_numbers(noise, schedule), drift_condition(noise, schedule)];
-    let point = field.globally_stable.named("The mean ODE tends to one point");
+pub(super) fn markov_noise(
+    process: &Process<'_>,
+    means: &Means<'_>,
+) -> Result<Vec<Attempt>, Error> {
+    let Process { field, ode, noise, steps, constraint: None, start, reported: _ } = process else {
+        return Ok(Vec::new());
+    };
+    let (Some(schedule), Some(ergodic)) = (decreasing(steps), has_one_stationary_law(*noise))
+    else {
+        return Ok(Vec::new());
+    };
+    let Some(regularity) = field.regularity(ode, steps, &start.weights, means.budget)? else {
+        return Ok(Vec::new());
+    };
 
-    let better = if either[1].status < either[0].status { &either[1] } else { &either[0] };
-    let needed = [&common[..], &[better.clone(), point.clone()]].concat();
-    let assumptions = [&common[..], &either, &[point]].concat();
-    Theorem { assumptions, ..Theorem::new("Liu, Chen and Zhang (2025)", needed) }
+    let falls = schedule.sums_to_infinity() && schedule.varies_slowly();
+    let mut six = large_numbers(*noise, &schedule, &ergodic)
+        .named("6. α = O(1/n), and the law of large numbers holds");
+    let mut six_prime = drift_condition(*noise, &schedule, &ergodic)
+        .named("6′. Or else: Σα² < ∞, and the noise meets the drift condition V4");
+    six.is_spare = six_prime.fact.status() < six.fact.status();
+    six_prime.is_spare = !six.is_spare;
+    let mut assumptions = vec![
+        ergodic.named("1. The noise has one stationary law"),
+        Fact::computed(falls, "the power must be in (0, 1], and is", schedule.power())
+            .named("2. The steps fall to 0, slowly, and sum to ∞"),
+        regularity.has_limit_at_infinity.clone().named("3. H_c tends to H_∞"),
+        regularity.lipschitz.clone().named("4. H is Lipschitz, with a constant of finite mean"),
+        regularity.stable_at_infinity.clone().named("5. The ODE at infinity is globally stable"),
+        six,
+        six_prime,
+        ode.attracts.clone().named("The mean ODE tends to one point"),
+    ];
+    assumptions.extend(one_schedule(steps));
+    Ok(vec![Attempt::new(
+        "markov-noise",
+        "Liu, Chen and Zhang (2025)",
+        assumptions,
+        Claim::convergence(ode),
+    )])
 }
 
-fn one_stationary_law(noise: Noise) -> Check {
-    match noise {
-        Noise::Independent => Check::of(true, 1.0, "it is drawn afresh from # law"),
+/// None for noise that is no chain of its own.
+fn has_one_stationary_law(noise: Noise<'_>) -> Option<Fact> {
+    Some(match noise {
+        Noise::Independent => Fact::structural(true, "it is drawn afresh from one law"),
         Noise::FiniteChain(states) => {
-            Check::of(true, states as f64, "it is irreducible on # states")
+            Fact::computed(true, "it is irreducible, and its states number", states as f64)
         }
-        Noise::Traces(states, _) => {
-            Check::of(true, states as f64, "it is irreducible on # states, and the traces forget")
+        Noise::Traces(traces) => {
+            let states = traces.chain.class().states().len() as f64;
+            Fact::computed(
+                true,
+                "the traces forget, and the states of its irreducible chain number",
+                states,
+            )
         }
+        Noise::Sampled => {
+            Fact::stated(Grounds::Sampled, true, "its sample averages are taken to settle")
+        }
+        Noise::Exploring { .. } | Noise::Synchronous => return None,
+    })
+}
 
-        Noise::General => Check::that(true, "its sample averages settle").sampled(),
+fn large_numbers(noise: Noise<'_>, schedule: &Schedule, ergodic: &Fact) -> Fact {
+    match noise {
+        _ if !schedule.is_order_one_over_n() => {
+            Fact::computed(false, "the power must be 1, and is", schedule.power())
+        }
+        Noise::Traces(traces) => Fact::computed(
+            true,
+            "the traces have a mean: their tail index is",
+            traces.tails().tail_index,
+        ),
+        Noise::Sampled => ergodic.clone(),
+        _ => Fact::computed(true, "the noise is ergodic, and the power is", schedule.power()),
     }
 }
 
-fn large_numbers(noise: Noise, schedule: &Schedule) -> Assumption {
-    let check = match noise {
-        _ if !schedule.is_order_one_over_n() => {
-            Check::of(false, schedule.power(), "the power is #, not 1")
-        }
-        Noise::Traces(_, tails) => Check::of(
-            true,
-            tails.tail_index,
-            "the traces have a mean, as their tail index # is above 1",
-        ),
-        Noise::Independent | Noise::FiniteChain(_) => {
-            Check::of(true, schedule.power(), "the power is #, and the noise is ergodic")
-        }
-        Noise::General => one_stationary_law(noise),
-    };
-    check.named("6. α = O(1/n), and the law of large numbers holds")
-}
-
-fn drift_condition(noise: Noise, schedule: &Schedule) -> Assumption {
-    let check = match noise {
+fn drift_condition(noise: Noise<'_>, schedule: &Schedule, ergodic: &Fact) -> Fact {
+    match noise {
         _ if !schedule.is_square_summable() => {
-            Check::of(false, schedule.power(), "the power is #, not above 1/2")
+            Fact::computed(false, "the power must be above 1/2, and is", schedule.power())
         }
-        Noise::Independent | Noise::FiniteChain(_) => {
-            Check::of(true, schedule.power(), "the power is #, and the chain is finite")
-        }
-        Noise::Traces(..) => Check::new(Status::Unknown, "V4 is not known for a chain with traces"),
-        Noise::General => one_stationary_law(noise),
-    };
-    check.named("6′. Or else: Σα² < ∞, and the noise meets the drift condition V4")
+        Noise::Traces(_) => Fact::unknown("V4 is not known for every chain with traces"),
+        Noise::Sampled => ergodic.clone(),
+        _ => Fact::computed(true, "the chain is finite, and the power is", schedule.power()),
+    }
 }

@@ -1,13 +1,125 @@
-use super::Check;
-use crate::Theorem;
+//! An affine recursion at a constant step. What counts is that step, and not the mean ODE: a large one
+//! can ruin a stable field, and can even tame an unstable one.
 
-/// With finite noise and a constant step, the second moments obey a linear recursion of their own.
-pub(crate) fn mean_square_stability(is_stable: bool, step: f64) -> Theorem {
-    let detail = match is_stable {
-        true => "at step #, X = LX + I has a positive definite solution",
-        false => "at step #, the solution of X = LX + I is not positive definite",
+use meanpath_linalg::vector;
+
+use super::{Attempt, Claim, Means};
+use crate::Error;
+use crate::fact::{Fact, Grounds, Status, Witness};
+use crate::field::{Estimate, Moment, Rest};
+use crate::process::Process;
+use crate::text::number;
+
+/// With finite noise the second moments obey a linear recursion of their own, Q′ = LQ.
+pub(super) fn mean_square(process: &Process<'_>, means: &Means<'_>) -> Result<Vec<Attempt>, Error> {
+    let Process { field, ode, noise: _, steps, constraint: None, start: _, reported } = process
+    else {
+        return Ok(Vec::new());
     };
-    let radius = Check::of(is_stable, step, detail)
-        .named("The moment operator L has spectral radius below 1");
-    Theorem::new("Hu and Syed (2019)", vec![radius])
+    let (Some(affine), Some(rest), true) =
+        (field.affine(), ode.rests.first(), steps.are_constant())
+    else {
+        return Ok(Vec::new());
+    };
+    let Some(work) = affine.mean_square_work().filter(|&work| work <= means.budget.planned_work())
+    else {
+        return Ok(Vec::new());
+    };
+    means.budget.afford(work)?;
+    let (equations, [step, _]) = (affine.mean_square(steps, &rest.point), steps.sizes());
+    let (status, x) = equations.test(step)?;
+    let radius = |wanted: Status| match status {
+        Status::Unknown => Fact::unknown("rounding hides whether X − LX is positive definite"),
+        _ => {
+            let found = if status == Status::Holds { "is" } else { "is not" };
+            let label = format!("the X with X − LX ≻ 0 {found} positive definite, at the step");
+            Fact::witnessed(Witness::Moments(x.clone()), status == wanted, &label, step)
+        }
+    };
+
+    let stationary_mean = || {
+        let (bias, _) = equations.moments(step)?.under(&affine.class().law());
+        Ok(Some(Rest { point: vector::plus_scaled(&rest.point, 1.0, &bias), ..rest.clone() }))
+    };
+    let settles = (status == Status::Holds).then(|| {
+        Claim::stationary(rest, affine.is_silent_at(&rest.point), *reported, stationary_mean)
+    });
+    let source = "Hu and Syed (2019)";
+    let below_one =
+        radius(Status::Holds).named("The moment operator L has spectral radius below 1");
+    let mut attempts =
+        vec![Attempt::new("mean-square", source, vec![below_one], settles.transpose()?)];
+    if status == Status::Fails && rest.is_stable {
+        let assumptions = vec![
+            ode.attracts.clone().named("The mean ODE is stable"),
+            radius(Status::Fails).named("The moment operator L has spectral radius 1 or more"),
+        ];
+        attempts.push(Attempt::new(
+            "mean-square-growth",
+            source,
+            assumptions,
+            Some(Claim::StepTooLarge),
+        ));
+    }
+    Ok(attempts)
+}
+
+/// The same question by sampling, where the moments do not close. And where the mean ODE grows,
+/// whether the runs do.
+pub(super) fn sampled_exponent(
+    process: &Process<'_>,
+    means: &Means<'_>,
+) -> Result<Vec<Attempt>, Error> {
+    let Process { field, ode, noise: _, steps, constraint: None, start: _, reported } = process
+    else {
+        return Ok(Vec::new());
+    };
+    let Some(affine) = field.affine().filter(|_| steps.are_constant()) else {
+        return Ok(Vec::new());
+    };
+    let attempt = |assumptions, claim| {
+        Ok(vec![Attempt::new(
+            "sampled-exponent",
+            "a sample of the random product",
+            assumptions,
+            claim,
+        )])
+    };
+
+    if let Some(growth) = &ode.growth {
+        let typical = affine.exponent(steps, Moment::Typical, means.budget)?;
+        let assumptions = vec![
+            growth.fact.clone().named("The mean ODE has a growing solution"),
+            has_sign(typical, Status::Fails)
+                .named("At this step, the top Lyapunov exponent is positive"),
+        ];
+        return attempt(assumptions, Some(Claim::Diverges));
+    }
+    let Some(rest) = ode.only_attractor() else { return Ok(Vec::new()) };
+    let square = affine.exponent(steps, Moment::Square, means.budget)?;
+    let is_stable = ode.attracts.clone().named("The mean ODE is stable");
+    if square.shrinks == Status::Fails {
+        let grows =
+            has_sign(square, Status::Fails).named("At this step, runs drift apart in mean square");
+        return attempt(vec![is_stable, grows], Some(Claim::StepTooLarge));
+    }
+    let shrinks =
+        has_sign(square, Status::Holds).named("At this step, runs draw together in mean square");
+    let claim = Claim::stationary(rest, affine.is_silent_at(&rest.point), *reported, || Ok(None))?;
+    attempt(vec![is_stable, shrinks], Some(claim))
+}
+
+/// That the gap shrinks, or that it does not.
+fn has_sign(estimate: Estimate, wanted: Status) -> Fact {
+    let label = format!(
+        "with a standard error of {}, the exponent for each step is",
+        number(estimate.standard_error)
+    );
+    match estimate.shrinks {
+        Status::Unknown => Fact::unknown(&format!(
+            "{label} {}, which may have either sign",
+            number(estimate.exponent)
+        )),
+        found => Fact::on(Grounds::Sampled, found == wanted, &label, estimate.exponent),
+    }
 }

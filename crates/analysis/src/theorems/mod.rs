@@ -1,308 +1,185 @@
-//! The theorems. Each file takes what is known about the mean field, the noise and the schedule,
-//! and returns its assumptions, checked. None of them knows an algorithm.
+//! The theorems. Each takes a [`Process`] apart and returns its assumptions, checked, with what it
+//! claims if they hold. None of them knows an algorithm by name.
+//!
+//! An [`Attempt`] can be made only here, and a verdict only from an attempt.
 
-mod block_descent;
-mod borkar_meyn;
-mod bounded_traces;
+mod assumptions;
 mod contraction;
-mod converse_lyapunov;
-mod differential_inclusion;
-mod gladyshev;
+mod exploration;
+mod growth;
 mod markov_noise;
+mod martingale;
 mod mean_square;
 mod melo;
-mod smooth_policy;
+mod ode_method;
+mod projection;
 mod synchronous;
+mod traces;
 mod two_time_scales;
 
-pub(crate) use block_descent::block_descent;
-pub(crate) use contraction::{asynchronous_contraction, constant_step_contraction};
-pub(crate) use differential_inclusion::differential_inclusion;
-pub(crate) use mean_square::mean_square_stability;
-use meanpath_markov::Tails;
-use meanpath_sa::Schedule;
-pub(crate) use melo::{melo, piecewise_stable};
-pub(crate) use smooth_policy::{lipschitz_sarsa, smooth_policy};
-pub(crate) use synchronous::{optimistic_iteration, wasserstein_contraction};
-pub(crate) use two_time_scales::two_time_scales;
+use meanpath_sa::Settings;
 
-use crate::text::{number, point};
-use crate::{Analysis, Assumption, Basis, Status, Theorem, Verdict};
+use crate::Error;
+use crate::fact::{Basis, Fact, Status};
+use crate::field::{Landscape, Rest};
+use crate::process::{Process, Reported, Runner};
+use crate::request::Budget;
 
-/// A fact, before a theorem gives it a name.
+/// It returns no attempt if it is about another kind of process.
+pub(crate) type Theorem = fn(&Process<'_>, &Means<'_>) -> Result<Vec<Attempt>, Error>;
+
+/// Among those that apply on the same basis, the first gives the verdict.
+pub(crate) const THEOREMS: [Theorem; 17] = [
+    melo::melo,
+    melo::strong_monotonicity,
+    markov_noise::markov_noise,
+    traces::light_traces,
+    martingale::martingale_noise,
+    martingale::block_descent,
+    contraction::contraction,
+    contraction::double_q,
+    two_time_scales::two_time_scales,
+    projection::projection,
+    exploration::differential_inclusion,
+    exploration::softmax,
+    synchronous::long_rollouts,
+    synchronous::wasserstein_contraction,
+    mean_square::mean_square,
+    contraction::coupling,
+    growth::unstable_ode,
+];
+
+/// Arguments from sample runs or for rougher fields, which are tried only if no theorem applies.
+pub(crate) const LAST_RESORTS: [Theorem; 5] = [
+    growth::explosion,
+    mean_square::sampled_exponent,
+    growth::growing_runs,
+    ode_method::several_attractors,
+    ode_method::ode_method,
+];
+
+/// What a theorem may use to check an assumption.
+pub(crate) struct Means<'a> {
+    pub(crate) budget: Budget<'a>,
+    /// The recursion itself with its settings, and the work of one step; none for a bare mean field.
+    pub(crate) runs: Option<(&'a dyn Runner, &'a Settings, f64)>,
+}
+
+/// What the reported weights do.
 #[derive(Clone, Debug)]
-pub(crate) struct Check(Assumption);
+pub(crate) enum Claim {
+    Converges(Rest),
+    /// The average converges to the mean of a stationary law, which is near this point.
+    AverageConverges(Rest),
+    Fluctuates(Rest),
+    StepTooLarge,
+    /// They follow the growing solution of the mean ODE.
+    Diverges,
+    /// They overflow in the first steps, whatever the mean ODE does.
+    Explodes,
+    SeveralLimits,
+}
 
-impl Check {
-    pub(crate) fn new(status: Status, detail: impl Into<String>) -> Self {
-        let (name, detail) = (String::new(), detail.into());
-        Self(Assumption { name, status, basis: Basis::Proved, value: None, detail, witness: None })
+impl Claim {
+    /// The point that the weights end at or around.
+    pub(crate) fn center(&self) -> Option<&Rest> {
+        match self {
+            Self::Converges(rest) | Self::AverageConverges(rest) | Self::Fluctuates(rest) => {
+                Some(rest)
+            }
+            Self::StepTooLarge | Self::Diverges | Self::Explodes | Self::SeveralLimits => None,
+        }
     }
 
-    pub(crate) fn that(holds: bool, detail: impl Into<String>) -> Self {
-        Self::new(if holds { Status::Holds } else { Status::Fails }, detail)
+    /// Convergence to the only attractor. Whatever converges, so does its average.
+    fn convergence(ode: &Landscape) -> Option<Self> {
+        ode.only_attractor().filter(|_| ode.growth.is_none()).cloned().map(Self::Converges)
     }
 
-    /// A fact that one number settles. The number takes the place of `#` in the detail.
-    pub(crate) fn of(holds: bool, value: f64, detail: &str) -> Self {
-        Self::that(holds, detail).with_value(value)
-    }
-
-    pub(crate) fn with_value(mut self, value: f64) -> Self {
-        (self.0.value, self.0.detail) = (Some(value), self.0.detail.replace('#', &number(value)));
-        self
-    }
-
-    pub(crate) fn on(mut self, basis: Basis) -> Self {
-        self.0.basis = basis;
-        self
-    }
-
-    pub(crate) fn sampled(self) -> Self {
-        self.on(Basis::Evidence)
-    }
-
-    /// Adds the point at which the fact fails, if it does.
-    pub(crate) fn witnessed_by(mut self, witness: &[f64]) -> Self {
-        self.0.witness = (self.0.status == Status::Fails).then(|| witness.to_vec());
-        self
-    }
-
-    pub(crate) fn holds(&self) -> bool {
-        self.0.status == Status::Holds
-    }
-
-    pub(crate) fn value(&self) -> Option<f64> {
-        self.0.value
-    }
-
-    pub(crate) fn named(&self, name: &str) -> Assumption {
-        Assumption { name: name.to_owned(), ..self.0.clone() }
+    /// What one stationary law around `rest` means for the reported weights. By the ergodic theorem
+    /// their average tends to its `mean`, which is asked for only then.
+    fn stationary(
+        rest: &Rest,
+        is_silent: bool,
+        reported: Reported,
+        mean: impl FnOnce() -> Result<Option<Rest>, Error>,
+    ) -> Result<Self, Error> {
+        Ok(match reported {
+            _ if is_silent => Self::Converges(rest.clone()),
+            Reported::Last => Self::Fluctuates(rest.clone()),
+            Reported::Average => {
+                mean()?.map_or_else(|| Self::AverageConverges(rest.clone()), Self::Converges)
+            }
+        })
     }
 }
 
-/// What is known about a mean field h, whatever its structure.
+/// A theorem, held against one process.
 #[derive(Clone, Debug)]
-pub(crate) struct FieldFacts {
-    /// H is Lipschitz, with a constant of finite mean.
-    pub(crate) lipschitz: Check,
-    /// H_c tends to an H_∞.
-    pub(crate) has_limit_at_infinity: Check,
-    /// 0 attracts every solution of the ODE at infinity.
-    pub(crate) stable_at_infinity: Check,
-    /// One point attracts every solution of the mean ODE.
-    pub(crate) globally_stable: Check,
-    /// What only the theorems for martingale noise ask, if they are to be tried.
-    pub(crate) lyapunov: Option<LyapunovFacts>,
+pub(crate) struct Attempt {
+    name: &'static str,
+    source: &'static str,
+    assumptions: Vec<Assumption>,
+    /// None if the mean ODE lacks the point that it would be about.
+    claim: Option<Claim>,
 }
 
+/// A fact under the name that a theorem gives it.
 #[derive(Clone, Debug)]
-pub(crate) struct LyapunovFacts {
-    /// u·h < 0, where u = x − x*.
-    pub(crate) passive: Check,
-    /// |s(t) − x*| ≤ μ|u|e^(−γt).
-    pub(crate) exponentially_stable: Check,
-    /// h is twice continuously differentiable, and |∇²hᵢ||u| is bounded.
-    pub(crate) curvature: Check,
-    /// The variance of the noise is at most a multiple of 1 + |x|².
-    pub(crate) noise_growth: Check,
+pub(crate) struct Assumption {
+    pub(crate) name: String,
+    pub(crate) fact: Fact,
+    /// Whether another one stands in for it, so that it is only shown.
+    is_spare: bool,
 }
 
-impl FieldFacts {
-    /// The facts of an H that is a positively homogeneous, Lipschitz function of x plus a term
-    /// without x. Then H_c − H_∞ is that term over c, and one test covers h and h_∞.
-    pub(crate) fn homogeneous(lipschitz: Check, offset_norm: f64, stable: Check) -> Self {
-        Self {
-            lipschitz,
-            has_limit_at_infinity: Check::of(
-                true,
-                offset_norm,
-                "H_c − H_∞ = b(y)/c, so L_b = 0; |E b| = #",
-            ),
-            stable_at_infinity: stable.clone(),
-            globally_stable: stable,
-            lyapunov: None,
-        }
+impl Fact {
+    fn named(self, name: &str) -> Assumption {
+        Assumption { name: name.to_owned(), fact: self, is_spare: false }
     }
 }
 
-/// The structure of the noise, within one closed class.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Noise {
-    /// Drawn afresh at each step.
-    Independent,
-    /// An irreducible chain on this many states, or a function of its last few steps.
-    FiniteChain(usize),
-    /// Such a chain, with traces that have a finite mean.
-    Traces(usize, Tails),
-
-    /// Known only by its samples.
-    General,
-}
-
-impl Noise {
-    fn is_martingale(self) -> Check {
-        let independent = self == Self::Independent;
-        Check::that(
-            independent,
-            if independent { "it is drawn afresh at each step" } else { "it is not independent" },
-        )
-    }
-}
-
-/// Σα = ∞ and Σα² < ∞.
-pub(crate) fn robbins_monro(schedule: &Schedule) -> Assumption {
-    let holds = schedule.sums_to_infinity() && schedule.is_square_summable();
-    Check::of(holds, schedule.power(), "the power is #, and must be in (1/2, 1]")
-        .named("Σα = ∞ and Σα² < ∞")
-}
-
-impl Theorem {
-    /// A theorem that applies if all its assumptions hold.
-    pub(crate) fn new(source: &str, assumptions: Vec<Assumption>) -> Self {
-        let status =
-            assumptions.iter().map(|assumption| assumption.status).max().unwrap_or(Status::Holds);
-        let deciding =
-            assumptions.iter().filter(|assumption| assumption.status == status).map(|a| a.basis);
-        // One proved failure is enough, while success needs every assumption.
-        let basis = if status == Status::Fails { deciding.min() } else { deciding.max() };
-        Self {
-            status,
-            basis: basis.unwrap_or(Basis::Proved),
-            source: source.to_owned(),
-            assumptions,
-        }
-    }
-}
-
-impl Analysis {
-    /// Tries the theorems of the ODE method that suit the noise.
-    pub(crate) fn try_theorems(&mut self, field: &FieldFacts, noise: Noise, schedule: &Schedule) {
-        self.add_theorem("markov-noise", markov_noise::markov_noise(field, noise, schedule));
-        if let Noise::Traces(_, tails) = noise {
-            self.add_theorem(
-                "bounded-traces",
-                bounded_traces::bounded_traces(field, tails, schedule),
-            );
-        }
-        if let Some(facts) = &field.lyapunov {
-            self.add_theorem(
-                "borkar-meyn",
-                borkar_meyn::borkar_meyn(field, facts, noise, schedule),
-            );
-            self.add_theorem("gladyshev", gladyshev::gladyshev(field, facts, noise, schedule));
-            self.add_theorem(
-                "converse-lyapunov",
-                converse_lyapunov::converse_lyapunov(field, facts, noise, schedule),
-            );
-        }
+impl Attempt {
+    fn new(
+        name: &'static str,
+        source: &'static str,
+        assumptions: Vec<Assumption>,
+        claim: Option<Claim>,
+    ) -> Self {
+        assert!(!assumptions.is_empty(), "a theorem that asks nothing proves nothing");
+        Self { name, source, assumptions, claim }
     }
 
-    pub(crate) fn add_theorem(&mut self, name: &str, theorem: Theorem) {
-        self.theorems.insert(name.to_owned(), theorem);
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
     }
 
-    /// Concludes from the theorems that were tried, for a case whose limit is known.
-    pub(crate) fn conclude_from_theorems(&mut self, schedule: &Schedule) {
-        let limit = self.limit.as_deref().map_or("one point".to_owned(), point);
-        let holding = self.theorems.iter().filter(|(_, theorem)| theorem.status == Status::Holds);
-        if let Some((name, theorem)) = holding.min_by_key(|(_, theorem)| theorem.basis) {
-            let sentence = match theorem.basis {
-                Basis::Proved => {
-                    format!("Converges to {limit} with probability 1, by the {name} theorem.")
-                }
-                Basis::Evidence => format!(
-                    "Appears to converge to {limit}: the {name} theorem applies as far as sampling can tell."
-                ),
-            };
-            return self.conclude(Verdict::Converges, theorem.basis, sentence);
-        }
-        let unbounded = self.trace.is_some_and(|trace| !trace.bounded);
-        let remedy = if unbounded { "power = 1" } else { "a power in (1/2, 1]" };
-        let reason = if schedule.is_constant() {
-            format!(
-                "the mean ODE has the stable equilibrium {limit}, but no theorem here covers a constant step; decreasing steps may decide it"
-            )
-        } else if !schedule.sums_to_infinity() {
-            let mut assumptions = self.theorems.values().flat_map(|theorem| &theorem.assumptions);
-            let is_steep = assumptions.any(|assumption| {
-                assumption.name.contains("Lipschitz") && assumption.status != Status::Holds
-            });
-            let weights = if is_steep { "the weights" } else { "the weights stay bounded, but" };
-            format!(
-                "the steps have a finite sum, so {weights} stall and need not reach {limit}; use {remedy}"
-            )
-        } else if !schedule.is_square_summable() {
-            format!(
-                "the mean ODE tends to {limit}, but the steps fall too slowly for any theorem here; use {remedy}"
-            )
-        } else if unbounded && !schedule.is_order_one_over_n() {
-            format!(
-                "the mean ODE tends to {limit}, but with an unbounded trace a power below 1 is an open problem; use {remedy}"
-            )
-        } else {
-            format!("the mean ODE has the stable equilibrium {limit}, but {}", self.nearest_miss())
-        };
-        self.leave_undecided(reason);
+    pub(crate) fn source(&self) -> &'static str {
+        self.source
     }
 
-    /// The first unmet assumption of the theorem that has fewest.
-    pub(crate) fn nearest_miss(&self) -> String {
-        let unmet = |theorem: &'_ Theorem| -> Vec<Assumption> {
-            theorem
-                .assumptions
-                .iter()
-                .filter(|assumption| assumption.status != Status::Holds)
-                .cloned()
-                .collect()
-        };
-        let misses = self.theorems.iter().map(|(name, theorem)| (name, unmet(theorem)));
-        match misses.filter(|(_, unmet)| !unmet.is_empty()).min_by_key(|(_, unmet)| unmet.len()) {
-            Some((name, unmet)) => format!(
-                "no theorem applies; {name} lacks \"{}\" ({})",
-                unmet[0].name, unmet[0].detail
-            ),
-            None => "no theorem applies".to_owned(),
-        }
+    pub(crate) fn assumptions(&self) -> &[Assumption] {
+        &self.assumptions
     }
 
-    /// Concludes from several stable equilibria, which have been listed as attractors.
-    pub(crate) fn conclude_several(&mut self, count: usize, schedule: &Schedule) {
-        let points: Vec<_> = self
-            .attractors
-            .iter()
-            .flatten()
-            .take(2)
-            .map(|attractor| point(&attractor.point))
-            .collect();
-        let found =
-            format!("the mean ODE has {count} stable equilibria, such as {}", points.join(" and "));
-        if schedule.is_square_summable() && schedule.sums_to_infinity() {
-            self.conclude(
-                Verdict::SeveralLimits,
-                Basis::Evidence,
-                format!("Several limits: {found}."),
-            );
-        } else {
-            self.leave_undecided(format!(
-                "{found}, and with these steps a run need not stay at any; use a power in (1/2, 1]"
-            ));
-        }
+    pub(crate) fn needed(&self) -> impl Iterator<Item = &Assumption> {
+        self.assumptions.iter().filter(|assumption| !assumption.is_spare)
     }
 
-    /// Concludes from a growing solution of the mean ODE, which matters only if time runs forever.
-    pub(crate) fn conclude_growth(&mut self, basis: Basis, growth: &str, schedule: &Schedule) {
-        if schedule.sums_to_infinity() {
-            self.conclude(
-                Verdict::Diverges,
-                basis,
-                format!("Diverges: the mean ODE has a solution that grows {growth}."),
-            );
-        } else {
-            self.leave_undecided(format!(
-                "the mean ODE has a solution that grows {growth}, but the steps have a finite sum and stop it early; \
-                 with a power of at most 1 it diverges"
-            ));
-        }
+    pub(crate) fn status(&self) -> Status {
+        self.needed().map(|assumption| assumption.fact.status()).max().unwrap_or(Status::Unknown)
+    }
+
+    /// One proved failure is enough, while success needs every assumption.
+    pub(crate) fn basis(&self) -> Basis {
+        let status = self.status();
+        let deciding = self.needed().filter(|assumption| assumption.fact.status() == status);
+        let bases = deciding.map(|assumption| assumption.fact.grounds().basis());
+        if status == Status::Fails { bases.min() } else { bases.max() }.unwrap_or(Basis::Evidence)
+    }
+
+    /// The claim, if the theorem applies.
+    pub(crate) fn conclusion(&self) -> Option<&Claim> {
+        self.claim.as_ref().filter(|_| self.status() == Status::Holds)
     }
 }

@@ -1,6 +1,6 @@
 //! Putting a case's analysis and its runs together.
 
-use meanpath_analysis::{Analysis, Attractor, Verdict, compare, rows_if_small};
+use meanpath_analysis::{Analysis, Forecast, Verdict, confront, rows_if_small};
 use meanpath_linalg::vector;
 use meanpath_sa::{Curves, Record, Summary};
 use serde_json::{Map, Value};
@@ -60,11 +60,7 @@ impl Experiment {
             if let Some(summary) = records.next().map(Record::summarize) {
                 if let Some(analysis) = case.analysis.as_mut().filter(|_| draws.len() == 1) {
                     case.comparisons =
-                        compare(analysis, &summary, &plan.settings, self.ensemble.steps());
-                    analysis
-                        .attractors
-                        .iter_mut()
-                        .for_each(|attractors| share_out(attractors, &summary));
+                        confront(analysis, &summary, &plan.settings, self.ensemble.steps());
                 }
                 let names =
                     has_distance.then_some("distance").into_iter().chain(names.iter().copied());
@@ -76,6 +72,10 @@ impl Experiment {
                     ..self.simulation(summary, names, draws.len() == 1)
                 });
                 add_forecasts(&mut case, std::mem::take(&mut predicted[0].curves));
+            }
+            // Results hold only what is stored, so that they equal themselves read back.
+            if let Some(analysis) = &mut case.analysis {
+                analysis.forecast = Forecast::default();
             }
             case
         };
@@ -186,23 +186,6 @@ fn pool(draws: &[Predicted]) -> Analysis {
         }
     };
     pooled
-}
-
-/// Gives each attractor the share of the runs that ended nearest to it.
-fn share_out(attractors: &mut [Attractor], summary: &Summary) {
-    let mut counts = vec![0_usize; attractors.len()];
-    for weights in &summary.last {
-        let distance = |index: &usize| vector::distance(weights, &attractors[*index].point);
-        (0..counts.len())
-            .min_by(|a, b| distance(a).total_cmp(&distance(b)))
-            .into_iter()
-            .for_each(|nearest| counts[nearest] += 1);
-    }
-    let runs = (summary.last.len() + summary.diverged) as f64;
-    attractors
-        .iter_mut()
-        .zip(counts)
-        .for_each(|(attractor, count)| attractor.share = Some(count as f64 / runs));
 }
 
 /// The weight that varies most, in about as many bins as the root of the number of runs.

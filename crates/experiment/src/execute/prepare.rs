@@ -1,7 +1,7 @@
 //! The analysis of a batch, and the errors that its runs will be measured by.
 
 use indexmap::IndexMap;
-use meanpath_analysis::{Analysis, Depth, Measure, Request};
+use meanpath_analysis::{Analysis, Depth, Forecast, Interrupt, Measure, Request};
 use meanpath_linalg::{Matrix, dense, vector};
 use meanpath_sa::Gauge;
 use rayon::prelude::*;
@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use super::{Batch, Command, Control, Stage};
 use crate::{Error, Experiment};
 
-/// An experiment with up to this many analyses gives each the full allowance of work, and draws
-/// each one's predictions.
+/// Up to this many analyses each get the full allowance of work for their details. More share it.
 const FEW: usize = 4;
+/// Up to this many have their predictions drawn.
 pub(super) const MOST_FORECASTS: usize = 64;
 
 /// A batch under one draw of the features.
@@ -42,12 +42,13 @@ impl Experiment {
         let draws = self.groups[batch.group].subject.draws();
         let depth = match command {
             Command::Simulate => Depth::Limit,
-            Command::Run if analyses <= MOST_FORECASTS && draws == 1 => Depth::Figures,
-            Command::Check | Command::Run => Depth::Verdict,
+            Command::Check | Command::Run if draws > 1 => Depth::Verdict,
+            Command::Run if analyses <= MOST_FORECASTS => Depth::Figures,
+            Command::Check | Command::Run => Depth::Forecast,
         };
-        let work = self.effort.work * (FEW as f64 / analyses as f64).min(1.0);
+        let detail_work = self.effort.work * (FEW as f64 / analyses as f64).min(1.0);
         self.each(&Vec::from_iter(0..draws), |&draw| {
-            self.prepare_draw(batch, draw, depth, work, control)
+            self.prepare_draw(batch, draw, depth, detail_work, control)
         })
     }
 
@@ -56,7 +57,7 @@ impl Experiment {
         batch: Batch<'_>,
         draw: usize,
         depth: Depth,
-        work: f64,
+        detail_work: f64,
         control: &Control<'_>,
     ) -> Result<Prepared, Error> {
         let subject = &self.groups[batch.group].subject;
@@ -66,11 +67,17 @@ impl Experiment {
             .iter()
             .map(|(name, measure)| (*name, measure.gauge(instance.learner())))
             .collect();
+        let is_interrupted = || control.advance(Stage::Analysis, 0).is_err();
         let predict = |&case: &usize| {
             let mut request = Request::new(&self.cases[case].settings);
-            (request.depth, request.work, request.target_error) =
-                (depth, work, self.effort.target_error);
-            (request.plane, request.seed) = (self.effort.plane, self.ensemble.seed());
+            request.depth = depth;
+            // The other cases of the file have no say in a verdict, so they do not share its allowance.
+            request.work = self.effort.work;
+            request.detail_work = detail_work;
+            request.target_error = self.effort.target_error;
+            request.plane = self.effort.plane;
+            request.seed = self.ensemble.seed();
+            request.interrupt = Interrupt(&is_interrupted);
             if subject.draws() == 1 {
                 (request.steps, request.checkpoints) =
                     (self.ensemble.steps(), self.ensemble.checkpoints());
@@ -110,19 +117,17 @@ impl Experiment {
     }
 }
 
-/// Takes the forecast out of an analysis, and measures it.
+/// Takes the curves out of an analysis's forecast, and measures them.
 fn forecasts<'a>(
     analysis: &mut Analysis,
     gauges: impl Iterator<Item = (&'static str, Gauge<'a>)>,
 ) -> Forecasts {
-    let forecast = std::mem::take(&mut analysis.forecast);
-    let axes: Vec<_> = forecast
-        .moments
-        .iter()
-        .map(|(mean, covariance)| (mean, principal_axes(covariance)))
-        .collect();
+    let Forecast { mean_path, moments, .. } = &mut analysis.forecast;
+    let (mean_path, moments) = (std::mem::take(mean_path), std::mem::take(moments));
+    let axes: Vec<_> =
+        moments.iter().map(|(mean, covariance)| (mean, principal_axes(covariance))).collect();
     let curves = |gauge: Gauge<'_>| {
-        let along_ode: Vec<f64> = forecast.mean_path.iter().map(|x| gauge(x)).collect();
+        let along_ode: Vec<f64> = mean_path.iter().map(|x| gauge(x)).collect();
         let exact: Vec<f64> =
             axes.iter().map(|(mean, axes)| root_mean_square(gauge, mean, axes)).collect();
         [along_ode, exact].map(|curve| (!curve.is_empty()).then_some(curve))

@@ -70,14 +70,21 @@ pub(super) fn read_settings(
     let remedy = "; it is a number, or a schedule such as { scale = 1, offset = 100 }";
     let (step, clock) =
         schedule(&table.setting("step")?.ok_or_else(|| table.missing("step", remedy))?)?;
-    let mut settings = Settings { clock, ..Settings::new(step) };
+    let mut settings = Settings { clock: clock.unwrap_or_default(), ..Settings::new(step) };
     if has_secondary {
         settings.secondary_step =
             match (table.optional("eta", Entry::positive)?, table.setting("secondary_step")?) {
                 (Some(_), Some(second)) => {
                     return Err(second.error("give `eta` or `secondary_step`, not both"));
                 }
-                (_, Some(own)) => SecondaryStep::Own(schedule(&own)?.0),
+                (_, Some(own)) => match schedule(&own)? {
+                    (_, Some(own_clock)) if own_clock != settings.clock => {
+                        return Err(own.error(
+                            "all weights count on one clock; give this `clock` in `step` too",
+                        ));
+                    }
+                    (schedule, _) => SecondaryStep::Own(schedule),
+                },
                 (eta, None) => SecondaryStep::Ratio(eta.unwrap_or(1.0)),
             };
     }
@@ -90,11 +97,11 @@ pub(super) fn read_settings(
     Ok((settings, start("coupled_with")?))
 }
 
-fn schedule(entry: &Entry<'_>) -> Result<(Schedule, Clock), Error> {
+fn schedule(entry: &Entry<'_>) -> Result<(Schedule, Option<Clock>), Error> {
     if !entry.is_table() {
         return Ok((
             Schedule::constant(entry.positive()?).map_err(|error| entry.error(error))?,
-            Clock::Global,
+            None,
         ));
     }
     entry.within(|table| {
@@ -107,7 +114,7 @@ fn schedule(entry: &Entry<'_>) -> Result<(Schedule, Clock), Error> {
         let clock = table.optional("clock", |clock| {
             clock.word(&[("global", Clock::Global), ("local", Clock::Local)])
         })?;
-        Ok((schedule, clock.unwrap_or_default()))
+        Ok((schedule, clock))
     })
 }
 

@@ -16,9 +16,10 @@ enum Value {
 pub(crate) fn custom_rule(options: &Options<'_>) -> Result<Rule, Error> {
     let table = options.table;
     let (decay, secondary) = (table.setting("decay")?, table.setting("secondary_increment")?);
-    let lambda = Scalar::setting("λ", options.lambda()?);
+    let lambda = options.lambda()?;
+    let has_lambda = lambda != Setting::Constant(0.0);
     let of_outcome = [
-        ("lambda", lambda),
+        ("lambda", Scalar::setting("λ", lambda)),
         ("gamma", GAMMA),
         ("rho", RHO),
         ("pi", PI),
@@ -36,26 +37,63 @@ pub(crate) fn custom_rule(options: &Options<'_>) -> Result<Rule, Error> {
     ]
     .concat();
 
-    let vector = |entry: &Entry<'_>| match formula(entry, &all)? {
+    let mut used = Vec::new();
+    let mut read = |entry: &Entry<'_>, names: &[(&str, Value)]| formula(entry, names, &mut used);
+    let mut vector = |entry: &Entry<'_>| match read(entry, &all)? {
         Value::Vector(vector) => Ok(vector),
         Value::Scalar(_) => Err(entry
             .error("an increment is a vector, but this is a number; multiply it by `e` or `phi`")),
     };
-    let decay = match decay.map(|entry| formula(&entry, &of_outcome)).transpose()? {
-        Some(Value::Scalar(decay)) => decay,
-        _ => 0.0.into(),
+    let mut rule = Rule::new(vector(&table.required("increment")?)?);
+    if let Some(entry) = &secondary {
+        rule = rule.secondary(vector(entry)?);
+    }
+    let rule = match decay.as_ref().map(|entry| read(entry, &of_outcome)).transpose()? {
+        Some(Value::Scalar(decay)) => rule.trace(E, decay, PHI),
+        _ => rule.trace(E, 0.0.into(), PHI),
     };
-    let rule = Rule::new(vector(&table.required("increment")?)?).trace(E, decay, PHI);
-    secondary.into_iter().try_fold(rule, |rule, entry| Ok(rule.secondary(vector(&entry)?)))
+
+    let is_used = |name: &str| used.iter().any(|other| other == name);
+    if let Some(entry) = decay.filter(|_| !is_used("e")) {
+        return Err(entry.error("`decay` has no effect, because no increment uses the trace `e`"));
+    }
+    if has_lambda && !is_used("lambda") {
+        let message =
+            "no formula uses `lambda`; a trace needs one such as decay = \"lambda * gamma * rho\"";
+        return Err(table.error_at("lambda", message));
+    }
+    Ok(rule)
 }
 
-fn formula(entry: &Entry<'_>, names: &[(&str, Value)]) -> Result<Value, Error> {
+/// The value of a formula. The names in it are added to `used`.
+fn formula(
+    entry: &Entry<'_>,
+    names: &[(&str, Value)],
+    used: &mut Vec<String>,
+) -> Result<Value, Error> {
     if let Some(number) = entry.as_number() {
         return Ok(Value::Scalar(number.into()));
     }
-    Syntax::parse(entry.text()?)
-        .and_then(|syntax| evaluate(&syntax, names))
-        .map_err(|error| entry.formula_error(&error))
+    let syntax = Syntax::parse(entry.text()?).map_err(|error| entry.formula_error(&error))?;
+    collect_names(&syntax, used);
+    evaluate(&syntax, names).map_err(|error| entry.formula_error(&error))
+}
+
+fn collect_names(syntax: &Syntax, names: &mut Vec<String>) {
+    match &syntax.node {
+        Node::Number(_) => {}
+        Node::Name(name) => names.push(name.clone()),
+        Node::Negate(inner) | Node::Unary(_, inner) => collect_names(inner, names),
+        Node::Binary(_, left, right) => {
+            collect_names(left, names);
+            collect_names(right, names);
+        }
+        Node::Call(_, arguments) => {
+            for argument in arguments {
+                collect_names(argument, names);
+            }
+        }
+    }
 }
 
 fn evaluate(syntax: &Syntax, names: &[(&str, Value)]) -> Result<Value, meanpath_formula::Error> {

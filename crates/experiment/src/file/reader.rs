@@ -262,7 +262,10 @@ impl<'a> Entry<'a> {
             DeValue::Integer(_) => {
                 chosen.as_count().map(Json::from).or(chosen.as_number().map(Json::from))
             }
-            DeValue::Float(_) => chosen.as_number().map(Json::from),
+            // JSON has no number for `inf`.
+            DeValue::Float(_) => {
+                Some(chosen.as_number().map_or(chosen.written().into(), Json::from))
+            }
             DeValue::String(text) => Some(text.as_ref().into()),
             DeValue::Boolean(flag) => Some((*flag).into()),
             _ => is_swept.then(|| chosen.written().into()),
@@ -341,6 +344,14 @@ impl<'a> Entry<'a> {
 
     pub(crate) fn positive(&self) -> Result<f64, Error> {
         self.number_where("a positive number", |number| number > 0.0)
+    }
+
+    /// An upper limit, where `inf` is none.
+    pub(crate) fn cap(&self) -> Result<f64, Error> {
+        match self.written() {
+            "inf" | "+inf" => Ok(f64::INFINITY),
+            _ => self.number_where("a positive number, or inf", |number| number > 0.0),
+        }
     }
 
     /// A whole number, which may be written as 1e6.

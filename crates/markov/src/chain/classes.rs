@@ -1,8 +1,10 @@
 use std::sync::Arc;
 
-use meanpath_linalg::{Resolvent, Sparse};
+use meanpath_linalg::{Resolvent, Sparse, vector};
 
-use super::stationary::{Pinned, outflow_system, stationary_law};
+use super::stationary::{
+    ELIMINATION_LIMIT, Law, Pinned, as_law, eliminate, outflow_system, stationary_law,
+};
 use crate::graph::{components, members, reachable};
 use crate::{Chain, Error, Kernel, Transition};
 
@@ -13,6 +15,8 @@ pub struct Classes {
     pub closed: Vec<ClosedClass>,
     /// The states that it visits only finitely often.
     pub transient: Vec<usize>,
+    /// The mean number of steps that it spends among those.
+    pub entry_time: f64,
 }
 
 impl Classes {
@@ -38,6 +42,7 @@ pub struct ClosedClass {
     /// `states`, and the hub if the class restarts.
     nodes: Arc<[usize]>,
     probability: f64,
+    law_error: f64,
 }
 
 impl Chain {
@@ -53,10 +58,10 @@ impl Chain {
         closed.sort();
         let mut passing = passing.concat();
         passing.sort_unstable();
-        let chances = absorption(&graph, &passing, &closed)?;
+        let Absorption { chances, steps } = absorption(&graph, &passing, &closed)?;
         let class = |(nodes, probability): (Vec<usize>, f64)| {
             let states: Arc<[usize]> = nodes.iter().copied().filter(|&node| node != hub).collect();
-            let mut masses = stationary_law(&graph.principal(&nodes))?;
+            let Law { mut masses, error } = stationary_law(&graph.principal(&nodes))?;
             // Passing the hub takes no time.
             masses.truncate(states.len());
             let total: f64 = masses.iter().sum();
@@ -67,11 +72,12 @@ impl Chain {
                 masses,
                 nodes: nodes.into(),
                 probability,
+                law_error: error,
             })
         };
         let closed = closed.into_iter().zip(chances).map(class).collect::<Result<_, Error>>()?;
         passing.retain(|&node| node != hub);
-        Ok(Classes { closed, transient: passing })
+        Ok(Classes { closed, transient: passing, entry_time: steps })
     }
 
     /// Whether each state can be reached from the start.
@@ -82,17 +88,49 @@ impl Chain {
     }
 }
 
-/// The chance of being caught in each closed class. The last of the `passing` nodes is the hub.
-fn absorption(graph: &Sparse, passing: &[usize], closed: &[Vec<usize>]) -> Result<Vec<f64>, Error> {
-    if closed.len() == 1 {
-        return Ok(vec![1.0]);
-    }
-    let start = meanpath_linalg::vector::unit(passing.len(), passing.len() - 1);
+struct Absorption {
+    /// The chance of being caught in each closed class.
+    chances: Vec<f64>,
+    /// The mean number of steps before that.
+    steps: f64,
+}
+
+/// The last of the `passing` nodes is the hub, if there are any.
+fn absorption(
+    graph: &Sparse,
+    passing: &[usize],
+    closed: &[Vec<usize>],
+) -> Result<Absorption, Error> {
+    let Some(hub) = passing.len().checked_sub(1) else {
+        return Ok(Absorption { chances: vec![1.0], steps: 0.0 });
+    };
+    let counts = if hub <= ELIMINATION_LIMIT {
+        visits_by_elimination(graph, passing)
+    } else {
+        let start = vector::unit(passing.len(), hub);
+        Resolvent::of_system(outflow_system(graph, passing))?.solve(&start)?
+    };
     let mut visits = vec![0.0; graph.height()];
-    let counts = Resolvent::of_system(outflow_system(graph, passing))?.solve(&start)?;
-    passing.iter().zip(counts).for_each(|(&node, count)| visits[node] = count);
+    for (&node, count) in passing.iter().zip(&counts) {
+        visits[node] = *count;
+    }
     let entries = graph.apply_transpose(&visits);
-    Ok(closed.iter().map(|nodes| nodes.iter().map(|&node| entries[node]).sum()).collect())
+    let caught: Vec<f64> =
+        closed.iter().map(|nodes| nodes.iter().map(|&node| entries[node]).sum()).collect();
+    let chances = if closed.len() == 1 { vec![1.0] } else { as_law(&caught) };
+    Ok(Absorption { chances, steps: counts[..hub].iter().sum() })
+}
+
+/// The mean visits to the passing nodes, without a subtraction: in a chain that starts again once it
+/// is caught, they are the stationary masses over the mass of being caught.
+fn visits_by_elimination(graph: &Sparse, passing: &[usize]) -> Vec<f64> {
+    const CAUGHT: usize = 0;
+    let place = |node: usize| passing.binary_search(&node).map_or(CAUGHT, |index| index + 1);
+    let row = |&node: &usize| graph.row(node).map(|(next, p)| (place(next), p)).collect();
+    let starts_again = vec![(passing.len(), 1.0)];
+    let rows = [starts_again].into_iter().chain(passing.iter().map(row));
+    let masses = eliminate(&Sparse::from_rows(passing.len() + 1, rows));
+    vector::scaled(masses[CAUGHT].max(f64::MIN_POSITIVE).recip(), &masses[1..])
 }
 
 impl ClosedClass {
@@ -121,6 +159,16 @@ impl ClosedClass {
         let mut law = vec![0.0; self.chain.states()];
         self.states.iter().zip(self.masses.iter()).for_each(|(&state, &mass)| law[state] = mass);
         law
+    }
+
+    /// About how far the computed law is from the true one, summed over the states.
+    pub fn law_error(&self) -> f64 {
+        self.law_error
+    }
+
+    /// Whether its transitions include a restart.
+    pub fn restarts(&self) -> bool {
+        self.nodes.len() > self.states.len()
     }
 
     /// Its transitions k, each with its stationary probability d(s)p(k).

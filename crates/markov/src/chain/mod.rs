@@ -10,6 +10,7 @@ pub use classes::{Classes, ClosedClass};
 pub use kernel::Kernel;
 use meanpath_linalg::{Sparse, vector};
 pub use sampler::Sampler;
+pub use stationary::ELIMINATION_LIMIT;
 
 use crate::Error;
 use crate::error::{checked_sum, expect_count, normalized};

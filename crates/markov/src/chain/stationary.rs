@@ -4,21 +4,30 @@ use meanpath_linalg::{Resolvent, Sparse, dense, vector};
 
 use crate::Error;
 
-/// Up to this many states, elimination is affordable even if it fills the matrix.
-const ELIMINATION_LIMIT: usize = 2500;
+/// Up to this many states, elimination is affordable even if it fills the matrix. It cannot fail.
+pub const ELIMINATION_LIMIT: usize = 2500;
 
-pub(super) fn stationary_law(p: &Sparse) -> Result<Vec<f64>, Error> {
-    let masses = if p.height() <= ELIMINATION_LIMIT { eliminate(p) } else { solve_twice(p)? };
-    Ok(as_law(&masses))
+pub(super) struct Law {
+    pub(super) masses: Vec<f64>,
+    /// About how far the masses are from the true ones, in total.
+    pub(super) error: f64,
 }
 
-fn as_law(masses: &[f64]) -> Vec<f64> {
+pub(super) fn stationary_law(p: &Sparse) -> Result<Law, Error> {
+    // The hub is not a state.
+    if p.height() > ELIMINATION_LIMIT + 1 {
+        return solve_twice(p);
+    }
+    Ok(Law { masses: as_law(&eliminate(p)), error: f64::EPSILON * (p.height() as f64).sqrt() })
+}
+
+pub(super) fn as_law(masses: &[f64]) -> Vec<f64> {
     vector::scaled(masses.iter().sum::<f64>().recip(), masses)
 }
 
 /// The elimination of Grassmann, Taksar and Heyman. It never subtracts, so every mass has a small
 /// relative error, however weakly the states are coupled.
-fn eliminate(p: &Sparse) -> Vec<f64> {
+pub(super) fn eliminate(p: &Sparse) -> Vec<f64> {
     let mut rows = dense::to_rows(&p.to_dense());
     let mut outflows = vec![1.0; rows.len()];
     for last in (1..rows.len()).rev() {
@@ -43,7 +52,7 @@ fn eliminate(p: &Sparse) -> Vec<f64> {
 
 /// Expected visits between returns to one state, by sparse solves. A small residual does not
 /// expose a nearly decoupled chain, but a second solve from the opposite end of the law does.
-fn solve_twice(p: &Sparse) -> Result<Vec<f64>, Error> {
+fn solve_twice(p: &Sparse) -> Result<Law, Error> {
     let nodes: Vec<usize> = (0..p.height()).collect();
     let from = |pin: usize| -> Result<Vec<f64>, Error> {
         let leaving = p.apply_transpose(&vector::unit(nodes.len(), pin));
@@ -63,7 +72,7 @@ fn solve_twice(p: &Sparse) -> Result<Vec<f64>, Error> {
     let second = from(candidates.min_by(|&i, &j| by_mass(&gain, i, j)).unwrap_or(0))?;
     let disagreement: f64 = first.iter().zip(&second).map(|(x, y)| (x - y).abs()).sum();
     if disagreement <= 1e-6 {
-        Ok(first)
+        Ok(Law { masses: first, error: disagreement + f64::EPSILON * (nodes.len() as f64).sqrt() })
     } else {
         Err(meanpath_linalg::Error::Singular(disagreement).into())
     }

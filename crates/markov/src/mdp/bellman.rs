@@ -61,6 +61,11 @@ impl RewardProcess {
         self.discounted_sum(1.0, &self.rewards)
     }
 
+    /// (I − γP)⁻¹|r|: how large the terms are that make up each value, and so its rounding.
+    pub(crate) fn value_sizes(&self) -> Result<Vec<f64>, Error> {
+        self.discounted_sum(1.0, &vector::absolute(&self.rewards))
+    }
+
     /// (I − λγP)⁻¹`gains`.
     pub(crate) fn discounted_sum(&self, lambda: f64, gains: &[f64]) -> Result<Vec<f64>, Error> {
         expect_count("gains", self.rewards.len(), gains.len())?;
@@ -71,8 +76,8 @@ impl RewardProcess {
         let row = |i| block.row(i).map(|(j, p)| (j, lambda * p));
         let resolvent =
             Resolvent::new(&Sparse::from_rows(states.len(), (0..states.len()).map(row)))?;
-        let sums =
-            resolvent.solve(&states.iter().map(|&state| gains[state]).collect::<Vec<_>>())?;
+        let gains_there: Vec<f64> = states.iter().map(|&state| gains[state]).collect();
+        let sums = resolvent.solve_entrywise(&gains_there)?;
         let mut all = vec![f64::NAN; gains.len()];
         states.iter().zip(sums).for_each(|(&state, sum)| all[state] = sum + 0.0);
         Ok(all)

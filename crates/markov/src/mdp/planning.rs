@@ -31,9 +31,9 @@ impl Mdp {
                 });
             }
             let values = process.values()?;
-            let noise = 1e-14 * vector::max(values.iter().map(|value| value.abs()));
+            let sizes = process.value_sizes()?;
             let actions: Vec<_> =
-                (0..self.states()).map(|s| self.best_actions(s, &values, noise)).collect();
+                (0..self.states()).map(|s| self.best_actions(s, &values, &sizes)).collect();
             let mut stable = true;
             for (choice, best) in choice.iter_mut().zip(&actions) {
                 if !best.is_empty() && !best.contains(choice) {
@@ -94,14 +94,25 @@ impl Mdp {
         (0..self.states()).find(|&state| lasts(&lasting, state))
     }
 
-    fn best_actions(&self, state: usize, values: &[f64], noise: f64) -> Vec<usize> {
-        let backups: Vec<_> =
-            self.available(state).map(|a| (a, self.backup(state, a, values))).collect();
-        let best = vector::max(backups.iter().map(|&(_, backup)| backup));
+    /// `sizes` bounds the terms of each value. Two backups tie if they differ by a rounding of their own terms.
+    fn best_actions(&self, state: usize, values: &[f64], sizes: &[f64]) -> Vec<usize> {
+        const TIE: f64 = 1e-11;
+        let size_of = |action: usize| {
+            let onward = |k: &Outcome| if k.discount > 0.0 { sizes[k.next as usize] } else { 0.0 };
+            let terms = self.outcomes(state, action).iter();
+            terms.map(|k| k.probability * (k.reward.abs() + onward(k))).sum::<f64>()
+        };
+        // An action that may never end has no value.
+        let backups: Vec<(usize, f64)> = self
+            .available(state)
+            .map(|action| (action, self.backup(state, action, values)))
+            .filter(|(_, backup)| !backup.is_nan())
+            .collect();
+        let Some(&(leader, best)) = backups.iter().max_by(|a, b| a.1.total_cmp(&b.1)) else {
+            return Vec::new();
+        };
         let is_tied = |&&(action, backup): &&(usize, f64)| {
-            let rewards =
-                self.outcomes(state, action).iter().map(|k| k.probability * k.reward.abs());
-            backup >= best - noise - 1e-11 * (best.abs() + rewards.sum::<f64>())
+            backup >= best - TIE * size_of(leader).max(size_of(action))
         };
         backups.iter().filter(is_tied).map(|&(action, _)| action).collect()
     }

@@ -6,7 +6,8 @@ use crate::{Draft, Error, MAX_OUTCOMES, MAX_STATES, Row, Stream};
 
 /// A seeded random model with discount 0.9. Each pair has `branching` successors with random
 /// probabilities and normal rewards. One of them is the next state of a ring, so that every policy
-/// visits every state.
+/// visits every state. With a branching of 1 that would make all actions alike, so then only action 0
+/// follows the ring, and the others lead to random states.
 pub fn garnet(states: usize, actions: usize, branching: usize, seed: u64) -> Result<Draft, Error> {
     within("the number of states", states, MAX_STATES)?;
     within("the branching", branching, states)?;
@@ -23,7 +24,9 @@ pub fn garnet(states: usize, actions: usize, branching: usize, seed: u64) -> Res
             index::sample(&mut stream, states - 1, branching - 1).into_iter().map(|i| i + 1);
         let weights: Vec<f64> = (0..branching).map(|_| stream.random_range(0.1..1.0)).collect();
         let total: f64 = weights.iter().sum();
-        for (skip, weight) in [0].into_iter().chain(others).zip(weights) {
+        let leaves_ring = branching == 1 && action > 0;
+        let first = if leaves_ring { stream.random_range(0..states) } else { 0 };
+        for (skip, weight) in [first].into_iter().chain(others).zip(weights) {
             let next = (state + 1 + skip) % states;
             rows.push(Row::new(state, action, next, weight / total, stream.sample(StandardNormal)));
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 pub use noise::NoiseEntry;
 pub use tails::Tails;
-pub use walk::TraceWalk;
+pub use walk::{TraceWalk, Walker};
 
 use crate::error::expect_count;
 use crate::{ClosedClass, Error, Features};

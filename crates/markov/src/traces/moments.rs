@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use meanpath_linalg::vector;
+
 use super::Component;
 use crate::{Error, Kernel, TraceChain};
 
@@ -13,6 +15,30 @@ impl TraceChain {
         }
         let nothing = |_| vec![0.0; self.class.chain().states()];
         propagate(&self.components(), &self.decay_kernels(), self.class.law(), nothing)
+    }
+
+    /// About the relative error of these means: by how much they miss their equations, times the
+    /// number of steps over which a trace remembers an error.
+    pub fn mean_error(&self, means: &[Vec<f64>]) -> Result<f64, Error> {
+        let total = |x: &[f64]| x.iter().map(|entry| entry.abs()).sum::<f64>();
+        let kernels = self.decay_kernels();
+        let mut memories = Vec::new();
+        for (kernel, trace) in kernels.iter().zip(&self.traces) {
+            let is_recursive = trace.delays.is_none();
+            memories.push(if is_recursive { total(&kernel.accumulate(&means[0])?) } else { 1.0 });
+        }
+        let mut errors = vec![0.0; self.traces.len()];
+        for (component, mean) in self.components().iter().zip(means) {
+            let Some(trace) = component.trace else { continue };
+            let mut image = kernels[trace].push(&means[component.carries]);
+            for (from, weights) in &component.inputs {
+                add_product(&mut image, weights, &means[*from]);
+            }
+            let missed =
+                total(&vector::difference(&image, mean)) / total(mean).max(f64::MIN_POSITIVE);
+            errors[trace] = f64::max(errors[trace], (missed + f64::EPSILON) * memories[trace]);
+        }
+        Ok(errors.iter().sum())
     }
 
     /// M₁ = M\[c\] of each trace.
@@ -85,9 +111,7 @@ pub(super) fn propagate(
 /// x = Mᵀy + source, where y is a known `delayed` vector or else x itself.
 fn carry(kernel: &Kernel, delayed: Option<&Vec<f64>>, source: Vec<f64>) -> Result<Vec<f64>, Error> {
     match delayed {
-        Some(delayed) => {
-            Ok(meanpath_linalg::vector::plus_scaled(&source, 1.0, &kernel.push(delayed)))
-        }
+        Some(delayed) => Ok(vector::plus_scaled(&source, 1.0, &kernel.push(delayed))),
         None => kernel.accumulate(&source),
     }
 }

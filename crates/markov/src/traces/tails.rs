@@ -30,6 +30,13 @@ impl TraceChain {
         }
     }
 
+    /// Whether episodes end in this class, and the end of each cuts every trace.
+    pub fn is_cut_by_episodes(&self) -> bool {
+        let hub = self.class.chain().hub();
+        let cuts = |index: usize| self.traces.iter().all(|trace| trace.decay[index] == 0.0);
+        self.class.restarts() && self.class.flows().all(|(k, _)| k.to != hub || cuts(k.index))
+    }
+
     /// Whether the moments of this order are finite, with a margin above rounding.
     pub(super) fn has_moment(&self, order: f64) -> bool {
         self.recursive_traces().all(|trace| {
@@ -78,10 +85,13 @@ impl Loops {
                 nodes.iter().map(|&node| carrying(node).filter_map(inside).collect()).collect();
             (!rows[0].is_empty()).then(|| Self::leveled(rows))
         };
-        components(&graph, class.states().iter().copied())
-            .into_iter()
-            .filter_map(of_component)
-            .collect()
+        // A loop that nothing is carried into holds zero.
+        let has_input = |&state: &usize| {
+            trace.inputs.iter().any(|input| input.gain[state] != 0.0)
+                && trace.features.as_ref().is_none_or(|features| features.row(state).len() > 0)
+        };
+        let fed = class.states().iter().copied().filter(has_input);
+        components(&graph, fed).into_iter().filter_map(of_component).collect()
     }
 
     fn leveled(mut rows: Vec<Vec<(usize, f64, f64)>>) -> Self {

@@ -1,51 +1,57 @@
+use meanpath_linalg::vector;
+
 use super::Component;
 use crate::{Sampler, Stream, TraceChain};
 
-/// A path of a [`TraceChain`]: at each step the state, the number of the transition that leaves
-/// it, and ζ. It begins in the first state of the class, with the traces at zero.
+/// Moves any number of [`Walker`]s along a [`TraceChain`].
 pub struct TraceWalk<'a> {
     chain: &'a TraceChain,
     components: Vec<Component>,
     sampler: Sampler,
-    stream: Stream,
+}
+
+/// One path of a [`TraceChain`], at one step.
+#[derive(Clone, Debug)]
+pub struct Walker {
+    /// The number of the transition just made.
+    pub transition: usize,
+    /// ζ at the state that it left.
+    pub zeta: Vec<f64>,
     state: u32,
-    /// What the last step's traces have decayed to.
+    /// What ζ has decayed to.
     carried: Vec<f64>,
 }
 
 impl TraceChain {
-    /// Samples the chain.
-    pub fn walk(&self, stream: Stream) -> TraceWalk<'_> {
-        TraceWalk {
-            chain: self,
-            components: self.components(),
-            sampler: Sampler::new(self.class.chain()),
-            stream,
-            state: self.class.states()[0] as u32,
-            carried: meanpath_linalg::vector::unit(self.component_count(), 0),
-        }
+    /// Prepares to sample the chain.
+    pub fn walk(&self) -> TraceWalk<'_> {
+        let sampler = Sampler::new(self.class.chain());
+        TraceWalk { chain: self, components: self.components(), sampler }
     }
 }
 
-impl Iterator for TraceWalk<'_> {
-    type Item = (usize, usize, Vec<f64>);
+impl TraceWalk<'_> {
+    /// A walker in a state of the class, with the traces at zero.
+    pub fn walker(&self, state: usize) -> Walker {
+        let zeta = vector::unit(self.components.len(), 0);
+        Walker { transition: 0, carried: zeta.clone(), zeta, state: state as u32 }
+    }
 
-    fn next(&mut self) -> Option<Self::Item> {
-        let state = self.state as usize;
-        let mut zeta = self.carried.clone();
+    /// Takes one step.
+    pub fn advance(&self, walker: &mut Walker, stream: &mut Stream) {
+        let state = walker.state as usize;
+        std::mem::swap(&mut walker.zeta, &mut walker.carried);
         for (index, component) in self.components.iter().enumerate() {
-            zeta[index] += component
-                .inputs
-                .iter()
-                .map(|(from, weights)| weights[state] * zeta[*from])
-                .sum::<f64>();
+            for (from, weights) in &component.inputs {
+                walker.zeta[index] += weights[state] * walker.zeta[*from];
+            }
         }
-        let (transition, next) = self.sampler.step(self.state, &mut self.stream);
-        for (carried, component) in self.carried.iter_mut().zip(&self.components) {
-            *carried =
-                self.chain.decay(component.trace, transition as usize) * zeta[component.carries];
+        let (transition, next) = self.sampler.step(walker.state, stream);
+        walker.transition = transition as usize;
+        walker.state = next;
+        for (carried, component) in walker.carried.iter_mut().zip(&self.components) {
+            let decay = self.chain.decay(component.trace, walker.transition);
+            *carried = decay * walker.zeta[component.carries];
         }
-        self.state = next;
-        Some((state, transition as usize, zeta))
     }
 }

@@ -8,6 +8,8 @@ use crate::{Error, require, transport};
 
 /// How many sweeps reuse the couplings before they are improved.
 const REUSES: usize = 30;
+/// The error shrinks by the discount in each sweep, so this serves discounts up to about 1 − 10⁻⁵.
+const MOST_ROUNDS: usize = 100_000;
 const MOST_NUMBERS: f64 = 1e8;
 
 /// The bisimulation metric of Ferns, Panangaden and Precup: the fixed point of
@@ -66,9 +68,8 @@ impl Metric {
         } else {
             2.0 * vector::max(durations)
         };
-        let floor = 10.0 * ROUNDING * vector::sup_norm(&distances);
         let mut rows: Vec<Couplings> = Vec::new();
-        loop {
+        for _ in 0..MOST_ROUNDS {
             if rows.is_empty() || rows.iter().any(|row| row.has_choice) {
                 rows = (0..reach.len())
                     .into_par_iter()
@@ -77,18 +78,23 @@ impl Metric {
             }
             let next = sweep(&model, &rows, &distances);
             let change = vector::sup_norm(&vector::difference(&next, &distances));
-            if horizon * change <= tolerance || change <= floor {
+            // A small distance must settle too, however large the others are.
+            let has_settled = |(new, old): (&f64, &f64)| {
+                let change = (new - old).abs();
+                horizon * change <= tolerance || change <= ROUNDING * new
+            };
+            if next.iter().zip(&distances).all(has_settled) {
+                let error_bound = horizon * (change + ROUNDING * vector::sup_norm(&next) / 10.0);
+                if error_bound > vector::sup_norm(&next).max(tolerance) {
+                    break;
+                }
                 blocks.pop();
-                return Ok(Self {
-                    blocks,
-                    distances: next,
-                    error_bound: horizon * (change + floor / 100.0),
-                    discount: model.discount,
-                });
+                return Ok(Self { blocks, distances: next, error_bound, discount: model.discount });
             }
             // Any coupling gives an upper bound, so the last ones serve for a while.
             distances = (0..REUSES).fold(next, |distances, _| sweep(&model, &rows, &distances));
         }
+        Err(Error::TooSlow(horizon))
     }
 
     /// d(s, t), or `None` if there is no such state.

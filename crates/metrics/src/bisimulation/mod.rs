@@ -17,6 +17,8 @@ struct Plain {
     actions: usize,
     discount: f64,
     rewards: Vec<f64>,
+    /// The mean absolute reward of each pair, which is the scale of the rounding in its mean.
+    reward_sizes: Vec<f64>,
     /// A row for each pair.
     successors: Sparse,
 }
@@ -50,19 +52,18 @@ impl Plain {
             }
         };
         let pairs = 0..(end + 1) * actions;
-        let rewards = pairs
-            .clone()
-            .map(|pair| {
-                outcomes(pair)
-                    .into_iter()
-                    .flatten()
-                    .fold(0.0, |sum, k| sum + k.probability * k.reward)
-            })
-            .collect();
+        let mean_of = |value: fn(f64) -> f64| {
+            let mean = |pair: usize| {
+                let all = outcomes(pair).into_iter().flatten();
+                all.fold(0.0, |sum, k| sum + k.probability * value(k.reward))
+            };
+            pairs.clone().map(mean).collect()
+        };
         Self {
             actions,
             discount,
-            rewards,
+            rewards: mean_of(|reward| reward),
+            reward_sizes: mean_of(f64::abs),
             successors: Sparse::from_rows(end + 1, pairs.map(successors)),
         }
     }
@@ -80,6 +81,12 @@ impl Plain {
         let row =
             |pair: usize| self.successors.row(pair).map(|(next, chance)| (blocks[next], chance));
         let successors = Sparse::from_rows(representatives.len(), pairs.clone().map(row));
-        Self { rewards: pairs.map(|pair| self.rewards[pair]).collect(), successors, ..*self }
+        let of_pairs = |values: &[f64]| pairs.clone().map(|pair| values[pair]).collect();
+        Self {
+            rewards: of_pairs(&self.rewards),
+            reward_sizes: of_pairs(&self.reward_sizes),
+            successors,
+            ..*self
+        }
     }
 }

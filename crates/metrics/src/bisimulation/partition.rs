@@ -5,7 +5,7 @@ use meanpath_markov::{Draft, Features, Mdp, Row};
 use super::Plain;
 use crate::Error;
 
-/// Probabilities this close are equal, and so are rewards this close beside the largest.
+/// Two probabilities or mean rewards are equal if they are this close, relative to their own terms.
 pub(super) const ROUNDING: f64 = 1e-12;
 
 /// The states in blocks. The first state of a block that is not terminal stands for it.
@@ -101,8 +101,7 @@ impl Partition {
 
 /// The bisimulation block of each state and of the end, by splitting blocks until none splits.
 pub(super) fn refine(model: &Plain) -> Vec<usize> {
-    let reward_levels =
-        levels(&model.rewards, ROUNDING * meanpath_linalg::vector::sup_norm(&model.rewards));
+    let reward_levels = levels(&model.rewards, &model.reward_sizes);
     let mut blocks = numbered(reward_levels.chunks(model.actions));
     loop {
         let all: Vec<usize> = (0..model.states()).collect();
@@ -110,7 +109,7 @@ pub(super) fn refine(model: &Plain) -> Vec<usize> {
         let chances: Vec<f64> = (0..into_blocks.height())
             .flat_map(|pair| into_blocks.row(pair).map(|(_, chance)| chance))
             .collect();
-        let mut chance_levels = levels(&chances, ROUNDING).into_iter();
+        let mut chance_levels = levels(&chances, &chances).into_iter();
         let mut of_pair = |pair: usize| {
             into_blocks
                 .row(pair)
@@ -135,11 +134,13 @@ pub(super) fn refine(model: &Plain) -> Vec<usize> {
 
 /// A number for each value, the same for values that a chain of small gaps joins. Rounding to a grid
 /// would part two values that straddle one of its lines.
-fn levels(values: &[f64], gap: f64) -> Vec<usize> {
+fn levels(values: &[f64], sizes: &[f64]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_unstable_by(|&i, &j| values[i].total_cmp(&values[j]));
     let mut levels = vec![0; values.len()];
-    for (level, close) in order.chunk_by(|&i, &j| values[j] - values[i] <= gap).enumerate() {
+    let are_close =
+        |&i: &usize, &j: &usize| values[j] - values[i] <= ROUNDING * sizes[i].max(sizes[j]);
+    for (level, close) in order.chunk_by(are_close).enumerate() {
         close.iter().for_each(|&index| levels[index] = level);
     }
     levels

@@ -16,11 +16,11 @@ pub fn expected_sarsa() -> Rule {
 }
 
 /// Double Q-learning (van Hasselt 2010): a coin picks the table that learns, and the other one
-/// values its greedy action.
+/// values its greedy action. The behavior follows their sum.
 pub fn double_q() -> Rule {
     let error = |greedy, own, other| REWARD + GAMMA * dot(greedy, other) - dot(PHI, own);
     Rule::new(COIN * error(GREEDY_PHI, THETA, NU) * PHI)
-        .secondary((1.0 - COIN) * error(SECONDARY_GREEDY_PHI, NU, THETA) * PHI)
+        .twin((1.0 - COIN) * error(SECONDARY_GREEDY_PHI, NU, THETA) * PHI)
 }
 
 /// Optimistic policy iteration (Tsitsiklis 2002): action values move toward Monte Carlo returns.

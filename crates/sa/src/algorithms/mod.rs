@@ -18,4 +18,4 @@ pub use htd::htd;
 pub use td::{monte_carlo, n_step_td, td};
 pub use tdc::{tdc, tdrc};
 pub use tree_backup::tree_backup;
-pub use vtrace::vtrace;
+pub use vtrace::{vtrace, vtrace_capped};

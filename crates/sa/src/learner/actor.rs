@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use meanpath_markov::{PolicyChain, Stream};
+use meanpath_markov::Stream;
 use rand::RngExt;
 
 use crate::rule::{Block, Successor};
@@ -13,6 +13,8 @@ pub(crate) struct Step {
     /// The pair that follows, if the rule reads it.
     pub(crate) next_pair: usize,
     pub(crate) coin: bool,
+    /// A number in [0, 1) that picks among tied greedy actions.
+    pub(crate) tie: f64,
 }
 
 /// Whoever takes the actions in one run.
@@ -41,23 +43,27 @@ impl Actor {
         Self { ahead: Some(learner.draw_outcome(pair, stream)), ..Self::default() }
     }
 
-    /// Takes a step, acting on the main weights `theta` if the learner explores.
+    /// Takes a step, acting on the weights `x`, secondary ones first, if the learner explores.
     #[inline]
-    pub(crate) fn step(&mut self, learner: &Learner, theta: &[f64], stream: &mut Stream) -> Step {
+    pub(crate) fn step(&mut self, learner: &Learner, x: &[f64], stream: &mut Stream) -> Step {
         let is_redrawn = learner.sampling == Sampling::Stationary;
         if let Some(exploration) = learner.exploration.filter(|_| is_redrawn) {
-            self.state = self.draw_stationary(learner, exploration, theta, stream) as u32;
+            self.state = self.draw_stationary(learner, exploration, x, stream) as u32;
         }
         let (transition, next) =
-            self.ahead.take().unwrap_or_else(|| self.draw(learner, self.state, theta, stream));
+            self.ahead.take().unwrap_or_else(|| self.draw(learner, self.state, x, stream));
         self.state = next;
         let mut step = Step { transition: transition as usize, ..Step::default() };
         if learner.reads_next_action && !learner.outcome(step.transition).ends {
-            let ahead = self.draw(learner, learner.outcome(step.transition).next, theta, stream);
+            let ahead = self.draw(learner, learner.outcome(step.transition).next, x, stream);
             step.next_pair = learner.pair(ahead.0 as usize);
             self.ahead = (!is_redrawn).then_some(ahead);
         }
         step.coin = learner.tosses_coin && stream.random();
+        // With one table, tied actions have the same value. With two, the other table's differ.
+        if learner.rule.is_twinned() {
+            step.tie = stream.random();
+        }
         step
     }
 
@@ -66,7 +72,7 @@ impl Actor {
         &mut self,
         learner: &Learner,
         state: u32,
-        theta: &[f64],
+        x: &[f64],
         stream: &mut Stream,
     ) -> (u32, u32) {
         let Some(exploration) = learner.exploration else {
@@ -74,7 +80,7 @@ impl Actor {
         };
         let pairs = learner.pairs_of(state as usize);
         self.chances.clear();
-        self.chances.extend(pairs.clone().map(|pair| learner.features.dot(pair, theta)));
+        self.chances.extend(pairs.clone().map(|pair| learner.worth(pair, x)));
         exploration.weigh(&mut self.chances);
         let pair = pick(pairs.zip(self.chances.iter().copied()), stream);
         learner.draw_outcome(pair, stream)
@@ -84,21 +90,19 @@ impl Actor {
         &mut self,
         learner: &Learner,
         exploration: Exploration,
-        theta: &[f64],
+        x: &[f64],
         stream: &mut Stream,
     ) -> usize {
         let mdp = learner.task.mdp();
-        let solve = || {
-            let policy = exploration.policy(mdp, &learner.features.matrix().apply(theta)).ok()?;
-            Some(PolicyChain::new(mdp, &policy).ok()?.chain.classes().ok()?.time_shares())
+        let law = || {
+            let law = learner.behavior_at(x).and_then(|policy| learner.sampling_law(&policy, None));
+            law.expect("any weights give a policy, and elimination solves a chain of this size")
         };
-        // Only a solver's failure leaves the start distribution to stand in.
-        let law = || solve().unwrap_or_else(|| mdp.start().to_vec());
         if matches!(exploration, Exploration::Softmax(_)) {
             return pick(law().into_iter().enumerate(), stream);
         }
         let is_best = |state| {
-            let values = learner.pairs_of(state).map(|pair| learner.features.dot(pair, theta));
+            let values = learner.pairs_of(state).map(|pair| learner.worth(pair, x));
             let best = meanpath_linalg::vector::max(values.clone());
             values.map(move |value| value == best)
         };
@@ -164,10 +168,16 @@ impl Learner {
             (Successor::Sampled, _) => visit(step.next_pair, 1.0),
             (Successor::Greedy(block), _) => {
                 let valued = self.pairs_of(state).map(|pair| (pair, value(pair, block)));
-                let best = valued.reduce(|best, other| {
+                let first_best = valued.clone().reduce(|best, other| {
                     std::hint::select_unpredictable(other.1 > best.1, other, best)
                 });
-                best.into_iter().for_each(|(pair, _)| visit(pair, 1.0));
+                let Some((mut pair, best)) = first_best else { return };
+                if step.tie > 0.0 {
+                    let mut tied = valued.filter(|other| other.1 == best);
+                    let choice = (step.tie * tied.clone().count() as f64) as usize;
+                    pair = tied.nth(choice).map_or(pair, |other| other.0);
+                }
+                visit(pair, 1.0);
             }
             (Successor::Expected, None) => {
                 self.pairs_of(state)

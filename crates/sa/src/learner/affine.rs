@@ -47,6 +47,20 @@ pub enum NotAffine {
 }
 
 impl AffineRule {
+    /// The vectors that its terms use, as directions or in inner products.
+    pub fn operands(&self) -> impl Iterator<Item = Operand> + '_ {
+        let of_term = |term: &Term| [Some(term.direction), term.probe.map(|(vector, _)| vector)];
+        self.terms.iter().flat_map(of_term).flatten()
+    }
+
+    /// Which φ′ the rule reads first, if any.
+    pub fn successor(&self) -> Option<Successor> {
+        self.operands().find_map(|operand| match operand {
+            Operand::Next(successor) => Some(successor),
+            _ => None,
+        })
+    }
+
     /// If the rule is θ += α (c + c₁φ·θ + c₂φ′·θ) φ with no trace, which φ′ it reads.
     pub fn one_step_successor(&self) -> Option<Successor> {
         let mut found = None;
@@ -84,6 +98,9 @@ impl Learner {
 
     fn tabulate(&self) -> Result<AffineRule, NotAffine> {
         let expansion = &self.expansion;
+        if self.rule.is_twinned() {
+            return Err(NotAffine::Reads("a twin of the weights"));
+        }
         let traces = expansion.traces.iter().map(|trace| self.affine_trace(trace));
         let mut rule = AffineRule { terms: Vec::new(), traces: traces.collect::<Result<_, _>>()? };
         let probe = |index: usize| match expansion.variables[index] {

@@ -10,11 +10,14 @@ pub(crate) use actor::Actor;
 use actor::Step;
 pub use affine::{AffineRule, NotAffine, Term};
 pub use exploration::Exploration;
-use meanpath_markov::{Chain, Features, Outcome, Sampler};
+use meanpath_formula::Expr;
+use meanpath_markov::{
+    Chain, ClosedClass, ELIMINATION_LIMIT, Features, Outcome, Policy, Sampler, Transition,
+};
 pub use scalar::Experience;
 
 use crate::error::{require, require_length};
-use crate::rule::{Expansion, Operand, Quantity, Rule, Successor, Variable};
+use crate::rule::{Block, Expansion, Operand, Quantity, Rule, Successor, Variable};
 use crate::{Clock, Error, Settings, Task};
 
 /// Where the outcomes come from.
@@ -36,6 +39,8 @@ pub struct Learner {
     features: Features,
     rule: Rule,
     expansion: Expansion,
+    /// The terms of the expansion after tails, and after heads.
+    terms_by_coin: [Vec<(Block, Operand, Expr)>; 2],
     sampling: Sampling,
     exploration: Option<Exploration>,
     /// The task's chain, as the sampling changes it.
@@ -73,6 +78,7 @@ impl Learner {
             is_control: rule.is_control(),
             reads_next_action: expansion.operands().contains(&Operand::Next(Successor::Sampled)),
             tosses_coin: expansion.variables.contains(&Variable::Quantity(Quantity::Coin)),
+            terms_by_coin: [false, true].map(|coin| expansion.terms_given_coin(coin)),
             task,
             features,
             rule: rule.clone(),
@@ -132,6 +138,11 @@ impl Learner {
             && (!self.is_control || self.expansion.variables.iter().any(reads_policy))
         {
             "exploration needs a rule that learns action values and does not read π, μ or ρ"
+        } else if self.sampling == Sampling::Stationary
+            && self.exploration.is_some()
+            && self.chain.states() > ELIMINATION_LIMIT
+        {
+            "stationary sampling under exploration solves for a new law whenever the policy changes, which is done for at most 2500 states"
         } else if self.sampling == Sampling::Synchronous {
             return self.check_synchronous();
         } else {
@@ -183,8 +194,56 @@ impl Learner {
         &self.chain
     }
 
+    /// The policy that acts when the weights, secondary ones first, are x.
+    pub fn behavior_at(&self, x: &[f64]) -> Result<Policy, Error> {
+        let Some(exploration) = self.exploration else { return Ok(self.task.behavior().clone()) };
+        let values: Vec<f64> = (0..self.features.rows()).map(|pair| self.worth(pair, x)).collect();
+        exploration.policy(self.task.mdp(), &values)
+    }
+
+    /// The law of the sampled states in the long run, were the actions to follow `behavior`.
+    ///
+    /// Stationary sampling draws from all closed classes at once. A trajectory stays in the one that
+    /// it is `caught_in`, which is a class of [`chain`](Self::chain).
+    pub fn sampling_law(
+        &self,
+        behavior: &Policy,
+        caught_in: Option<&ClosedClass>,
+    ) -> Result<Vec<f64>, Error> {
+        let whole = &self.task.chain().chain;
+        let start = match caught_in {
+            Some(class) if self.sampling == Sampling::Trajectory && !class.restarts() => {
+                class.law()
+            }
+            _ => whole.start(),
+        };
+        let reweighted = |k: Transition| {
+            let chance = behavior.probabilities()[self.pair(k.index)];
+            (k.to, chance * self.outcome(k.index).probability)
+        };
+        let rows = (0..whole.states()).map(|state| whole.leaving(state).map(reweighted));
+        Ok(Chain::new(&start, rows)?.classes()?.time_shares())
+    }
+
+    /// The value of a pair that exploration follows, given the weights, secondary ones first.
+    #[inline]
+    fn worth(&self, pair: usize, x: &[f64]) -> f64 {
+        let main = self.features.dot(pair, &x[x.len() - self.features.count()..]);
+        if self.rule.is_twinned() { main + self.features.dot(pair, x) } else { main }
+    }
+
+    /// Whether every update is a combination of the features of states or pairs that were visited.
+    pub fn moves_along_features(&self) -> bool {
+        let is_visited = |direction: Operand| match direction {
+            Operand::Phi | Operand::Next(Successor::State | Successor::Sampled) => true,
+            Operand::Trace(trace) => self.expansion.traces[trace].bound.is_none(),
+            Operand::Next(_) | Operand::Weights(_) => false,
+        };
+        self.expansion.terms.iter().all(|&(_, direction, _)| is_visited(direction))
+    }
+
     /// Whether the rule keeps a trace between steps.
-    pub(crate) fn has_traces(&self) -> bool {
+    pub fn has_traces(&self) -> bool {
         !self.expansion.traces.is_empty()
     }
 

@@ -3,12 +3,12 @@
 
 use meanpath_formula::Expr;
 use meanpath_linalg::vector;
-use meanpath_markov::Stream;
+use meanpath_markov::{Policy, Stream};
 use rand::Rng;
 
 use super::{Actor, Step};
 use crate::rule::{Block, Operand, Quantity, Variable};
-use crate::{Increment, Learner, Recursion, Sampling};
+use crate::{Increment, Learner, Recursion, Sampling, Settings};
 
 /// The noise Y of a [`Learner`]: the last outcome, and the traces.
 #[derive(Clone, Debug, Default)]
@@ -39,10 +39,15 @@ impl Recursion for Learner {
         if self.rule.has_secondary() { self.features.count() } else { 0 }
     }
 
+    fn first_weights(&self, settings: &Settings) -> Vec<f64> {
+        match self.rule.is_twinned() {
+            true => settings.start(0, self.features.count()).repeat(2),
+            false => settings.start(self.secondary(), self.features.count()),
+        }
+    }
+
     fn start(&self, stream: &mut Stream) -> Experience {
-        let zeros = |is_vector| vec![0.0; if is_vector { self.features.count() } else { 1 }];
-        let traces = self.expansion.traces.iter().map(|trace| zeros(trace.is_vector)).collect();
-        Experience { actor: Actor::new(self, stream), traces, ..Experience::default() }
+        self.start_in(self.sampler().start(stream) as usize)
     }
 
     fn advance(&self, y: &mut Experience, x: &[f64], stream: &mut Stream) {
@@ -50,7 +55,7 @@ impl Recursion for Learner {
             y.seed = stream.next_u64();
             return;
         }
-        let step = y.actor.step(self, &x[self.secondary()..], stream);
+        let step = y.actor.step(self, x, stream);
         if let Some(previous) = y.step.replace(step) {
             self.decay_traces(&mut y.traces, previous);
         }
@@ -74,7 +79,7 @@ impl Recursion for Learner {
         }
         let Some(step) = y.step else { return };
         let moment = Moment { learner: self, step, traces: &y.traces, x };
-        for (block, direction, coefficient) in &self.expansion.terms {
+        for (block, direction, coefficient) in self.terms(step) {
             let (coefficient, offset) = (moment.scalar(coefficient), self.offset(*block));
             match moment.stored(*direction) {
                 Some(stored) => vector::add_scaled(&mut h.dense()[offset..], coefficient, stored),
@@ -85,6 +90,44 @@ impl Recursion for Learner {
 }
 
 impl Learner {
+    /// The noise before the first step of a run that begins in this state.
+    pub fn start_in(&self, state: usize) -> Experience {
+        let zeros = |is_vector| vec![0.0; if is_vector { self.features.count() } else { 1 }];
+        let traces = self.expansion.traces.iter().map(|trace| zeros(trace.is_vector)).collect();
+        Experience { actor: Actor::in_state(state), traces, ..Experience::default() }
+    }
+
+    /// For a rule without traces, every noise that makes this transition, with its chance given
+    /// the transition. The next action follows `behavior`.
+    pub fn experiences(&self, transition: usize, behavior: &Policy) -> Vec<(Experience, f64)> {
+        let outcome = self.outcome(transition);
+        let first_pair = outcome.next as usize * self.task.mdp().actions();
+        let next_pairs: Vec<(usize, f64)> = match self.reads_next_action && !outcome.ends {
+            true => {
+                behavior.taken(outcome.next as usize).map(|(a, p)| (first_pair + a, p)).collect()
+            }
+            false => vec![(0, 1.0)],
+        };
+        let coins: &[bool] = if self.tosses_coin { &[false, true] } else { &[false] };
+        let mut all = Vec::new();
+        for (next_pair, chance) in next_pairs {
+            for &coin in coins {
+                let step = Some(Step { transition, next_pair, coin, tie: 0.0 });
+                all.push((
+                    Experience { step, ..Experience::default() },
+                    chance / coins.len() as f64,
+                ));
+            }
+        }
+        all
+    }
+
+    /// The terms of the increment that the coin of this step leaves. A weight that it leaves out
+    /// is not written, so a local clock does not count it.
+    pub(super) fn terms(&self, step: Step) -> &[(Block, Operand, Expr)] {
+        &self.terms_by_coin[usize::from(step.coin)]
+    }
+
     /// Where a block of weights begins in x.
     pub fn offset(&self, block: Block) -> usize {
         if block == Block::Main { self.secondary() } else { 0 }

@@ -94,6 +94,20 @@ impl Expansion {
         Ok(Expander::run(rule, &unread.filter(|i| first.origins.contains(i)).collect())?.expansion)
     }
 
+    /// The terms that do not vanish when the coin falls this way.
+    pub(crate) fn terms_given_coin(&self, coin: bool) -> Vec<(Block, Operand, Expr)> {
+        let is_coin = |index: usize| self.variables[index] == Variable::Quantity(Quantity::Coin);
+        let mut terms = Vec::new();
+        for (block, direction, coefficient) in &self.terms {
+            let given =
+                coefficient.substitute(|index| is_coin(index).then(|| f64::from(coin).into()));
+            if !given.is_zero() {
+                terms.push((*block, *direction, given));
+            }
+        }
+        terms
+    }
+
     /// The variables of an expression.
     pub(crate) fn variables_of(&self, expr: &Expr) -> impl Iterator<Item = &Variable> {
         expr.variables().into_iter().map(|index| &self.variables[index])

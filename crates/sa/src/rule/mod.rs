@@ -26,6 +26,7 @@ pub use expression::*;
 pub struct Rule {
     increment: Vector,
     secondary_increment: Option<Vector>,
+    is_twinned: bool,
     traces: Vec<Trace>,
 }
 
@@ -48,12 +49,18 @@ enum Either {
 impl Rule {
     /// The rule θ += α · `increment`. Every right-hand side uses the old weights.
     pub fn new(increment: Vector) -> Self {
-        Self { increment, secondary_increment: None, traces: Vec::new() }
+        Self { increment, secondary_increment: None, is_twinned: false, traces: Vec::new() }
     }
 
     /// Adds the secondary weights, with ν += ηα · `increment`.
     pub fn secondary(self, increment: Vector) -> Self {
         Self { secondary_increment: Some(increment), ..self }
+    }
+
+    /// Adds secondary weights that estimate the same values as θ. They start where θ does, and a
+    /// policy that follows the weights follows θ + ν.
+    pub fn twin(self, increment: Vector) -> Self {
+        Self { is_twinned: true, ..self.secondary(increment) }
     }
 
     /// Adds the trace e = `decay` · e + `input`, where the input is a multiple of [`PHI`].
@@ -85,6 +92,11 @@ impl Rule {
     /// Whether the rule has secondary weights.
     pub fn has_secondary(&self) -> bool {
         self.secondary_increment.is_some()
+    }
+
+    /// Whether those are a [twin](Self::twin) of the main weights.
+    pub fn is_twinned(&self) -> bool {
+        self.is_twinned
     }
 
     /// Whether the rule learns action values, so that it needs features of state-action pairs.

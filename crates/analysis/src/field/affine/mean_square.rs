@@ -1,0 +1,349 @@
+//! The fixed-point equations of the moments at a constant step: Q = LQ + source.
+//!
+//! As the step α falls, I − L turns singular, and subtracting would lose its digits. So each state's
+//! moment is written as Q(s) = d(s)(Q̄ + αR(s)), and (I − L)Q/α is formed term by term. In these
+//! unknowns the equations stay regular down to α = 0, where they are Lyapunov's and Poisson's.
+
+use meanpath_linalg::{Matrix, dense, find_root, solve_operator, vector};
+
+use super::{Affine, MomentOperator};
+use crate::process::Steps;
+use crate::request::Budget;
+use crate::{Error, Status};
+
+/// The most iterations of one solve, and about how many applications of the operator a typical one takes.
+const ITERATIONS: usize = 1500;
+const APPLICATIONS: f64 = 400.0;
+/// About how many solves the largest stable step takes, and the most that it may.
+const SOLVES: f64 = 25.0;
+const MOST_SOLVES: usize = 400;
+/// The steps are shown to be stable up to this share below the largest, which is found to this accuracy.
+const UNBRIDGED: f64 = 1e-4;
+const ROOT_ACCURACY: f64 = 1e-10;
+
+/// How the secondary step depends on the main one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Path {
+    /// It is this multiple of it.
+    Ratio(f64),
+    /// It is this, whatever the main one is.
+    Fixed(f64),
+}
+
+impl Path {
+    /// α and the gains of the two blocks, for this main step. In either case (I − L)/α is a
+    /// quadratic in the main step.
+    fn at(self, step: f64) -> (f64, [f64; 2]) {
+        match self {
+            Self::Ratio(eta) => (step, [1.0, eta]),
+            Self::Fixed(secondary) => (secondary, [step / secondary, 1.0]),
+        }
+    }
+}
+
+/// The equations of one class, in the directions that move and centered at the zero of the field.
+pub(crate) struct MeanSquare<'a> {
+    affine: &'a Affine<'a>,
+    operator: MomentOperator,
+    path: Path,
+    /// d, for each state of the class.
+    law: Vec<f64>,
+    /// The heaviest state. Its R is 0, and Q̄ takes its place among the unknowns.
+    pin: usize,
+    /// The step at which one update is about as large as the error that it corrects.
+    natural_step: f64,
+    /// The diagonal of the source W that tests stability. It follows the sizes of the updates.
+    source: Vec<f64>,
+}
+
+/// The solution of (X − LX)/α = dW at one main step.
+#[derive(Clone)]
+struct Probe {
+    step: f64,
+    /// Q̄ and the R(s), of norm 1.
+    unknowns: Vec<f64>,
+    /// Their norm before that. It has a pole where the radius of L is 1.
+    size: f64,
+    is_definite: bool,
+}
+
+/// The moments of the stationary law, given the state, as deviations from the zero of the field.
+pub(crate) struct StationaryMoments<'a> {
+    equations: &'a MeanSquare<'a>,
+    given_state: Vec<f64>,
+}
+
+impl<'a> Affine<'a> {
+    /// About how many multiplications one solve of the moment equations takes, if there are any.
+    pub(crate) fn mean_square_work(&self) -> Option<f64> {
+        let work = APPLICATIONS * MomentOperator::work(&self.system, self.moving.dimension());
+        self.system.has_moment_equations().then_some(work)
+    }
+
+    pub(crate) fn mean_square(&'a self, steps: &Steps, center: &[f64]) -> MeanSquare<'a> {
+        let (class, [main, secondary]) = (self.class(), steps.sizes());
+        let whole_law = class.law();
+        let law: Vec<f64> =
+            class.states().iter().map(|&state| whole_law[state].max(f64::MIN_POSITIVE)).collect();
+        let path = match steps.all_follow_main() {
+            true => Path::Ratio(steps.blocks()[0].factor),
+            false => Path::Fixed(secondary),
+        };
+        let gains = match path {
+            Path::Ratio(_) => steps.gains(None),
+            Path::Fixed(_) => vec![1.0; center.len()],
+        };
+        let sizes = self.uncertainty(&gains).rows;
+        let total = vector::dot(&sizes, &sizes);
+        MeanSquare {
+            affine: self,
+            operator: MomentOperator::new(&self.system, class.states(), center, &self.moving),
+            path,
+            pin: (0..law.len()).max_by(|&i, &j| law[i].total_cmp(&law[j])).unwrap_or(0),
+            law,
+            natural_step: Some(self.steepness(&gains).recip())
+                .filter(|step| step.is_finite())
+                .unwrap_or(main),
+            source: sizes.iter().map(|size| size * size / total).collect(),
+        }
+    }
+}
+
+impl MeanSquare<'_> {
+    /// Whether L has spectral radius below 1 at this main step, and the X that shows it.
+    ///
+    /// L keeps matrices positive semidefinite. So if X − LX ≻ 0, which is checked of the X that the
+    /// solver returns, then the radius is below 1 exactly when X ≻ 0.
+    pub(crate) fn test(&self, step: f64) -> Result<(Status, Vec<Matrix>), Error> {
+        let probe = self.probe(step)?;
+        let surplus = vector::scaled(probe.size, &self.surplus(&probe.unknowns, step));
+        let half_source = dense::diagonal(&self.source) * 0.5;
+        let is_solved =
+            self.blocks(&surplus).all(|block| dense::is_positive_definite(&(block - &half_source)));
+        let status = match (is_solved, probe.is_definite) {
+            (false, _) => Status::Unknown,
+            (true, true) => Status::Holds,
+            (true, false) => Status::Fails,
+        };
+        let x = self.weighted(&self.law, &self.given_state(&probe.unknowns, step));
+        Ok((status, self.blocks(&x).collect()))
+    }
+
+    /// The first main step at which the radius reaches 1; 0 if no small one is stable.
+    ///
+    /// The stable steps need not form an interval, so every stretch below it is [bridged](Self::bridges).
+    pub(crate) fn largest_stable_step(&self, budget: Budget<'_>) -> Result<f64, Error> {
+        self.affine.largest_steps.get(self.path, || {
+            budget.afford(SOLVES * self.affine.mean_square_work().unwrap_or(f64::INFINITY))?;
+            if self.source.is_empty() {
+                return Ok(f64::INFINITY);
+            }
+            let mut low = self.probe(match self.path {
+                Path::Ratio(_) => 0.0,
+                // With no main step at all, the main weights would not settle.
+                Path::Fixed(secondary) => UNBRIDGED * secondary.min(self.natural_step),
+            })?;
+            if !low.is_definite {
+                return Ok(0.0);
+            }
+            let mut edge = f64::INFINITY;
+            let mut stride = self.natural_step / 2.0;
+            for _ in 0..MOST_SOLVES {
+                budget.go_on()?;
+                let goal = edge * (1.0 - UNBRIDGED);
+                if low.step >= goal {
+                    return Ok(edge);
+                }
+                let step = goal.min(low.step + stride);
+                stride = step - low.step;
+                match self.probe(step) {
+                    Ok(trial) if trial.is_definite && self.bridges(&low, &trial) => {
+                        low = trial;
+                        stride *= 2.0;
+                    }
+                    Ok(trial) if trial.is_definite => stride /= 3.0,
+                    _ => edge = self.crossing(&low, step)?,
+                }
+            }
+            Err(meanpath_linalg::Error::NoConvergence("the search for the largest stable step")
+                .into())
+        })
+    }
+
+    /// A step at which the radius is 1, between a stable one and an unstable one.
+    fn crossing(&self, stable: &Probe, unstable: f64) -> Result<f64, Error> {
+        let excess = |step: f64| match self.probe(step) {
+            Ok(probe) => Ok(if probe.is_definite { -1.0 } else { 1.0 } / probe.size),
+            // Only at the crossing itself are the equations singular.
+            Err(Error::Linalg(meanpath_linalg::Error::Singular(_))) => Ok(0.0),
+            Err(other) => Err(other),
+        };
+        let ends = [(stable.step, -stable.size.recip()), (unstable, excess(unstable)?)];
+        find_root(excess, ends[0], ends[1], ROOT_ACCURACY)
+    }
+
+    /// Whether every step between two stable ones is stable. Along the line between their solutions,
+    /// X − LX is a cubic, and it is positive definite throughout if its Bernstein coefficients are.
+    fn bridges(&self, from: &Probe, to: &Probe) -> bool {
+        const INNER_COEFFICIENTS: [[f64; 4]; 2] =
+            [[-5.0, 18.0, -9.0, 2.0], [2.0, -9.0, 18.0, -5.0]];
+        let shift = vector::difference(&to.unknowns, &from.unknowns);
+        let values = [0.0, 1.0 / 3.0, 2.0 / 3.0, 1.0].map(|share| {
+            let unknowns = vector::plus_scaled(&from.unknowns, share, &shift);
+            self.surplus(&unknowns, from.step + share * (to.step - from.step))
+        });
+        INNER_COEFFICIENTS.iter().all(|weights| {
+            let mut coefficient = vec![0.0; shift.len()];
+            for (weight, value) in weights.iter().zip(&values) {
+                vector::add_scaled(&mut coefficient, *weight, value);
+            }
+            self.are_definite(&coefficient)
+        })
+    }
+
+    /// The stationary moments at a stable main step.
+    pub(crate) fn moments(&self, step: f64) -> Result<StationaryMoments<'_>, Error> {
+        let order = self.operator.order();
+        let origin = vec![0.0; order - 1];
+        let mut given_state = self.operator.concentrated(self.law.iter().map(|_| 1.0), &origin);
+        if order > 1 {
+            let pushes = self.change(&given_state, step);
+            let unknowns = self.solve(step, &self.pinned(&pushes, &pushes), order)?;
+            vector::add_scaled(&mut given_state, 1.0, &self.given_state(&unknowns, step));
+        }
+        Ok(StationaryMoments { equations: self, given_state })
+    }
+
+    fn probe(&self, step: f64) -> Result<Probe, Error> {
+        let order = self.operator.order();
+        let mut source = vec![0.0; order * order];
+        for (i, entry) in self.source.iter().enumerate() {
+            source[i * order + i] = *entry;
+        }
+        let solution = self.solve(step, &source.repeat(self.law.len()), order - 1)?;
+        let is_definite = self.are_definite(&self.given_state(&solution, step));
+        Ok(Probe {
+            step,
+            size: vector::norm(&solution),
+            unknowns: vector::normalized(&solution),
+            is_definite,
+        })
+    }
+
+    /// Solves for the entries (i, j) of each state with j ≤ i < `rows`, but for the corner, which is
+    /// the probability of the state. The other entries are held at zero.
+    fn solve(&self, step: f64, source: &[f64], rows: usize) -> Result<Vec<f64>, Error> {
+        let order = self.operator.order();
+        let mut places = Vec::new();
+        for first in (0..source.len()).step_by(order * order) {
+            for i in 0..rows {
+                places.extend(
+                    (0..=i.min(order - 2)).map(|j| [first + i * order + j, first + j * order + i]),
+                );
+            }
+        }
+        let pack = |q: &[f64]| -> Vec<f64> { places.iter().map(|[at, _]| q[*at]).collect() };
+        let unpack = |x: &[f64]| {
+            let mut q = vec![0.0; source.len()];
+            for ([at, mirror], entry) in places.iter().zip(x) {
+                q[*at] = *entry;
+                q[*mirror] = *entry;
+            }
+            q
+        };
+        let equations = |x: &[f64]| {
+            let unknowns = unpack(x);
+            let pulls =
+                vector::scaled(-1.0, &self.change(&self.given_state(&unknowns, step), step));
+            let surplus = vector::plus_scaled(&pulls, 1.0, &self.mixing(&unknowns));
+            pack(&self.pinned(&surplus, &pulls))
+        };
+        if places.is_empty() {
+            return Ok(unpack(&[]));
+        }
+        Ok(unpack(&solve_operator(equations, &pack(source), ITERATIONS)?))
+    }
+
+    /// `each`, with the mean of `summed` in the place of the pinned state. In that mean, the
+    /// mixing between states would cancel, so `summed` leaves it out.
+    fn pinned(&self, each: &[f64], summed: &[f64]) -> Vec<f64> {
+        let size = self.operator.order().pow(2);
+        let mut all = each.to_vec();
+        let mean = &mut all[self.pin * size..][..size];
+        mean.fill(0.0);
+        for (block, mass) in summed.chunks(size).zip(&self.law) {
+            vector::add_scaled(mean, *mass, block);
+        }
+        all
+    }
+
+    /// (Q − LQ)/α given each state, in units of the natural step.
+    fn surplus(&self, unknowns: &[f64], step: f64) -> Vec<f64> {
+        vector::difference(
+            &self.mixing(unknowns),
+            &self.change(&self.given_state(unknowns, step), step),
+        )
+    }
+
+    /// The part of that which moving between states makes. Q̄ has none.
+    fn mixing(&self, unknowns: &[f64]) -> Vec<f64> {
+        let mut deviations = unknowns.to_vec();
+        let size = self.operator.order().pow(2);
+        deviations[self.pin * size..][..size].fill(0.0);
+        self.per_mass(1.0, &self.operator.outflow(&self.weighted(&self.law, &deviations)))
+    }
+
+    /// The part which the updates make, with the other sign, from the moments given each state.
+    fn change(&self, given_state: &[f64], step: f64) -> Vec<f64> {
+        let (alpha, gains) = self.path.at(step);
+        self.per_mass(
+            self.natural_step,
+            &self.operator.change(&self.weighted(&self.law, given_state), alpha, gains),
+        )
+    }
+
+    /// Q̄ + αR(s) for each state.
+    fn given_state(&self, unknowns: &[f64], step: f64) -> Vec<f64> {
+        let size = self.operator.order().pow(2);
+        let common = &unknowns[self.pin * size..][..size];
+        let alpha = self.path.at(step).0 / self.natural_step;
+        let of_state = |(state, own): (usize, &[f64])| match state == self.pin {
+            true => common.to_vec(),
+            false => vector::plus_scaled(common, alpha, own),
+        };
+        unknowns.chunks(size).enumerate().flat_map(of_state).collect()
+    }
+
+    fn weighted(&self, masses: &[f64], q: &[f64]) -> Vec<f64> {
+        let blocks = q.chunks(self.operator.order().pow(2)).zip(masses);
+        blocks.flat_map(|(block, mass)| block.iter().map(move |entry| mass * entry)).collect()
+    }
+
+    fn per_mass(&self, factor: f64, q: &[f64]) -> Vec<f64> {
+        self.weighted(&self.law.iter().map(|mass| factor / mass).collect::<Vec<_>>(), q)
+    }
+
+    /// Each state's matrix, without the row and the column of the appended 1.
+    fn blocks<'q>(&self, q: &'q [f64]) -> impl Iterator<Item = Matrix> + 'q {
+        let order = self.operator.order();
+        q.chunks(order * order)
+            .map(move |block| Matrix::from_fn(order - 1, order - 1, |i, j| block[i * order + j]))
+    }
+
+    fn are_definite(&self, q: &[f64]) -> bool {
+        self.blocks(q).all(|block| dense::is_positive_definite(&block))
+    }
+}
+
+impl StationaryMoments<'_> {
+    /// The mean, less the zero of the field, and the covariance of all the weights, when the state has
+    /// this law. A periodic chain's law goes round, and the moments with it.
+    pub(crate) fn under(&self, law: &[f64]) -> (Vec<f64>, Matrix) {
+        let MeanSquare { affine, operator, .. } = self.equations;
+        let masses: Vec<f64> = affine.class().states().iter().map(|&state| law[state]).collect();
+        let masses = vector::scaled(masses.iter().sum::<f64>().recip(), &masses);
+        let (mean, covariance) =
+            operator.mean_and_covariance(&self.equations.weighted(&masses, &self.given_state));
+        (affine.moving.embed(&mean), affine.moving.extend(&covariance))
+    }
+}

@@ -1,0 +1,144 @@
+//! Following one solution to its end, on a field of any scale, stiffness or smoothness.
+
+use meanpath_linalg::{Matrix, dense, nearest_in_hull, vector};
+use meanpath_ode::{ROSENBROCK_GAMMA, StiffStep, VectorField, rosenbrock_step};
+
+use super::equilibria::SAME;
+use crate::Error;
+use crate::request::Budget;
+
+/// The motion is judged over stretches of so many steps, and given up after so many stretches.
+const STRETCH: usize = 24;
+const STRETCHES: usize = 100;
+/// The error allowed in a step, as a share of its length: about five steps for each e-fold.
+const TOLERANCE: f64 = 0.04;
+/// To slide along a jump, a step may also err by this share of the way so far.
+const CHATTER: f64 = 1e-3;
+/// A solution has reached a known attractor when it has gone all but this share of the way.
+const REACHED: f64 = 1e-3;
+/// It has escaped at so many times its first size. A root is hardly ever that much further out.
+const ESCAPED: f64 = 1e12;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Ending {
+    /// At the known attractor with this number.
+    Known(usize),
+    /// At another point, where it has all but stopped.
+    Rest(Vec<f64>),
+    Escaped,
+    /// Still moving, through these last points, without getting anywhere.
+    Circling(Vec<Vec<f64>>),
+    /// Still on its way, or outside the field's domain.
+    Unfinished,
+}
+
+/// Where the solution from `start` ends. `unit` is a length typical of the field.
+pub(crate) fn journey(
+    field: &dyn VectorField,
+    start: &[f64],
+    known: &[Vec<f64>],
+    unit: f64,
+    budget: Budget<'_>,
+) -> Result<Ending, Error> {
+    let speed = vector::norm(&field.at(start));
+    let size = vector::norm(start) + unit;
+    let has_reached = |x: &[f64], point: &Vec<f64>| {
+        vector::distance(x, point) <= REACHED * vector::distance(start, point)
+    };
+    let mut walker =
+        Walker { field, x: start.to_vec(), time_step: TOLERANCE * REACHED * size / speed };
+    let mut visited = vec![start.to_vec()];
+    let (mut slack, mut farthest) = (0.0, 0.0_f64);
+    let mut was_stopped = false;
+    for _ in 0..STRETCHES {
+        budget.go_on()?;
+        let from = walker.x.clone();
+        let mut extent = 0.0_f64;
+        for _ in 0..STRETCH {
+            if let Some(index) = known.iter().position(|point| has_reached(&walker.x, point)) {
+                return Ok(Ending::Known(index));
+            } else if vector::norm(&walker.x) > ESCAPED * size {
+                return Ok(Ending::Escaped);
+            } else if speed == 0.0 || !walker.advance(slack) {
+                break;
+            }
+            extent = extent.max(vector::distance(&walker.x, &from));
+            farthest = farthest.max(vector::distance(&walker.x, start));
+            visited.push(walker.x.clone());
+        }
+        let has_stopped = extent <= SAME * (vector::norm(&walker.x) + unit) / 10.0;
+        slack = (extent / STRETCH as f64 / 2.0).min(CHATTER * farthest);
+        if has_stopped && is_held_at(field, &walker.x, unit) {
+            return Ok(Ending::Rest(walker.x));
+        } else if has_stopped && was_stopped {
+            return Ok(Ending::Unfinished);
+        } else if has_stopped {
+            // It may stand before a jump that it has to cross, which no step does without an error.
+            slack = CHATTER * farthest.max(unit);
+            walker.time_step = slack / vector::norm(&field.at(&walker.x));
+        }
+        was_stopped = has_stopped;
+    }
+    let last = visited.split_off(visited.len() * 3 / 4);
+    let travelled: f64 = last.windows(2).map(|ends| vector::distance(&ends[0], &ends[1])).sum();
+    let span = vector::max(last.iter().map(|x| vector::distance(x, &walker.x)));
+    // Two laps of a circle are 2π times its diameter.
+    let circles = travelled > std::f64::consts::TAU * span
+        && span > 100.0 * CHATTER * slack
+        && start.len() > 1;
+    Ok(if circles { Ending::Circling(last) } else { Ending::Unfinished })
+}
+
+/// Whether some mixture of the field's values just around x is zero, as at a root or across a jump.
+fn is_held_at(field: &dyn VectorField, x: &[f64], unit: f64) -> bool {
+    let reach = 100.0 * SAME * (vector::norm(x) + unit);
+    let mut values = vec![field.at(x)];
+    for axis in 0..x.len() {
+        let beside = |side: f64| {
+            field.at(&vector::plus_scaled(x, side * reach, &vector::unit(x.len(), axis)))
+        };
+        values.extend([beside(1.0), beside(-1.0)]);
+    }
+    let largest = vector::max(values.iter().map(|value| vector::norm(value)));
+    largest.is_finite() && vector::norm(&nearest_in_hull(&values).0) <= TOLERANCE * largest
+}
+
+struct Walker<'a> {
+    field: &'a dyn VectorField,
+    x: Vec<f64>,
+    time_step: f64,
+}
+
+impl Walker<'_> {
+    /// Takes one step that errs by no more than its tolerance and `slack`. False if there is none.
+    fn advance(&mut self, slack: f64) -> bool {
+        const RETRIES: usize = 40;
+        let jacobian = Some(self.field.jacobian(&self.x)).filter(Matrix::is_all_finite);
+        let jacobian = jacobian.unwrap_or_else(|| Matrix::zeros(self.x.len(), self.x.len()));
+        for _ in 0..RETRIES {
+            let Ok(step) = self.attempt(&jacobian) else {
+                self.time_step /= 4.0;
+                continue;
+            };
+            let rounding = f64::EPSILON * vector::norm(&self.x);
+            let allowed = TOLERANCE * vector::distance(&step.end, &self.x) + slack + rounding;
+            if step.error <= allowed {
+                self.x = step.end;
+                self.time_step =
+                    (self.time_step * (0.9 * allowed / step.error).clamp(0.5, 4.0)).min(1e200);
+                return self.time_step > 0.0;
+            }
+            self.time_step /= 3.0;
+        }
+        false
+    }
+
+    fn attempt(&self, jacobian: &Matrix) -> Result<StiffStep, meanpath_linalg::Error> {
+        let factors = dense::Factors::new(&dense::shifted(
+            &(jacobian * (-ROSENBROCK_GAMMA * self.time_step)),
+            1.0,
+        ))?;
+        let velocity = |x: &[f64]| Ok(vector::scaled(self.time_step, &self.field.at(x)));
+        rosenbrock_step(velocity, |b| factors.solve(b), &self.x)
+    }
+}

@@ -1,0 +1,88 @@
+use meanpath_linalg::vector;
+use meanpath_markov::{Draft, Mdp, Row};
+use meanpath_sa::Exploration;
+
+use super::EQUAL;
+use crate::Error;
+use crate::field::one_step::{Backup, OneStep};
+
+/// The fixed point of a table's expected update, in which the entries that never move keep their
+/// first values.
+pub(super) struct FixedPoint {
+    pub(super) values: Vec<f64>,
+    /// A state from which the next values may be followed forever with no discount.
+    pub(super) endless: Option<usize>,
+    /// Whether there is no other. A loop that never ends and costs nothing holds any value.
+    pub(super) is_unique: bool,
+}
+
+impl FixedPoint {
+    pub(super) fn of(step: &OneStep<'_>, moves: &[bool], first: &[f64]) -> Result<Self, Error> {
+        let equivalent = equivalent_model(step, moves, first)?;
+        let onward = step.next.apply(&equivalent.policy_iteration()?.values);
+        // Adding 0 turns −0 into 0.
+        let value = |row: usize| match moves[row] {
+            true => (step.constant[row] + onward[row]) / -step.own[row] + 0.0,
+            false => first[row],
+        };
+        let values: Vec<f64> = (0..moves.len()).map(value).collect();
+        if !vector::is_finite(&values) {
+            return Err(Error::unsupported(
+                "without a discount, the values of a policy that never ends are undefined",
+            ));
+        }
+        let ends_or_costs = |pair: usize| {
+            let outcomes =
+                equivalent.outcomes(pair / equivalent.actions(), pair % equivalent.actions());
+            outcomes.iter().any(|k| k.ends) || outcomes.iter().all(|k| k.reward < 0.0)
+        };
+        let endless = equivalent.endless_state();
+        let is_unique = endless.is_none() || (0..equivalent.pairs()).all(ends_or_costs);
+        Ok(Self { values, endless, is_unique })
+    }
+}
+
+/// A model whose optimal values are the state values at the fixed point. A discount becomes a chance
+/// of ending, and an entry that never moves becomes an action that ends with its first value.
+fn equivalent_model(step: &OneStep<'_>, moves: &[bool], first: &[f64]) -> Result<Mdp, Error> {
+    let mut outcomes = Vec::new();
+    for state in 0..step.states() {
+        for (action, mixture) in mixtures(step, state)?.into_iter().enumerate() {
+            for (row, chance) in mixture.into_iter().filter(|&(_, chance)| chance > 0.0) {
+                let scale = if moves[row] { -step.own[row].recip() } else { 0.0 };
+                let reward = if moves[row] { scale * step.constant[row] } else { first[row] };
+                for (next, weight) in step.next.row(row) {
+                    outcomes.push(Row::new(state, action, next, chance * scale * weight, reward));
+                }
+                let ending = 1.0 - scale * step.onward(row);
+                if ending > EQUAL {
+                    outcomes
+                        .push(Row::new(state, action, state, chance * ending, reward).ending(true));
+                }
+            }
+        }
+    }
+    let mdp = step.learner.task().mdp();
+    let draft = Draft { shape: (mdp.states(), 1), ..Draft::new(outcomes, 1.0) };
+    Ok(draft.starting(mdp.start().to_vec()).build()?)
+}
+
+/// The mixtures of its rows among which a state's value is the largest.
+fn mixtures(step: &OneStep<'_>, state: usize) -> Result<Vec<Vec<(usize, f64)>>, Error> {
+    let rows = step.rows_of(state);
+    Ok(match &step.backup {
+        Backup::Fixed(None) => vec![rows.map(|row| (row, 1.0)).collect()],
+        Backup::Fixed(Some(policy)) => {
+            vec![rows.map(|row| (row, policy.probabilities()[row])).collect()]
+        }
+        Backup::Following(Exploration::EpsilonGreedy(epsilon)) => {
+            let each = epsilon / rows.clone().count() as f64;
+            let chance = |row, chosen| each + (1.0 - epsilon) * f64::from(row == chosen);
+            let preferring = |chosen| rows.clone().map(|row| (row, chance(row, chosen))).collect();
+            rows.clone().map(preferring).collect()
+        }
+        Backup::Following(Exploration::Softmax(_)) => {
+            return Err(Error::unsupported("a softmax average is no contraction"));
+        }
+    })
+}

@@ -1,0 +1,317 @@
+//! A table whose expected update never expands the sup norm: h(q) = D(Tq − q).
+
+mod fixed_point;
+mod slowest_mode;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use fixed_point::FixedPoint;
+use meanpath_linalg::{Sparse, Subspace, vector};
+use meanpath_markov::{ClosedClass, Policy};
+use meanpath_sa::Exploration;
+use meanpath_sa::rule::Successor;
+
+use super::one_step::Backup;
+use super::{
+    Affine, Landscape, LinearSystem, MeanOde, MeloMargin, OneStep, Regularity, Rest, Slope,
+};
+use crate::Error;
+use crate::fact::Fact;
+use crate::memo::Memo;
+use crate::process::Steps;
+
+/// Up to this many entries, the noise at the limit is computed with dense matrices.
+const LARGEST_TANGENT: usize = 400;
+/// Two sums of rewards or of chances are equal if they differ by this share of their terms. It is a
+/// few thousand roundings, which policy iteration stays within.
+const EQUAL: f64 = 1e-12;
+
+pub(crate) struct Table<'a> {
+    pub(crate) step: Arc<OneStep<'a>>,
+    /// None if every entry is updated at every step.
+    pub(crate) class: Option<ClosedClass>,
+    /// The same field as a matrix, if no policy follows the table. That says more; the contraction
+    /// scales further, and covers a local clock.
+    pub(crate) affine: Option<Affine<'a>>,
+    /// Whether each entry keeps being updated.
+    moves: Vec<bool>,
+    /// By the first values.
+    fixed_points: Memo<Vec<f64>, Arc<FixedPoint>>,
+}
+
+impl<'a> Table<'a> {
+    /// Whether each entry either never changes, or moves toward a subconvex combination of next values.
+    pub(crate) fn suits(step: &OneStep<'_>) -> bool {
+        let learner = step.learner;
+        let averages = |row: usize| {
+            step.next.row(row).all(|(_, weight)| weight >= 0.0)
+                && step.onward(row) <= -step.own[row] * (1.0 + EQUAL)
+        };
+        // An entry that nothing pulls back must have no updates at all, and not just none on average.
+        let is_pulled_or_idle =
+            |k: usize| step.own[learner.row(k)] < 0.0 || step.coefficients(k) == [0.0; 3];
+        // A softmax average can expand distances.
+        learner.features().is_tabular()
+            && !matches!(step.backup, Backup::Following(Exploration::Softmax(_)))
+            && (0..step.rows()).all(averages)
+            && (0..learner.chain().transition_count()).all(is_pulled_or_idle)
+    }
+
+    pub(crate) fn new(
+        step: Arc<OneStep<'a>>,
+        class: Option<&ClosedClass>,
+        affine: Option<Affine<'a>>,
+    ) -> Self {
+        let mut table = Self {
+            step,
+            class: class.cloned(),
+            affine,
+            moves: Vec::new(),
+            fixed_points: Memo::default(),
+        };
+        let mut moves = vec![false; table.step.rows()];
+        for row in table.transitions().map(|k| table.step.learner.row(k)) {
+            moves[row] = table.step.own[row] < 0.0;
+        }
+        table.moves = moves;
+        table
+    }
+
+    /// Whether there are two tables, as in double Q-learning.
+    pub(crate) fn is_twinned(&self) -> bool {
+        self.step.rule.is_none()
+    }
+
+    /// The transitions that keep being sampled.
+    pub(crate) fn transitions(&self) -> Box<dyn Iterator<Item = usize> + '_> {
+        match &self.class {
+            Some(class) => Box::new(class.flows().map(|(k, _)| k.index)),
+            None => Box::new(0..self.step.learner.chain().transition_count()),
+        }
+    }
+
+    /// The entries that keep being updated.
+    pub(crate) fn moving_rows(&self) -> impl Iterator<Item = usize> + Clone + '_ {
+        (0..self.moves.len()).filter(|&row| self.moves[row])
+    }
+
+    /// How many actions the behavior never takes, in states that it visits, and a maximum still sees.
+    pub(crate) fn untried_actions(&self) -> usize {
+        let states = self.class.iter().flat_map(ClosedClass::states);
+        let untried =
+            states.flat_map(|&state| self.step.rows_of(state)).filter(|&row| !self.moves[row]);
+        if matches!(self.step.backup, Backup::Following(_)) { untried.count() } else { 0 }
+    }
+
+    /// Whether the next value is a maximum, or a mean under a policy that prefers larger values.
+    pub(crate) fn improves_policy(&self) -> bool {
+        matches!(self.step.backup, Backup::Following(_))
+    }
+
+    pub(super) fn leaves_residue(&self) -> bool {
+        let approaches = self.class.iter().flat_map(ClosedClass::approaches);
+        let mut leaving = approaches.flat_map(|state| self.step.learner.chain().leaving(state));
+        leaving.any(|k| self.step.coefficients(k.index) != [0.0; 3])
+    }
+
+    fn main_part<'x>(&self, x: &'x [f64]) -> &'x [f64] {
+        &x[x.len() - self.moves.len()..]
+    }
+
+    fn fixed_point(&self, x: &[f64]) -> Result<Arc<FixedPoint>, Error> {
+        // Only the entries that never move remember where they began.
+        let kept = self.main_part(x).iter().zip(&self.moves);
+        let first: Vec<f64> =
+            kept.map(|(&value, &moves)| if moves { 0.0 } else { value }).collect();
+        self.fixed_points
+            .get(first.clone(), || FixedPoint::of(&self.step, &self.moves, &first).map(Arc::new))
+    }
+
+    /// That the expected update is a contraction in a weighted sup norm.
+    pub(crate) fn contracts(&self, start: &[f64]) -> Result<Fact, Error> {
+        let discount = self
+            .moving_rows()
+            .map(|row| self.step.onward(row) / -self.step.own[row])
+            .fold(0.0, f64::max);
+        Ok(match self.fixed_point(start)?.endless {
+            None if discount < 1.0 - EQUAL => {
+                Fact::computed(true, "the target contracts the sup norm by", discount)
+            }
+            None => Fact::computed(true, "every policy ends, though the discount is", discount),
+            Some(state) => {
+                let state = self.step.learner.task().mdp().names().state(state);
+                Fact::unknown(&format!("from {state} some policy never ends"))
+            }
+        })
+    }
+
+    pub(super) fn landscape(&self, steps: &Steps, start: &[f64]) -> Result<Arc<Landscape>, Error> {
+        if let Some(affine) = self.affine.as_ref().filter(|_| !steps.count_locally()) {
+            let by_matrix = affine.landscape(steps, start)?;
+            if by_matrix.obstacle.is_none() {
+                return Ok(by_matrix);
+            }
+        }
+        let (fixed, contracts) = (self.fixed_point(start)?, self.contracts(start)?);
+        if !fixed.is_unique {
+            return Ok(Arc::new(Landscape::empty(contracts)));
+        }
+        let point = fixed.values.repeat(start.len() / self.moves.len());
+        let rest = Rest::interior(point, EQUAL * vector::norm(&fixed.values), true);
+        Ok(Arc::new(Landscape::single(rest, contracts)))
+    }
+
+    /// None unless one table follows a fixed chain.
+    pub(super) fn regularity(&self, ode: &Landscape) -> Result<Option<Regularity>, Error> {
+        let is_fixed = self.step.learner.exploration().is_none() && !self.is_twinned();
+        if !is_fixed || self.class.is_none() {
+            return Ok(None);
+        }
+        let slope = |[_, here, there]: [f64; 3]| here.abs() + there.abs();
+        let steepest = vector::max(self.transitions().map(|k| slope(self.step.coefficients(k))));
+        let lipschitz = Fact::computed(true, "in the sup norm the constant is at most", steepest);
+        let offset = vector::norm(&self.velocity(&vec![0.0; self.moves.len()])?);
+        Ok(Some(Regularity::homogeneous(lipschitz, offset, ode.attracts.clone())))
+    }
+
+    /// For a table, Melo's condition compares each entry's share with its state's.
+    pub(super) fn melo_margin(&self) -> Option<MeloMargin> {
+        let is_q_learning = self.improves_policy()
+            && self.step.learner.exploration().is_none()
+            && !self.is_twinned();
+        let class = self.class.as_ref().filter(|_| is_q_learning)?;
+        let (discount, law, shares) =
+            (self.step.standard_discount()?, class.law(), self.step.fixed_shares(class));
+        let of_state = |row: usize| law[row / self.step.width()];
+        let margin = vector::min(
+            self.moving_rows().map(|row| shares[row] - discount * discount * of_state(row)),
+        );
+        let least_chance = vector::min(self.moving_rows().map(|row| shares[row] / of_state(row)));
+        Some(MeloMargin::new(margin, EQUAL + class.law_error(), least_chance.sqrt()))
+    }
+
+    /// Whether every update is zero at x.
+    pub(crate) fn is_silent_at(&self, x: &[f64]) -> Result<bool, Error> {
+        let (learner, q) = (self.step.learner, self.main_part(x));
+        let (values, weights) = (self.step.state_values(q)?, self.step.backup_weights(q)?);
+        let samples_action =
+            self.step.rule.and_then(|rule| rule.successor()) == Some(Successor::Sampled);
+        let is_silent = |k: usize| {
+            let [constant, here, there] = self.step.coefficients(k);
+            let (own, next) = (here * q[learner.row(k)], learner.outcome(k).next as usize);
+            let vanishes = |value: f64| {
+                let terms = [constant, own, there * value];
+                terms.iter().sum::<f64>().abs() <= EQUAL * vector::norm(&terms)
+            };
+            match samples_action && there != 0.0 {
+                true => self.step.rows_of(next).all(|row| weights[row] == 0.0 || vanishes(q[row])),
+                false => vanishes(values[next]),
+            }
+        };
+        Ok(self.transitions().all(is_silent))
+    }
+
+    /// For each state, the rows that its value may be taken from at the fixed point x.
+    fn best_rows(&self, x: &[f64]) -> Vec<Vec<usize>> {
+        const TIED: f64 = 100.0 * EQUAL;
+        let q = self.main_part(x);
+        let of_state = |state: usize| {
+            let best = vector::max(self.step.rows_of(state).map(|row| q[row]));
+            let is_best =
+                |&row: &usize| best - q[row] <= TIED * (best.abs() + self.step.constant[row].abs());
+            self.step
+                .rows_of(state)
+                .filter(is_best)
+                .take(if self.improves_policy() { usize::MAX } else { 1 })
+                .collect()
+        };
+        (0..self.step.states()).map(of_state).collect()
+    }
+
+    /// Whether the best actions tie at the fixed point x, so that the field has no Jacobian there.
+    pub(crate) fn has_ties(&self, x: &[f64]) -> bool {
+        let best = self.best_rows(x);
+        self.moving_rows().any(|row| self.step.next.row(row).any(|(next, _)| best[next].len() > 1))
+    }
+
+    pub(super) fn tangent(&self, x: &[f64]) -> Result<Affine<'a>, Error> {
+        let learner = self.step.learner;
+        let (Some(rule), Some(class), None) = (self.step.rule, &self.class, learner.exploration())
+        else {
+            return Err(Error::unsupported("the samples do not come from one fixed chain"));
+        };
+        if self.has_ties(x) {
+            return Err(Error::unsupported(
+                "the best actions are tied, so the mean field has no Jacobian at the limit",
+            ));
+        } else if self.moves.len() > LARGEST_TANGENT {
+            return Err(Error::unsupported(format!(
+                "it is computed for at most {LARGEST_TANGENT} entries"
+            )));
+        }
+        let action = |rows: &Vec<usize>| rows.first().map_or(0, |row| row % self.step.width());
+        let actions: Vec<usize> = self.best_rows(x).iter().map(action).collect();
+        let greedy =
+            self.improves_policy().then(|| Policy::deterministic(learner.task().mdp(), &actions));
+        let system = LinearSystem::of_learner(learner, rule, greedy.transpose()?.as_ref())?;
+        Affine::in_class_of(system, class)
+    }
+
+    /// The share of the steps at which each entry of one table is updated.
+    pub(crate) fn shares(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
+        let shares = match &self.class {
+            Some(class) => self.step.shares(class, x)?,
+            None => self.moves.iter().map(|&moves| f64::from(moves)).collect(),
+        };
+        Ok(if self.is_twinned() { vector::scaled(0.5, &shares) } else { shares })
+    }
+}
+
+/// Two tables are each taken to follow the field of one, as they do once they agree.
+impl MeanOde for Table<'_> {
+    fn velocity(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
+        let shares = self.shares(x)?;
+        let mut velocity = Vec::new();
+        for q in x.chunks(shares.len()) {
+            velocity.extend(vector::entrywise_product(&shares, &self.step.errors(q)?));
+        }
+        Ok(velocity)
+    }
+
+    fn slope(&self, x: &[f64]) -> Result<Slope, Error> {
+        let (step, shares) = (&self.step, self.shares(x)?);
+        let mut rows = Vec::new();
+        for (first, q) in (0..).step_by(shares.len()).zip(x.chunks(shares.len())) {
+            let weights = step.backup_weights(q)?;
+            for (row, share) in shares.iter().enumerate() {
+                let mut entries = vec![(first + row, share * step.own[row])];
+                for (next, onward) in step.next.row(row).filter(|_| self.moves[row]) {
+                    entries.extend(
+                        step.rows_of(next).map(|to| (first + to, share * onward * weights[to])),
+                    );
+                }
+                rows.push(entries);
+            }
+        }
+        Ok(Slope::Sparse(Sparse::from_rows(x.len(), rows)))
+    }
+
+    fn directions(&self) -> Cow<'_, Subspace> {
+        let one = Subspace::of_axes(self.moves.len(), &Vec::from_iter(self.moving_rows()));
+        Cow::Owned(if self.is_twinned() { one.times(&one) } else { one })
+    }
+
+    fn visits(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
+        Ok(self.shares(x)?.repeat(x.len() / self.moves.len()))
+    }
+
+    fn work(&self) -> f64 {
+        let laws = if self.step.learner.exploration().is_some() {
+            (self.step.states() as f64).powi(3)
+        } else {
+            0.0
+        };
+        laws + 2000.0 * (self.step.next.entries() + self.moves.len()) as f64
+    }
+}

@@ -1,0 +1,234 @@
+//! What a constant step does: how large it may be, and the stationary law.
+
+use meanpath_linalg::{Matrix, dense, vector};
+
+use super::{Omissions, synchronous_covariance};
+use crate::fact::{Status, Witness};
+use crate::field::{Affine, Estimate, Field, Moment, Rest, Rollout};
+use crate::judgement::{Judged, Ruling};
+use crate::process::{Process, Steps};
+use crate::{Error, Request, Verdict};
+
+/// A periodic chain's law is pushed on for so many periods, by which its phases have their shares.
+const SETTLING_PERIODS: u64 = 200;
+
+/// The first two moments of the main weights.
+#[derive(Clone, Debug)]
+pub(crate) struct Normal {
+    pub(crate) mean: Vec<f64>,
+    pub(crate) covariance: Option<Matrix>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Law {
+    /// 0 if no small main step is stable.
+    pub(crate) largest_stable: Option<f64>,
+    pub(crate) moments: Option<Normal>,
+    /// Their mean less the zero of the mean field.
+    pub(crate) bias: Option<Vec<f64>>,
+    /// 2x̄(α) − x̄(2α).
+    pub(crate) extrapolated_mean: Option<Vec<f64>>,
+    /// If the chain is periodic, its period and the moments at the phase of the last step.
+    pub(crate) phase: Option<(usize, Normal)>,
+    /// For a synchronous update.
+    pub(crate) contraction: Option<f64>,
+    pub(crate) steps_to_distance: Option<(f64, f64)>,
+    pub(crate) overestimates: bool,
+    /// Where the moments do not close.
+    pub(crate) typical_exponent: Option<Estimate>,
+    pub(crate) square_exponent: Option<Estimate>,
+}
+
+/// The law over all classes: the least of their largest steps, and their moments mixed.
+pub(super) fn law(
+    judged: Judged<'_>,
+    request: &Request<'_>,
+    omissions: &mut Omissions,
+) -> Option<Law> {
+    let process = judged.process();
+    let is_stable_or_too_large =
+        judged.settles() || judged.judgement.verdict() == Verdict::StepTooLarge;
+    if !process.steps.are_constant() || !is_stable_or_too_large {
+        return None;
+    }
+    let mut laws = Vec::new();
+    for (branch, ruling) in judged.classes() {
+        let law = match (branch.process.field, branch.process.field.affine()) {
+            (Field::Synchronous(rollout), _) => {
+                synchronous(rollout, &branch.process, request, omissions)?
+            }
+            (_, Some(affine)) => of_affine(affine, &branch.process, ruling, request, omissions)?,
+            _ => return None,
+        };
+        laws.push((branch.chance?, law));
+    }
+    if laws.len() == 1 {
+        return laws.pop().map(|(_, law)| law);
+    }
+    let largest: Option<Vec<f64>> = laws.iter().map(|(_, law)| law.largest_stable).collect();
+    let mixed = |part: fn(&Law) -> Option<&Normal>| {
+        mixture(
+            &laws
+                .iter()
+                .map(|(chance, law)| Some((*chance, part(law)?)))
+                .collect::<Option<Vec<_>>>()?,
+        )
+    };
+    let moments = mixed(|law| law.moments.as_ref()).filter(|_| judged.settles());
+    let period = laws.iter().filter_map(|(_, law)| Some(law.phase.as_ref()?.0)).max();
+    let at_phase = mixed(|law| law.phase.as_ref().map(|phase| &phase.1).or(law.moments.as_ref()));
+    Some(Law {
+        largest_stable: largest.map(vector::min),
+        bias: moments
+            .as_ref()
+            .zip(crate::judgement::limit_of_the_mean_ode(judged.branches))
+            .map(|(moments, limit)| vector::difference(&moments.mean, &limit)),
+        moments,
+        phase: period.zip(at_phase),
+        ..Law::default()
+    })
+}
+
+fn mixture(parts: &[(f64, &Normal)]) -> Option<Normal> {
+    let mut mean = vec![0.0; parts.first()?.1.mean.len()];
+    for (chance, part) in parts {
+        vector::add_scaled(&mut mean, *chance, &part.mean);
+    }
+    let mut covariance = Matrix::zeros(mean.len(), mean.len());
+    for (chance, part) in parts {
+        let offset = vector::difference(&part.mean, &mean);
+        covariance += part.covariance.as_ref()? * *chance;
+        dense::add_outer(&mut covariance, *chance, &offset, &offset);
+    }
+    Some(Normal { mean, covariance: Some(covariance) })
+}
+
+fn of_affine(
+    affine: &Affine<'_>,
+    process: &Process<'_>,
+    ruling: &Ruling,
+    request: &Request<'_>,
+    omissions: &mut Omissions,
+) -> Option<Law> {
+    let (steps, rest) = (&process.steps, process.ode.rests.first()?);
+    let mut law = Law::default();
+    if !ruling.witnesses().any(|witness| matches!(witness, Witness::Moments(_))) {
+        // The verdict has already paid for the mean square, unless a table needed none.
+        if process.field.table().is_none() {
+            law.square_exponent = affine.exponent(steps, Moment::Square, request.budget()).ok();
+            let typical = affine.exponent(steps, Moment::Typical, request.detail_budget());
+            law.typical_exponent = omissions.unless_failed("the top Lyapunov exponent", typical);
+        }
+        return Some(law);
+    }
+    if rest.is_stable {
+        let largest =
+            affine.mean_square(steps, &rest.point).largest_stable_step(request.detail_budget());
+        law.largest_stable = omissions.unless_failed("the largest stable step", largest);
+    }
+    if ruling.center().is_some() {
+        omissions
+            .unless_failed("the stationary moments", law.add_moments(affine, steps, rest, request));
+    }
+    Some(law)
+}
+
+impl Law {
+    fn add_moments(
+        &mut self,
+        affine: &Affine<'_>,
+        steps: &Steps,
+        rest: &Rest,
+        request: &Request<'_>,
+    ) -> Result<(), Error> {
+        let (main, [step, _]) = (steps.main().weights.clone(), steps.sizes());
+        let limit = steps.main_part(&rest.point);
+        if affine.is_silent_at(&rest.point) {
+            self.moments = Some(Normal {
+                mean: limit.to_vec(),
+                covariance: Some(Matrix::zeros(limit.len(), limit.len())),
+            });
+            self.bias = Some(vec![0.0; limit.len()]);
+            return Ok(());
+        }
+        let of_main = |(bias, covariance): (Vec<f64>, Matrix)| Normal {
+            mean: vector::plus_scaled(limit, 1.0, &bias[main.clone()]),
+            covariance: Some(covariance.get(main.clone(), main.clone()).to_owned()),
+        };
+        let (equations, class) = (affine.mean_square(steps, &rest.point), affine.class());
+        let moments = equations.moments(step)?;
+        let overall = moments.under(&class.law());
+        self.bias = Some(overall.0[main.clone()].to_vec());
+        let overall = of_main(overall);
+        let period = class.period() as u64;
+        if period > 1 {
+            let count = request.steps.min(SETTLING_PERIODS * period + request.steps % period);
+            let at_phase =
+                class.chain().laws().nth(count as usize).map(|law| of_main(moments.under(&law)));
+            self.phase = at_phase
+                .filter(|moments| vector::is_finite(&moments.mean))
+                .or(Some(overall.clone()))
+                .map(|moments| (period as usize, moments));
+        }
+        let can_afford = request
+            .detail_budget()
+            .afford(2.0 * affine.mean_square_work().unwrap_or(f64::INFINITY))
+            .is_ok();
+        if can_afford
+            && steps.all_follow_main()
+            && matches!(equations.test(2.0 * step), Ok((Status::Holds, _)))
+        {
+            let doubled = of_main(equations.moments(2.0 * step)?.under(&class.law()));
+            self.extrapolated_mean =
+                Some(vector::difference(&vector::scaled(2.0, &overall.mean), &doubled.mean));
+        }
+        self.moments = Some(overall);
+        Ok(())
+    }
+}
+
+fn synchronous(
+    rollout: &Rollout<'_>,
+    process: &Process<'_>,
+    request: &Request<'_>,
+    omissions: &mut Omissions,
+) -> Option<Law> {
+    let (limit, [step, _]) = (&process.ode.limit()?.point, process.steps.sizes());
+    let factor = 1.0 - step + step * rollout.modulus();
+    let is_silent = rollout.is_silent_at(limit).ok()?;
+    let mut law = Law {
+        contraction: Some(factor),
+        overestimates: rollout.improves_policy() && !is_silent,
+        ..Law::default()
+    };
+    if !law.overestimates {
+        let covariance = match is_silent {
+            true => request
+                .detail_budget()
+                .afford((limit.len() as f64).powi(3))
+                .map(|()| Matrix::zeros(limit.len(), limit.len())),
+            false => {
+                synchronous_covariance::stationary(rollout, limit, step, request.detail_budget())
+            }
+        };
+        law.moments = Some(Normal {
+            mean: limit.clone(),
+            covariance: omissions.unless_failed("the stationary covariance", covariance),
+        });
+    }
+
+    // The first distance is at most that to the limit, plus how far the stationary tables stray from it.
+    let rewards =
+        rollout.learner.task().mdp().all_outcomes().iter().map(|outcome| outcome.reward.abs());
+    let stray = match law.moments.as_ref().and_then(|moments| moments.covariance.as_ref()) {
+        Some(covariance) => dense::trace(covariance).max(0.0).sqrt(),
+        None => 2.0 * vector::max(rewards) / (1.0 - rollout.discount()),
+    };
+    let first = vector::sup_norm(&vector::difference(&process.start.weights, limit)) + stray;
+    if first.is_normal() {
+        let target = request.target_error.unwrap_or(super::outlook::TARGET * first);
+        let steps = ((target / first).ln() / factor.ln()).ceil().max(f64::from(target < first));
+        law.steps_to_distance = Some((target, steps));
+    }
+    Some(law)
+}

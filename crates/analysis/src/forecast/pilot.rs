@@ -1,0 +1,217 @@
+//! A few short runs of the recursion itself, for what the mean ODE cannot foresee: large first steps,
+//! the way into a closed class, a policy that keeps changing. They have a seed of their own.
+
+use std::sync::Arc;
+
+use meanpath_linalg::{Matrix, dense, vector};
+use meanpath_sa::spaced_checkpoints;
+
+use crate::memo::Memo;
+use crate::process::{Noise, Process, Runner, Track};
+use crate::request::Budget;
+use crate::{Error, Request};
+
+/// A step is large while one update changes the error by more than this share, and unstable past the second.
+pub(super) const LARGE_STEP: f64 = 0.2;
+pub(super) const UNSTABLE_STEP: f64 = 1.0;
+/// The steps of the shortest pilot, of one for a large constant step, and of the longest for falling steps.
+const LEAST_STEPS: f64 = 16.0;
+const CONSTANT_STEPS: f64 = 2000.0;
+const FALLING_STEPS: f64 = 20_000.0;
+/// Where the visits decide the steps or follow the weights, so many steps for each weight.
+const STEPS_PER_WEIGHT: f64 = 200.0;
+/// A pilot has as many runs as the little work allows, within these bounds. Past the most work it is cut short.
+const RUNS: [f64; 2] = [7.0, 31.0];
+const LITTLE_WORK: f64 = 3e7;
+const MOST_WORK: f64 = 1e9;
+/// The noise is sampled in so many batches of so many steps.
+const BATCHES: usize = 64;
+const BATCH: usize = 64;
+/// Up to this many weights, covariances are kept whole. Past it, only their diagonals.
+pub(super) const LARGEST_COVARIANCE: usize = 64;
+
+pub(crate) struct Pilot<'a> {
+    /// None for a bare mean field.
+    pub(crate) runner: Option<&'a dyn Runner>,
+    /// The work of one step.
+    pub(crate) work: f64,
+    /// The mean number of steps before a closed class catches a run.
+    pub(crate) entry_time: f64,
+    pub(crate) known: &'a Samples,
+}
+
+/// What the cases of a sweep share, by the weights at which it was sampled.
+#[derive(Default)]
+pub(crate) struct Samples {
+    steepness: Memo<Vec<f64>, f64>,
+    noise: Memo<Vec<f64>, Arc<NoiseSample>>,
+}
+
+/// The increments at fixed weights.
+pub(super) struct NoiseSample {
+    /// The variance of each entry in one step.
+    pub(super) one_step: Vec<f64>,
+    /// The same in the long run, by batch means.
+    pub(super) long_run: Vec<f64>,
+    /// That with its covariances, if the weights are few.
+    pub(super) covariance: Option<Matrix>,
+}
+
+/// The runs of a pilot.
+pub(super) struct Flight {
+    /// Some steps, from 0, each with the median of the gauge.
+    pub(super) medians: Vec<(f64, f64)>,
+    /// The run that ends at the median.
+    pub(super) median_run: Track,
+    /// About the share of the error by which one update changes it, at a step of 1.
+    pub(super) steepness: f64,
+}
+
+impl Flight {
+    pub(super) fn steps(&self) -> f64 {
+        self.medians[self.medians.len() - 1].0
+    }
+
+    /// The logarithm of the growth of the gauge for each step, over the last three quarters of the steps.
+    pub(super) fn trend(&self) -> f64 {
+        let (steps, last) = self.medians[self.medians.len() - 1];
+        let (before, earlier) =
+            self.medians[self.medians.partition_point(|point| point.0 <= steps / 4.0) - 1];
+        (last / earlier).ln() / (steps - before)
+    }
+}
+
+impl Pilot<'_> {
+    /// Runs for as long as the mean ODE would mislead, and no longer than `most_steps`.
+    pub(super) fn fly(
+        &self,
+        process: &Process<'_>,
+        gauge: &dyn Fn(&[f64]) -> f64,
+        most_steps: f64,
+        request: &Request<'_>,
+    ) -> Result<Flight, Error> {
+        let (start, budget) = (&process.start.weights, request.budget());
+        let Some(runner) = self.runner else {
+            let median_run = Track::at(start, process.steps.main_part(start));
+            return Ok(Flight {
+                medians: vec![(0.0, gauge(&median_run.reported))],
+                median_run,
+                steepness: 0.0,
+            });
+        };
+        let steepness = self.steepness(runner, process, budget)?;
+        let wanted = self.steps_wanted(process, steepness).min(most_steps);
+        let steps = wanted.min(MOST_WORK / RUNS[0] / self.work).max(1.0);
+        let runs = (LITTLE_WORK / (steps * self.work)).clamp(RUNS[0], RUNS[1]);
+        budget.afford(runs * steps * self.work)?;
+
+        let stops = spaced_checkpoints(steps as u64, 40);
+        let mut tracks =
+            runner.tracks(request.settings, start, runs as usize | 1, &stops, gauge, budget)?;
+        let median_at = |(index, &stop): (usize, &u64)| {
+            (stop as f64, vector::median(tracks.iter().map(|track| track.errors[index])))
+        };
+        let medians = stops.iter().enumerate().map(median_at).collect();
+        tracks.sort_by(|a, b| a.errors[stops.len() - 1].total_cmp(&b.errors[stops.len() - 1]));
+        Ok(Flight { medians, median_run: tracks.swap_remove(tracks.len() / 2), steepness })
+    }
+
+    fn steps_wanted(&self, process: &Process<'_>, steepness: f64) -> f64 {
+        let steps = &process.steps;
+        let longest = if steps.are_constant() { CONSTANT_STEPS } else { FALLING_STEPS };
+        let mut wanted = LEAST_STEPS;
+        while wanted < longest && steps.largest_at(wanted) * steepness > LARGE_STEP {
+            wanted *= 1.5;
+        }
+        // A constant step may also tame or ruin a field by adding up small effects.
+        if steps.are_constant() && process.ode.growth.is_some() {
+            wanted = CONSTANT_STEPS;
+        }
+        if steps.count_locally() || matches!(process.noise, Noise::Exploring { .. }) {
+            wanted = wanted.max(STEPS_PER_WEIGHT * steps.dimension() as f64);
+        }
+        wanted.max((8.0 * self.entry_time).min(FALLING_STEPS)).ceil()
+    }
+
+    /// The mean slope of H along its own direction, near the first weights.
+    fn steepness(
+        &self,
+        runner: &dyn Runner,
+        process: &Process<'_>,
+        budget: Budget<'_>,
+    ) -> Result<f64, Error> {
+        const SAMPLES: usize = 256;
+        let start = &process.start.weights;
+        let size = vector::norm(start)
+            + process.ode.rests.first().map_or(0.0, |rest| vector::norm(&rest.point));
+        let nudge = 1e-3 * if size > 0.0 { size } else { 1.0 };
+        // At the start itself the increment may be zero, and have no direction.
+        let beside: Vec<f64> =
+            (0..start.len()).map(|j| start[j] + nudge * (j as f64 + 1.0).sin()).collect();
+        self.known.steepness.get(beside.clone(), || {
+            budget.afford(SAMPLES as f64 * (self.work + 10.0 * start.len() as f64))?;
+            let mut sum = 0.0;
+            runner.sample_increments(&beside, SAMPLES, &mut |increment| {
+                let here = increment(&beside);
+                let there =
+                    increment(&vector::plus_scaled(&beside, nudge, &vector::normalized(&here)));
+                sum += vector::distance(&here, &there) / nudge;
+            });
+            Ok(if sum.is_finite() { sum / SAMPLES as f64 } else { f64::MAX })
+        })
+    }
+
+    /// None for a bare mean field.
+    pub(super) fn noise_at(
+        &self,
+        x: &[f64],
+        budget: Budget<'_>,
+    ) -> Result<Option<Arc<NoiseSample>>, Error> {
+        let Some(runner) = self.runner else { return Ok(None) };
+        let sample = self.known.noise.get(x.to_vec(), || {
+            let batches = (MOST_WORK / (self.work + 5.0 * x.len() as f64) / BATCH as f64)
+                .clamp(4.0, BATCHES as f64) as usize;
+            budget.afford((batches * BATCH) as f64 * (self.work + 5.0 * x.len() as f64))?;
+            let mut squares = vec![0.0; x.len()];
+            let mut sums = vec![vec![0.0; x.len()]; batches];
+            let mut count = 0;
+            runner.sample_increments(x, batches * BATCH, &mut |increment| {
+                let h = increment(x);
+                vector::add_scaled(&mut squares, 1.0, &vector::entrywise_product(&h, &h));
+                vector::add_scaled(&mut sums[count / BATCH], 1.0, &h);
+                count += 1;
+            });
+            Ok(Arc::new(NoiseSample::of(&squares, &sums)))
+        });
+        sample.map(Some)
+    }
+}
+
+impl NoiseSample {
+    fn of(squares: &[f64], batch_sums: &[Vec<f64>]) -> Self {
+        let (dimension, batches) = (squares.len(), batch_sums.len() as f64);
+        let mut mean_sum = vec![0.0; dimension];
+        for sum in batch_sums {
+            vector::add_scaled(&mut mean_sum, batches.recip(), sum);
+        }
+        let share = ((batches - 1.0) * BATCH as f64).recip();
+        let mut long_run = vec![0.0; dimension];
+        let mut covariance =
+            (dimension <= LARGEST_COVARIANCE).then(|| Matrix::zeros(dimension, dimension));
+        for deviation in batch_sums.iter().map(|sum| vector::difference(sum, &mean_sum)) {
+            vector::add_scaled(
+                &mut long_run,
+                share,
+                &vector::entrywise_product(&deviation, &deviation),
+            );
+            if let Some(covariance) = &mut covariance {
+                dense::add_outer(covariance, share, &deviation, &deviation);
+            }
+        }
+        Self {
+            one_step: vector::scaled((batches * BATCH as f64).recip(), squares),
+            long_run,
+            covariance,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! One description of what runs, for every theorem.
+
+mod reduce;
+mod runner;
+mod steps;
+
+use std::sync::Arc;
+
+use meanpath_sa::Exploration;
+pub(crate) use reduce::{Class, Subject};
+pub(crate) use runner::{Runner, Track};
+pub(crate) use steps::Steps;
+
+use crate::field::{Field, Landscape, Traces};
+
+/// All that a theorem may know about the runs that one closed class catches.
+///
+/// Theorems take it apart without `..`, so a new field stops them compiling until each has dealt with it.
+pub(crate) struct Process<'a> {
+    /// The mean field, in the most structured form that it has.
+    pub(crate) field: &'a Field<'a>,
+    /// Where the solutions of the mean ODE go, under these steps and this constraint.
+    pub(crate) ode: Arc<Landscape>,
+    pub(crate) noise: Noise<'a>,
+    pub(crate) steps: Steps,
+    pub(crate) constraint: Option<Ball>,
+    pub(crate) start: Start,
+    pub(crate) reported: Reported,
+}
+
+/// How the samples come.
+#[derive(Clone, Copy)]
+pub(crate) enum Noise<'a> {
+    /// Drawn afresh at each step, from one law.
+    Independent,
+    /// From an irreducible chain on this many states, or from its last few steps.
+    FiniteChain(usize),
+    /// From such a chain, with traces that have a mean.
+    Traces(&'a Traces),
+    /// From a chain whose actions follow the weights.
+    Exploring {
+        exploration: Exploration,
+        /// Whether each state is drawn afresh from the stationary law of the current policy.
+        is_redrawn: bool,
+    },
+    /// One for every entry of a table at once.
+    Synchronous,
+    /// Markov, and known only by a sample.
+    Sampled,
+}
+
+/// The ball around the origin onto which all weights together are projected after each step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Ball {
+    pub(crate) radius: f64,
+}
+
+/// How a run comes into the class.
+#[derive(Clone, Debug)]
+pub(crate) struct Start {
+    /// All the first weights.
+    pub(crate) weights: Vec<f64>,
+    /// Whether states on the way in move weights that the class never moves back.
+    pub(crate) leaves_residue: bool,
+}
+
+/// Which weights the verdict is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reported {
+    Last,
+    /// The mean of all iterates so far.
+    Average,
+}
+
+/// A process, with the chance that a run is caught in it, if that is known.
+pub(crate) struct Branch<'a> {
+    pub(crate) chance: Option<f64>,
+    pub(crate) process: Process<'a>,
+}

@@ -1,0 +1,66 @@
+//! The ODE method at its plainest: a bounded run ends where the solutions of the mean ODE do. It
+//! needs no smoothness, and says nothing on why a run is bounded.
+
+use super::assumptions::{decreasing, is_expected_to_average_out, robbins_monro};
+use super::growth::share_that_explodes;
+use super::{Attempt, Claim, Means};
+use crate::Error;
+use crate::fact::{Fact, Grounds};
+use crate::process::{Noise, Process};
+
+const SOURCE: &str =
+    "Kushner and Clark (1978); Benaïm, Hofbauer and Sorin (2005) where the field jumps";
+
+/// Each attractor catches the runs that come near it once the steps are small.
+pub(super) fn several_attractors(
+    process: &Process<'_>,
+    means: &Means<'_>,
+) -> Result<Vec<Attempt>, Error> {
+    let Process { field: _, ode, noise, steps, constraint: _, start: _, reported: _ } = process;
+    let count = ode.attractors().count();
+    let has_continuum = ode.attractors().any(|rest| rest.extent.is_some());
+    let Some(schedule) =
+        decreasing(steps).filter(|_| (count > 1 || has_continuum) && ode.growth.is_none())
+    else {
+        return Ok(Vec::new());
+    };
+    let several = match has_continuum {
+        true => Fact::stated(Grounds::Sampled, true, "its rest points fill a stretch of a wall"),
+        false => Fact::sampled(true, "the number that were found is", count as f64),
+    };
+    let mut assumptions =
+        vec![several.named("The mean ODE has more than one attractor"), robbins_monro(&schedule)];
+    if let Noise::Traces(_) = noise {
+        assumptions.push(is_expected_to_average_out(*noise).named("The noise averages out"));
+    }
+    if let Some(share) = share_that_explodes(process, means)? {
+        let bounded =
+            Fact::sampled(share == 0.0, "the share of sample runs that overflow is", share);
+        assumptions.push(bounded.named("The runs stay bounded"));
+    }
+    Ok(vec![Attempt::new("several-attractors", SOURCE, assumptions, Some(Claim::SeveralLimits))])
+}
+
+/// For a curved field that jumps or levels off, which the sharper theorems rule out.
+pub(super) fn ode_method(process: &Process<'_>, means: &Means<'_>) -> Result<Vec<Attempt>, Error> {
+    let Process { field, ode, noise: _, steps, constraint: None, start, reported: _ } = process
+    else {
+        return Ok(Vec::new());
+    };
+    let Some(schedule) =
+        decreasing(steps).filter(|_| field.curved().is_some() && ode.only_attractor().is_some())
+    else {
+        return Ok(Vec::new());
+    };
+    let Some(regularity) = field.regularity(ode, steps, &start.weights, means.budget)? else {
+        return Ok(Vec::new());
+    };
+    let assumptions = vec![
+        robbins_monro(&schedule),
+        regularity.grows_linearly.clone().named("The increment grows at most linearly"),
+        ode.attracts.clone().named("One point attracts every solution of the mean ODE"),
+        Fact::expected("the field leads back from every sampled point")
+            .named("The runs stay bounded"),
+    ];
+    Ok(vec![Attempt::new("ode-method", SOURCE, assumptions, Claim::convergence(ode))])
+}

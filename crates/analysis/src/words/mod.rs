@@ -1,0 +1,61 @@
+//! The judgement and the forecasts in words. Nothing here decides or computes.
+
+mod advice;
+mod doubts;
+mod notes;
+mod sentence;
+
+pub(crate) use advice::advice;
+pub(crate) use doubts::unexamined;
+pub(crate) use notes::notes;
+pub(crate) use sentence::sentence;
+
+use crate::AttractorKind;
+use crate::field::{Growth, Rest};
+use crate::forecast::Quality;
+use crate::text::{number, point};
+
+pub(crate) fn quality(quality: Quality) -> &'static str {
+    match quality {
+        Quality::Optimal => "optimal",
+        Quality::Suboptimal => "suboptimal",
+        Quality::Worst => "the worst possible",
+    }
+}
+
+/// A forecast count of steps.
+fn steps(count: f64) -> String {
+    if count.is_finite() {
+        format!("about {} steps", number(count))
+    } else {
+        "over 1e100 steps".to_owned()
+    }
+}
+
+fn growing_solution(growth: &Growth) -> String {
+    let how = match growth.rate {
+        Some(rate) => format!("at the rate {} along", number(rate)),
+        None => "without bound from".to_owned(),
+    };
+    format!("the mean ODE has a solution that grows {how} {}", point(&growth.direction))
+}
+
+fn place(rest: &Rest) -> String {
+    match (&rest.extent, rest.kind) {
+        (Some([from, to]), _) => format!("the rest points from {} to {}", point(from), point(to)),
+        (None, AttractorKind::Cycle) => format!("a cycle through {}", point(&rest.point)),
+        (None, _) => point(&rest.point),
+    }
+}
+
+/// The first two of some places, and how many more there are.
+fn places<'a>(rests: impl Iterator<Item = &'a Rest>) -> String {
+    match &rests.collect::<Vec<_>>()[..] {
+        [] => "nowhere".to_owned(),
+        [only] => place(only),
+        [first, second] => format!("{} and {}", place(first), place(second)),
+        [first, second, more @ ..] => {
+            format!("{}, {} and {} more", place(first), place(second), more.len())
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The verdict, with whatever a reader must know before relying on it.
+
+use meanpath_linalg::{dense, vector};
+
+use super::{doubts, growing_solution, place, places, quality, steps};
+use crate::fact::{Basis, Grounds};
+use crate::field::Coverage;
+use crate::forecast::{Forecasts, Law, PolicyValues, Quality};
+use crate::judgement::{Judged, Split};
+use crate::process::{Noise, Process, Reported};
+use crate::remedy::Remedy;
+use crate::text::{number, point};
+use crate::theorems::{Attempt, Claim};
+use crate::{Request, Verdict};
+
+/// Nobody runs more steps than this.
+const HOPELESS: f64 = 1e9;
+
+pub(crate) fn sentence(
+    judged: Judged<'_>,
+    forecasts: &Forecasts,
+    remedy: Option<(Remedy, Verdict)>,
+    request: &Request<'_>,
+) -> String {
+    let process = judged.process();
+    let verdict = match (judged.judgement.split(), judged.deciding().1.conclusion()) {
+        (Some(Split::Classes), _) => {
+            let limits = places(judged.classes().filter_map(|(_, ruling)| ruling.center()));
+            format!("Several limits: the closed class that catches a run decides between {limits}")
+        }
+        (Some(Split::Residue), _) => "Several limits: the values of the recurrent states settle, but transient states \
+                                      move other weights a few times and leave them wherever that ends"
+            .to_owned(),
+        (None, None) => doubts::undecided(judged, forecasts, remedy),
+        (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged),
+        (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref()),
+        (None, Some((attempt, Claim::StepTooLarge))) => too_large(process, attempt.basis(), forecasts.law.as_ref()),
+        (None, Some((attempt, Claim::Diverges))) => divergence(process, attempt.basis(), forecasts.is_dormant),
+        (None, Some((_, Claim::Explodes))) => {
+            "Appears to blow up: the increment grows faster than linearly, and most sample runs overflow \
+             because their first steps overshoot"
+                .to_owned()
+        }
+        (None, Some((_, Claim::SeveralLimits))) => several_attractors(process),
+    };
+    let remarks = [heavy_tails(judged), policies(forecasts), one_class(judged)];
+    let mut sentence = verdict + &pace(forecasts, request) + ".";
+    for remark in remarks.into_iter().flatten() {
+        sentence += &format!(" {remark}.");
+    }
+    sentence
+}
+
+fn convergence(judged: Judged<'_>) -> String {
+    let center = judged.center().map_or("one point".to_owned(), |center| point(&center));
+    let limit = if judged.limit().is_some() { center } else { format!("a point near {center}") };
+    let process = judged.process();
+    let (does, appears) = match process.reported {
+        Reported::Average if process.steps.are_constant() => {
+            ("The average converges", "The average appears")
+        }
+        _ => ("Converges", "Appears"),
+    };
+    let attempts = judged.classes().filter_map(|(_, ruling)| Some(ruling.conclusion()?.0));
+    match attempts.max_by_key(|attempt| attempt.basis()) {
+        Some(attempt) if attempt.basis() == Basis::Evidence => {
+            format!("{appears} to converge to {limit}: {}", why_evidence(attempt))
+        }
+        Some(attempt) => {
+            format!("{does} to {limit} with probability 1, by the {} theorem", attempt.name())
+        }
+        None => format!("{does} to {limit}"),
+    }
+}
+
+fn why_evidence(attempt: &Attempt) -> String {
+    let name = attempt.name();
+    match attempt.needed().find(|assumption| matches!(assumption.fact.grounds(), Grounds::Expected))
+    {
+        Some(open) => {
+            format!("the {name} theorem applies but for \"{}\" ({})", open.name, open.fact.detail())
+        }
+        None => format!("the {name} theorem applies as far as sampling can tell"),
+    }
+}
+
+fn fluctuation(judged: Judged<'_>, law: Option<&Law>) -> String {
+    let center = judged.center().map_or("one point".to_owned(), |center| point(&center));
+    if let Some(Law { contraction: Some(factor), overestimates, .. }) = law {
+        let mean = if *overestimates { ", whose mean overestimates" } else { " with the mean" };
+        return format!(
+            "Fluctuates in one stationary law{mean} {center}; its distance to that law shrinks by {} a step",
+            number(*factor)
+        );
+    }
+    let moments = law.and_then(|law| law.moments.as_ref());
+    match moments.and_then(|moments| Some((&moments.mean, moments.covariance.as_ref()?))) {
+        Some((mean, covariance)) => {
+            let spread = number(dense::trace(covariance).max(0.0).sqrt());
+            format!("Fluctuates around {}, at a root mean square distance of {spread}", point(mean))
+        }
+        None if judged.judgement.basis() == Some(Basis::Proved) => {
+            format!("Fluctuates in one stationary law, near {center}")
+        }
+        None => {
+            format!("Appears to fluctuate near {center}: sample runs draw together in mean square")
+        }
+    }
+}
+
+fn too_large(process: &Process<'_>, basis: Basis, law: Option<&Law>) -> String {
+    let step = number(process.steps.sizes()[0]);
+    let is = if basis == Basis::Proved { "is" } else { "appears" };
+    let remedy = match law.and_then(|law| law.largest_stable) {
+        Some(0.0) => "; no smaller main step is sure to help while `secondary_step` stays as it is"
+            .to_owned(),
+        Some(largest) => format!("; use a step below {}", number(largest)),
+        None => String::new(),
+    };
+    format!(
+        "The step {step} {is} too large: the mean ODE is stable, but the variance grows without bound{remedy}"
+    )
+}
+
+fn divergence(process: &Process<'_>, basis: Basis, is_dormant: bool) -> String {
+    let diverges = if basis == Basis::Proved { "Diverges" } else { "Appears to diverge" };
+    let growth = process.ode.growth.as_ref().map(growing_solution).unwrap_or_default();
+    let caveat = match (is_dormant, process.field.affine()) {
+        (false, _) => "",
+        (true, Some(_)) => {
+            ". Neither this start nor any noise excites it, so these runs may never show it"
+        }
+        (true, None) => {
+            ". From this start the mean ODE comes to rest, so these runs may never show it"
+        }
+    };
+    format!("{diverges}: {growth}{caveat}")
+}
+
+fn several_attractors(process: &Process<'_>) -> String {
+    let at_least = match process.ode.coverage {
+        Some(Coverage::Ball { .. } | Coverage::Cones { is_complete: false, .. }) => "at least ",
+        _ => "",
+    };
+    match process.ode.attractors().collect::<Vec<_>>()[..] {
+        [only] => format!("Several limits: a run ends anywhere among {}", place(only)),
+        ref all => format!(
+            "Several limits: the mean ODE has {at_least}{} attractors, {}",
+            all.len(),
+            places(all.iter().copied())
+        ),
+    }
+}
+
+/// How long it takes, if that is longer than the runs.
+fn pace(forecasts: &Forecasts, request: &Request<'_>) -> String {
+    match forecasts.settling {
+        Some(settling) if settling.overflows => {
+            ", but only in exact arithmetic: the first steps are so large that the runs overflow"
+                .to_owned()
+        }
+        Some(settling) if settling.steps > HOPELESS => {
+            format!(", but hopelessly slowly: settling takes {}", steps(settling.steps))
+        }
+        Some(settling) if request.steps > 0 && settling.steps > request.steps as f64 => {
+            format!(", but settling takes {}", steps(settling.steps))
+        }
+        _ => String::new(),
+    }
+}
+
+fn heavy_tails(judged: Judged<'_>) -> Option<String> {
+    let Noise::Traces(traces) = judged.process().noise else { return None };
+    let remark = "Its trace has infinite variance, so runs of practical length may not show this";
+    (judged.settles() && !traces.have_variance()).then(|| remark.to_owned())
+}
+
+fn one_class(judged: Judged<'_>) -> Option<String> {
+    let count = judged.branches.len();
+    let is_about_all = judged.settles() || judged.judgement.split().is_some();
+    let chance = judged
+        .deciding()
+        .0
+        .chance
+        .map(|chance| format!(", which has the probability {}", number(chance)));
+    (count > 1 && !is_about_all)
+        .then(|| format!("This is in one of {count} closed classes{}", chance.unwrap_or_default()))
+}
+
+/// How good the greedy policies at the attractors are, unless all are optimal.
+fn policies(forecasts: &Forecasts) -> Option<String> {
+    let all: Vec<&PolicyValues> =
+        forecasts.destinations.iter().filter_map(|end| end.policies.as_ref()).collect();
+    let poor = all.iter().filter(|policies| policies.quality != Quality::Optimal);
+    let least = |policies: &PolicyValues| vector::min(policies.values.iter().copied());
+    let worst = poor.clone().min_by(|a, b| least(a).total_cmp(&least(b)))?;
+    let (value, optimum) =
+        (number(least(worst)), worst.optimum.map_or("unknown".to_owned(), number));
+    Some(match (all.len(), worst.actions.len()) {
+        (1, 1) => format!(
+            "The greedy policy there is {}: it is worth {value}, and the optimum {optimum}",
+            quality(worst.quality)
+        ),
+        (1, _) => format!(
+            "The greedy policy keeps switching there, and is worth as little as {value}; the optimum is {optimum}"
+        ),
+        (count, _) => format!(
+            "At {} of the {count} the greedy policy is not optimal, and worth as little as {value} against {optimum}",
+            poor.count()
+        ),
+    })
+}

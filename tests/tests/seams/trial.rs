@@ -1,0 +1,191 @@
+//! One problem: its verdict, limit and settling time against its runs, and against its other notation.
+
+use meanpath::analysis::{Agreement, Depth, confront};
+use meanpath::linalg::vector;
+use meanpath::prelude::*;
+use meanpath::sa::Summary;
+
+use crate::problem::{Notation, Problem};
+
+const RUNS: usize = 16;
+const STEPS: u64 = 6000;
+
+#[derive(Default)]
+pub struct Trial {
+    /// The branches that were reached.
+    pub branches: Vec<String>,
+    /// What no problem may show.
+    pub faults: Vec<String>,
+    /// Evidence and forecasts that the runs did not bear out, which may happen now and then.
+    pub misses: Vec<String>,
+}
+
+pub fn trial(seed: u64, is_verbose: bool) -> Trial {
+    let (problem, notation) = Problem::draw(seed);
+    let mut trial = Trial::default();
+    let learner = problem.learner(notation).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    let settings = problem.settings(&learner, notation);
+    if learner.check(&settings).is_err() {
+        trial.branches.push("refused".to_owned());
+        return trial;
+    }
+    let mut request = Request::new(&settings);
+    request.steps = STEPS;
+    request.detail_work = 3e7;
+    let analysis = study(&learner).analyze(&request);
+    let summary = simulate(&learner, &settings, seed);
+
+    trial.count_branches(&problem, &analysis);
+    trial.hold_against_comparison(analysis.clone(), &summary, &settings);
+    trial.hold_settling(&analysis, &summary, &settings);
+    trial.hold_growth(&analysis, &learner, &settings, notation);
+    trial.hold_against_plain_notation(&problem, &analysis, notation);
+    if is_verbose {
+        println!("{problem:?}\n{notation:?}\n{analysis:?}\n{:?}", summary.last);
+    }
+    trial
+}
+
+fn simulate(learner: &Learner, settings: &Settings, seed: u64) -> Summary {
+    let ensemble =
+        Ensemble::new(RUNS, STEPS).unwrap().with_seed(seed).with_checkpoints(vec![STEPS]).unwrap();
+    ensemble.run(&*learner.simulator(std::slice::from_ref(settings)).unwrap(), &[]).remove(0)
+}
+
+impl Trial {
+    fn count_branches(&mut self, problem: &Problem, analysis: &Analysis) {
+        let exploration = problem.exploration.map(|exploration| format!("{exploration:?}"));
+        let choices = [
+            Some(format!("{:?}", problem.shape)),
+            Some(problem.rule.to_owned()),
+            Some(format!("{:?}", problem.sampling)),
+            exploration.and_then(|name| Some(name.split('(').next()?.to_owned())),
+            Some(format!("{:?} clock", problem.clock)),
+            problem.average.then(|| "average".to_owned()),
+            problem.radius.map(|_| "radius".to_owned()),
+            problem.features.is_none().then(|| "table".to_owned()),
+        ];
+        match analysis.basis.filter(|_| analysis.verdict != Verdict::Undecided) {
+            Some(basis) => {
+                self.branches.push(format!("{} {basis}", analysis.verdict));
+                self.branches.extend(
+                    choices.into_iter().flatten().map(|choice| format!("decided with {choice}")),
+                );
+            }
+            None => self.branches.push("undecided".to_owned()),
+        }
+        let applying =
+            analysis.theorems.iter().filter(|(_, theorem)| theorem.status == Status::Holds);
+        self.branches.extend(applying.map(|(name, _)| format!("by {name}")));
+    }
+
+    /// A finding against a proof is a fault, and one against evidence a miss.
+    fn blame(&mut self, analysis: &Analysis, finding: &str) {
+        let list =
+            if analysis.basis == Some(Basis::Proved) { &mut self.faults } else { &mut self.misses };
+        list.push(format!("{finding}: {}", analysis.sentence));
+    }
+
+    fn hold_against_comparison(
+        &mut self,
+        claimed: Analysis,
+        summary: &Summary,
+        settings: &Settings,
+    ) {
+        for comparison in confront(&mut claimed.clone(), summary, settings, STEPS) {
+            let finding = format!("{} differs ({})", comparison.prediction, comparison.detail);
+            if comparison.contradicts_verdict {
+                self.blame(&claimed, &finding);
+            } else if comparison.agreement == Agreement::Differs {
+                self.misses.push(finding);
+            }
+            if comparison.agreement == Agreement::Agrees {
+                self.branches.push(format!("{} agrees", comparison.prediction));
+            }
+        }
+    }
+
+    /// Long after the forecast, the runs must have come most of the way. This uses nothing of the comparison.
+    fn hold_settling(&mut self, analysis: &Analysis, summary: &Summary, settings: &Settings) {
+        let (Verdict::Converges, Some(limit), Some(forecast)) =
+            (analysis.verdict, &analysis.limit, analysis.steps_to_settle)
+        else {
+            return;
+        };
+        let first = vector::distance(settings.initial.as_ref().unwrap(), limit);
+        let has_light_tails = analysis.trace.is_none_or(|trace| trace.tail_index > 2.0);
+        if 5.0 * forecast > STEPS as f64 || first == 0.0 || !has_light_tails {
+            return;
+        }
+        self.branches.push("settling was due".to_owned());
+        let arrived = summary
+            .last
+            .iter()
+            .filter(|weights| vector::distance(weights, limit) < first / 3.0)
+            .count();
+        if 2 * arrived < RUNS {
+            self.blame(
+                analysis,
+                &format!(
+                    "only {arrived} runs have settled, against a forecast of {forecast} steps"
+                ),
+            );
+        }
+    }
+
+    /// Runs that start far out on a solution that grows a hundredfold must grow too.
+    fn hold_growth(
+        &mut self,
+        analysis: &Analysis,
+        learner: &Learner,
+        settings: &Settings,
+        notation: Notation,
+    ) {
+        let Some(ode) = analysis.ode.as_ref().filter(|_| analysis.verdict == Verdict::Diverges)
+        else {
+            return;
+        };
+        let (Some(rate), Some(direction)) = (ode.abscissa, &ode.growing_direction) else { return };
+        let has_light_tails = analysis.trace.is_none_or(|trace| trace.tail_index > 2.0);
+        let is_one_class = analysis.notes.iter().all(|note| !note.contains("closed classes"));
+        if rate * settings.step.time(STEPS) < 100_f64.ln()
+            || learner.secondary() > 0
+            || !has_light_tails
+            || !is_one_class
+        {
+            return;
+        }
+        self.branches.push("growth was due".to_owned());
+        let far = 1e6 * notation.weight_unit();
+        let summary =
+            simulate(learner, &settings.clone().starting_at(vector::scaled(far, direction)), 0);
+        if summary.diverged == 0 && summary.last.iter().all(|weights| vector::norm(weights) < far) {
+            self.blame(analysis, "no run grows along the growing solution");
+        }
+    }
+
+    fn hold_against_plain_notation(
+        &mut self,
+        problem: &Problem,
+        analysis: &Analysis,
+        notation: Notation,
+    ) {
+        let learner = problem.learner(Notation::PLAIN).unwrap();
+        let settings = problem.settings(&learner, Notation::PLAIN);
+        let mut request = Request::new(&settings);
+        request.depth = Depth::Verdict;
+        let plain = study(&learner).analyze(&request);
+        let size = |analysis: &Analysis| analysis.limit.as_deref().map(vector::norm);
+        let gap = size(&plain)
+            .zip(size(analysis))
+            .map_or(0.0, |(a, b)| (a - b / notation.weight_unit()).abs() / (1.0 + a));
+        let tolerance = if plain.basis == Some(Basis::Proved) { 1e-6 } else { 0.05 };
+        if (plain.verdict, plain.basis) != (analysis.verdict, analysis.basis) || gap > tolerance {
+            let firmer = if plain.basis == Some(Basis::Proved) { &plain } else { analysis };
+            self.blame(
+                firmer,
+                &format!("the notation matters ({} / {})", plain.sentence, analysis.sentence),
+            );
+        }
+    }
+}
