@@ -54,3 +54,10 @@ pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
         "{found:?} is not within {tolerance} of {expected:?}"
     );
 }
+
+/// A text with one part replaced. Unlike `str::replace`, it fails once that part is gone.
+#[track_caller]
+pub fn edited(text: &str, from: &str, to: &str) -> String {
+    assert!(text.contains(from), "`{from}` is not in the text");
+    text.replace(from, to)
+}

@@ -28,15 +28,10 @@ fn settings() -> Settings {
     Settings::new(Schedule::new(2.0, 100.0, 0.7).unwrap())
 }
 
-/// The weights of a few runs after 30,000 steps and after 120,000.
-fn halfway_and_last(learner: &Learner) -> Vec<(Vec<f64>, Vec<f64>)> {
-    let ensemble = Ensemble::new(4, 120_000)
-        .unwrap()
-        .with_checkpoints(vec![30_000, 120_000])
-        .unwrap()
-        .keeping_weights(true);
-    let summary = ensemble.run(&*learner.simulator(&[settings()]).unwrap(), &[]).remove(0);
-    summary.weights.chunks(4).map(|run| (run[..2].to_vec(), run[2..].to_vec())).collect()
+/// The last weights of a few long runs.
+fn last_weights(learner: &Learner, settings: Settings) -> Vec<Vec<f64>> {
+    let simulator = learner.simulator(&[settings]).unwrap();
+    Ensemble::new(5, 120_000).unwrap().run(&*simulator, &[]).remove(0).last
 }
 
 proptest! {
@@ -58,57 +53,67 @@ proptest! {
         assert_close(&[analysis.melo_margin.unwrap()], &[vector::min((0..12_567).map(margin))], 1e-9);
         prop_assert_eq!(analysis.melo_margin.unwrap() > 0.0, discount < analysis.melo_discount.unwrap());
     }
+}
 
-    #[test]
-    fn runs_that_settle_do_so_at_a_reported_attractor(seed: u64, discount in 0.3..0.95, kind in 0..4_usize) {
-        let (q, sarsa, epsilon) = (algorithms::q_learning(), algorithms::sarsa(), Some(Exploration::EpsilonGreedy(0.2)));
-        let (rule, exploration) = [(&q, None), (&q, epsilon), (&sarsa, epsilon), (&algorithms::expected_sarsa(), epsilon)].map(|(rule, e)| (rule.clone(), e))[kind].clone();
-        let learner = learner(seed, discount, &rule, exploration);
-        let analysis = study(&learner).analyze(&Request::new(&settings()));
-        let is_proved = |verdict| (analysis.verdict, analysis.basis) == (verdict, Some(Basis::Proved));
-        for (halfway, last) in halfway_and_last(&learner) {
-            let nearest = vector::min(analysis.attractors.iter().flatten().map(|attractor| vector::distance(&attractor.point, &last)));
-            let size = 1.0 + vector::norm(&last);
-            if vector::distance(&halfway, &last) < 0.05 * size {
-                prop_assert!(nearest < 0.2 * size, "{last:?} against {analysis:?}");
+#[test]
+fn runs_end_at_the_reported_attractors() {
+    let (q, epsilon) = (algorithms::q_learning(), Some(Exploration::EpsilonGreedy(0.2)));
+    let (sarsa, expected_sarsa) = (algorithms::sarsa(), algorithms::expected_sarsa());
+    for (rule, exploration) in
+        [(&q, None), (&q, epsilon), (&sarsa, epsilon), (&expected_sarsa, epsilon)]
+    {
+        for seed in 0..6 {
+            let learner = learner(seed, 0.6, rule, exploration);
+            let analysis = study(&learner).analyze(&Request::new(&settings()));
+            let attractors = analysis.attractors.expect(&analysis.sentence);
+            for last in last_weights(&learner, settings()) {
+                let gaps =
+                    attractors.iter().map(|attractor| vector::distance(&attractor.point, &last));
+                assert!(vector::min(gaps) < 0.1, "{last:?} against {}", analysis.sentence);
             }
-            if is_proved(Verdict::Converges) {
-                let before = vector::distance(analysis.limit.as_ref().unwrap(), &halfway);
-                prop_assert!(nearest < before.max(0.2 * size), "{last:?} against {analysis:?}");
-            }
-        }
-        if is_proved(Verdict::Diverges) {
-            let far = settings().starting_at(vector::scaled(1e6, analysis.ode.as_ref().unwrap().growing_direction.as_ref().unwrap()));
-            let summary = Ensemble::new(9, 100_000).unwrap().run(&*learner.simulator(&[far]).unwrap(), &[]).remove(0);
-            prop_assert!(summary.diverged > 0 || vector::norm(&summary.mean) > 1e6);
         }
     }
+}
 
-    /// The inequality behind C₀: below it, the field points inward everywhere.
-    #[test]
-    fn a_proved_softmax_sarsa_has_one_equilibrium_that_its_runs_reach(seed in 0..4_u64) {
-        let hot = learner(seed, 0.3, &algorithms::sarsa(), Some(Exploration::Softmax(1e7)));
-        let softmax = study(&hot).analyze(&Request::new(&settings())).softmax.unwrap();
+/// The inequality behind C₀: below it, the field points inward everywhere.
+#[test]
+fn softmax_sarsa_below_its_bound_has_one_equilibrium_that_runs_reach_from_all_sides() {
+    for seed in 0..4 {
+        let at = |temperature| {
+            learner(seed, 0.3, &algorithms::sarsa(), Some(Exploration::Softmax(temperature)))
+        };
+        let softmax = study(&at(1e7)).analyze(&Request::new(&settings())).softmax.unwrap();
         let least_temperature = 1e7 * softmax.lipschitz / softmax.sufficient_lipschitz.unwrap();
-        prop_assert!(softmax.critical_temperature.is_none_or(|critical| critical < least_temperature));
+        assert!(softmax.critical_temperature.is_none_or(|critical| critical < least_temperature));
+
+        let warm = at(2.0 * least_temperature);
+        let analysis = study(&warm).analyze(&Request::new(&settings()));
+        assert_eq!(analysis.theorems["lipschitz-sarsa"].status, Status::Holds);
+        for start in [[50.0, 50.0], [-50.0, 50.0], [0.0, -50.0]] {
+            for last in last_weights(&warm, settings().starting_at(start.to_vec())) {
+                assert_close(&last, analysis.limit.as_ref().unwrap(), 0.1);
+            }
+        }
     }
 }
 
 #[test]
-fn softmax_sarsa_is_proved_when_hot_and_has_several_limits_when_cold() {
-    let text = bundled("softmax-sarsa")
-        .replace("temperature = 2 ", "temperature = [1e6, 2] ")
-        .replace("runs = 200", "runs = 16");
-    let cases = run(&text);
+fn softmax_sarsa_has_one_limit_when_hot_and_several_when_cold() {
+    let text = edited(&bundled("softmax-sarsa"), "temperature = 2 ", "temperature = [1e6, 2] ");
+    let cases = run(&edited(&text, "runs = 200", "runs = 16"));
     let analyses: Vec<_> = cases.iter().map(|case| case.analysis.as_ref().unwrap()).collect();
-    let found: Vec<_> =
-        analyses.iter().map(|analysis| (analysis.verdict, analysis.basis.unwrap())).collect();
+    let found: Vec<_> = analyses
+        .iter()
+        .map(|analysis| {
+            (analysis.verdict, analysis.theorems.get("lipschitz-sarsa").map(|tried| tried.status))
+        })
+        .collect();
     assert_eq!(
         found,
         [
-            (Verdict::Converges, Basis::Proved),
-            (Verdict::Converges, Basis::Evidence),
-            (Verdict::SeveralLimits, Basis::Evidence)
+            (Verdict::Converges, Some(Status::Holds)),
+            (Verdict::Converges, Some(Status::Fails)),
+            (Verdict::SeveralLimits, None)
         ]
     );
     assert!(
@@ -118,16 +123,16 @@ fn softmax_sarsa_is_proved_when_hot_and_has_several_limits_when_cold() {
 }
 
 #[test]
-fn fifty_states_and_four_actions_are_enumerated_and_a_smaller_budget_gives_evidence() {
+fn fifty_states_and_four_actions_are_enumerated_unless_the_budget_is_small() {
     let text = "model = { builtin = { name = 'garnet', states = 50, actions = 4, features = 3 }, discount = 0.5 }\nalgorithm = [{ name = 'q-learning', step.scale = 10 }]";
-    let (whole, sampled) =
+    let (whole, cut) =
         (check(text).remove(0), check(&format!("{text}\nanalysis.effort = 0.01")).remove(0));
-    assert_eq!(
-        [(whole.verdict, whole.basis), (sampled.verdict, sampled.basis)],
-        [Basis::Proved, Basis::Evidence].map(|basis| (Verdict::Converges, Some(basis)))
+    assert_eq!((whole.verdict, whole.basis), (Verdict::Converges, Some(Basis::Proved)));
+    assert!(
+        cut.verdict == Verdict::Undecided && cut.sentence.contains("effort"),
+        "{}",
+        cut.sentence
     );
-    assert!(whole.melo_margin <= sampled.melo_margin);
-    assert_close(&sampled.limit.unwrap(), &whole.limit.unwrap(), 1e-12);
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn synchronous(seed: u32, algorithms: &str, simulation: &str) -> String {
     );
     format!(
         "model = {{ {model} }}\nsimulation = {{ {simulation} }}\nalgorithm = [{}]",
-        algorithms.replace("name", "sampling = 'synchronous', name")
+        edited(algorithms, "name", "sampling = 'synchronous', name")
     )
 }
 

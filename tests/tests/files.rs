@@ -56,7 +56,7 @@ fn bad_input_is_refused_with_its_line_and_its_value() {
         ("steps = 10", "steps = 10\ncheckpoints = [5, 11]", 19, "from 0 to 10, not 11"),
         ("runs = 4", "runs = ", 17, ""),
     ] {
-        let Err(Error::Input(error)) = Experiment::new(&Source::inline(VALID.replace(from, to)))
+        let Err(Error::Input(error)) = Experiment::new(&Source::inline(edited(VALID, from, to)))
             .and_then(|experiment| experiment.simulate())
         else {
             panic!("`{to}` is not refused");
@@ -82,7 +82,8 @@ fn what_is_past_a_limit_is_refused_before_any_work() {
     let many = format!("{:?}", Vec::from_iter(1..=101));
     for (text, words) in [
         (
-            VALID.replace(
+            edited(
+                VALID,
                 "scale = 1, offset = 10",
                 &format!("scale = {many}, offset = {many}, power = {many}"),
             ),
@@ -157,8 +158,11 @@ fn run_k_uses_draw_k_mod_draws_and_every_draw_has_a_verdict() {
 
 #[test]
 fn jobs_done_elsewhere_in_any_pieces_give_the_same_results() {
-    let text =
-        bundled("sweep").replace("runs = 100", "runs = 37\nsteps = 200\n[analysis]\neffort = 1e-6");
+    let text = edited(
+        &bundled("sweep"),
+        "runs = 100",
+        "runs = 37\nsteps = 200\n[analysis]\neffort = 1e-6",
+    );
     let (here, there) = (experiment(&text), experiment(&text));
     let workers =
         |jobs: &[_]| jobs.iter().map(|job| there.work(job, &Control::new(&())?)).collect();

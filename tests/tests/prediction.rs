@@ -230,15 +230,17 @@ fn undiscounted_q_learning_is_proved_only_if_every_policy_ends() {
 }
 
 #[test]
-fn projection_keeps_a_limit_only_if_it_is_inside() {
+fn projection_keeps_a_limit_that_is_inside_and_else_ends_on_the_sphere() {
     let cases = run(
         "model.builtin = 'boyan'\nalgorithm = [{ name = 'td', step = { scale = 50, offset = 100 }, radius = [10, 100] }]\nsimulation.runs = 8",
     );
-    assert_eq!(
-        cases.iter().map(|case| case.analysis.as_ref().unwrap().verdict).collect::<Vec<_>>(),
-        [Undecided, Converges]
-    );
-    assert_close(&[vector::norm(simulated_mean(&cases[0]))], &[10.0], 0.05);
+    for (case, norm) in cases.iter().zip([10.0, 896_f64.sqrt()]) {
+        let analysis = case.analysis.as_ref().unwrap();
+        let limit = analysis.limit.as_ref().unwrap();
+        assert_eq!(analysis.verdict, Converges);
+        assert_close(&[vector::norm(limit)], &[norm], 1e-6);
+        assert_close(simulated_mean(case), limit, 0.2);
+    }
 }
 
 #[test]

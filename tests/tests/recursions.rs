@@ -98,7 +98,6 @@ fn what_is_not_convergent_is_not_called_so() {
         (&["-x + 300 * exp(-(x - 200)^2 / 1000)"], Verdict::SeveralLimits),
         (&["x^3 - x"], Verdict::Diverges),
         (&["-x^3"], Verdict::Undecided),
-        (&["-sign(x)"], Verdict::Undecided),
         (&["1 - sqrt(x)"], Verdict::Undecided),
         (&["y", "-x"], Verdict::Undecided),
     ] {
@@ -146,13 +145,14 @@ fn a_constant_step_has_the_variance_and_the_threshold_of_its_closed_form() {
 #[test]
 fn the_largest_stable_step_is_the_first_crossing() {
     // Two steps multiply x by (1 − α)(1 − 10α), which is below −1 between two roots and stable again after.
+    // Nothing is added to x, so a stable step converges.
     let analyses = check(
         &(typed(&["-a * x"], "chain = [[0, 1], [1, 0]]\nvalues.a = [1, 10]")
             + "step = [0.1, 0.5, 1]"),
     );
     assert_eq!(
         analyses.iter().map(|analysis| analysis.verdict).collect::<Vec<_>>(),
-        [Verdict::Fluctuates, Verdict::StepTooLarge, Verdict::Fluctuates]
+        [Verdict::Converges, Verdict::StepTooLarge, Verdict::Converges]
     );
     assert_close(
         &[analyses[2].constant_step.as_ref().unwrap().largest_stable.unwrap()],

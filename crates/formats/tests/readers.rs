@@ -90,7 +90,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         CLEAN.replace('\n', "\r"),
         format!("My model; second draft\n\n,,,,\n{CLEAN},,,,\n"),
         format!("sep=;\n{}", CLEAN.replace(',', ";").replace('.', ",")),
-        CLEAN.replace("state,action,next_state", " STATE , \"Action\",Next State"),
+        format!(" STATE , \"Action\",Next State{}", CLEAN.strip_prefix("state,action,next_state").unwrap()),
         ",reward,probability,idstateto,idaction,idstatefrom\n0,1.5,0.25,0.0,0,0\n1,-2,75%,1.0,0,0\n2,0,1,0.0,0,1\n".into(),
     ] {
         assert_eq!(table(&text), table(CLEAN), "{text}");

@@ -16,6 +16,7 @@ const FEW: usize = 8;
 #[template(path = "report.html")]
 struct Page<'a> {
     title: &'a str,
+    fault: Option<String>,
     notes: &'a [String],
     headlines: Vec<Headline>,
     tables: Vec<Table>,
@@ -73,6 +74,7 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
 
     let page = Page {
         title: &text::printable(results.title.as_deref().unwrap_or("Convergence report")),
+        fault: text::fault(results),
         notes: &results.notes,
         headlines: labeled
             .iter()

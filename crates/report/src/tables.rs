@@ -225,6 +225,7 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
             [&curves.median, &curves.low, &curves.high].map(|curve| cell(curve.last().copied()));
         format!("{name} {median} in the median, and from {low} to {high} in 80% of the runs")
     };
+    let count = |steps: f64| if steps.is_finite() { number(steps) } else { "out of reach".into() };
     let facts = [
         ("update", Some(case.update.clone())),
         ("step α", Some(case.schedule.clone())),
@@ -233,6 +234,7 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
             "recurrent values",
             analysis.and_then(|analysis| analysis.recurrent_values.as_ref().map(recurrent)),
         ),
+        ("steps to settle", analysis.and_then(|analysis| analysis.steps_to_settle).map(count)),
         ("value error there", case.limiting_errors.get("value").copied().map(number)),
         ("abscissa", ode.and_then(|ode| ode.abscissa).map(number)),
         ("matrix", ode.and_then(|ode| ode.negative_definite).map(definite)),

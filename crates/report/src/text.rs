@@ -1,7 +1,7 @@
 //! Results as plain text, for a terminal.
 
-use meanpath_analysis::Status;
 use meanpath_analysis::text::number;
+use meanpath_analysis::{Basis, Status};
 use meanpath_experiment::{Bisimulation, Case, Inspection, Results};
 
 use crate::tables::{self, Table, cell};
@@ -20,8 +20,8 @@ pub(crate) fn printable(text: &str) -> String {
 
 /// One sentence for each case, and then the details of a few.
 pub fn results(results: &Results) -> String {
-    let mut lines: Vec<String> =
-        results.cases.iter().map(|case| format!("{}: {}", case.label(), sentence(case))).collect();
+    let mut lines = Vec::from_iter(fault(results));
+    lines.extend(results.cases.iter().map(|case| format!("{}: {}", case.label(), sentence(case))));
     if !results.notes.is_empty() {
         lines.extend([String::new()].into_iter().chain(results.notes.iter().cloned()));
     }
@@ -38,6 +38,20 @@ pub fn results(results: &Results) -> String {
         lines.extend([String::new()].into_iter().chain(table_lines(ranking)));
     }
     joined(&lines)
+}
+
+/// The alarm that comes before all else, if the runs of some case contradict a proof.
+pub(crate) fn fault(results: &Results) -> Option<String> {
+    let is_faulty = |case: &Case| {
+        case.analysis.as_ref().is_some_and(|analysis| analysis.basis == Some(Basis::Proved))
+            && case.comparisons.iter().any(|comparison| comparison.contradicts_verdict)
+    };
+    let first = results.cases.iter().position(is_faulty)?;
+    let more = match results.cases.iter().filter(|case| is_faulty(case)).count() {
+        1 => String::new(),
+        count => format!(" and in {} more", count - 1),
+    };
+    Some(format!("This is a fault in meanpath: the runs contradict a proof in case {first}{more}."))
 }
 
 pub(crate) fn sentence(case: &Case) -> String {

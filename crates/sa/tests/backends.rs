@@ -114,6 +114,23 @@ fn one_step_rules_agree_on_the_sparse_backend() {
     }
 }
 
+/// Its kernel takes a table only if no case averages or counts visits, and no action follows the weights.
+#[test]
+fn plain_tables_agree_on_their_own_kernel() {
+    let on_policy = Task::uniform(task().mdp().clone()).unwrap();
+    for (task, rule, rows) in [(task(), q_learning(), 18), (on_policy, td(0.0), 9)] {
+        let learner = Learner::new(task, Features::tabular(rows), &rule).unwrap();
+        let cases = &cases(rows)[..3];
+        let mut averaged = cases[0].clone();
+        averaged.average = true;
+        // The two kernels take different numbers of runs at once, which shows that this is the other one.
+        let group =
+            |cases| learner.simulator_on(Backend::Sparse, Simd::best(), cases).unwrap().group();
+        assert_ne!(group(cases), group(std::slice::from_ref(&averaged)));
+        assert_agrees(&learner, Backend::Sparse, cases);
+    }
+}
+
 #[test]
 fn results_are_the_same_bytes_on_any_number_of_threads() {
     let learner = Learner::new(task(), Features::gaussian(9, 4, 1).unwrap(), &gtd(0.5)).unwrap();

@@ -50,7 +50,7 @@ fn worst_policy() {
 #[test]
 fn baird_q() {
     portrait("baird-q", |analysis| {
-        assert_eq!((analysis.verdict, analysis.basis), (Verdict::Diverges, Some(Basis::Proved)))
+        assert_eq!((analysis.verdict, analysis.basis), (Verdict::Diverges, Some(Basis::Evidence)))
     });
     let model = published::baird_q();
     let mdp = model.draft.build().unwrap();

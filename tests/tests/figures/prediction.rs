@@ -195,7 +195,7 @@ fn five_state_ends_lower_with_emphasis() {
 
 #[test]
 fn boyan_converges_to_the_exact_values() {
-    let case = run(&bundled("boyan").replace("steps = 100_000", "runs = 200")).remove(0);
+    let case = run(&edited(&bundled("boyan"), "steps = 100_000", "runs = 200")).remove(0);
     assert_close(
         case.analysis.as_ref().unwrap().limit.as_ref().unwrap(),
         &[-24.0, -16.0, -8.0, 0.0],

@@ -114,7 +114,7 @@ fn extrapolation_turns_a_first_order_bias_into_a_second_order_one() {
 fn the_scaled_iterates_follow_the_scaled_ode() {
     for name in ["far-start", "four-loops"] {
         let diagnostics =
-            run(&bundled(name).replace("runs = 200", "runs = 2")).remove(0).diagnostics.unwrap();
+            run(&edited(&bundled(name), "runs = 200", "runs = 2")).remove(0).diagnostics.unwrap();
         let (segments, rates) = (&diagnostics.segments, &diagnostics.rates_of_change);
         let (first, last) = (&segments[0], &segments[segments.len() - 1]);
         assert!(segments.len() >= 8 && rates.iter().all(|rate| rate.remainder_lipschitz == 0.0));

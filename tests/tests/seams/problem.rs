@@ -12,7 +12,7 @@ const CONTROL: [&str; 6] =
 
 /// The shape of the chain.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Shape {
+pub(crate) enum Shape {
     Mixing,
     Periodic,
     Episodic,
@@ -23,8 +23,8 @@ pub enum Shape {
 }
 
 #[derive(Clone, Debug)]
-pub struct Problem {
-    pub shape: Shape,
+pub(crate) struct Problem {
+    pub(crate) shape: Shape,
     states: usize,
     actions: usize,
     rows: Vec<Row>,
@@ -32,33 +32,34 @@ pub struct Problem {
     /// The behavior and the target, by state.
     policies: [Vec<Vec<f64>>; 2],
     /// None for a table.
-    pub features: Option<Vec<Vec<f64>>>,
-    pub rule: &'static str,
+    pub(crate) features: Option<Vec<Vec<f64>>>,
+    pub(crate) rule: &'static str,
     lambda: f64,
-    pub sampling: Sampling,
-    pub exploration: Option<Exploration>,
+    pub(crate) sampling: Sampling,
+    pub(crate) exploration: Option<Exploration>,
     /// The scale, the offset and the power of the main steps, and of the secondary ones if they have their own.
     step: [f64; 3],
     secondary_step: Option<[f64; 3]>,
-    pub clock: Clock,
-    pub average: bool,
-    pub radius: Option<f64>,
+    pub(crate) clock: Clock,
+    pub(crate) average: bool,
+    pub(crate) radius: Option<f64>,
     initial: f64,
 }
 
 /// A way to write the same problem down.
 #[derive(Clone, Copy, Debug)]
-pub struct Notation {
+pub(crate) struct Notation {
     reward_unit: f64,
     feature_unit: f64,
     reverses_states: bool,
 }
 
 impl Notation {
-    pub const PLAIN: Self = Self { reward_unit: 1.0, feature_unit: 1.0, reverses_states: false };
+    pub(crate) const PLAIN: Self =
+        Self { reward_unit: 1.0, feature_unit: 1.0, reverses_states: false };
 
     /// The unit of the weights.
-    pub fn weight_unit(self) -> f64 {
+    pub(crate) fn weight_unit(self) -> f64 {
         self.reward_unit / self.feature_unit
     }
 }
@@ -74,7 +75,7 @@ fn chances(random: &mut Stream, count: usize) -> Vec<f64> {
 
 impl Problem {
     /// A problem, and an unusual way to write it.
-    pub fn draw(seed: u64) -> (Self, Notation) {
+    pub(crate) fn draw(seed: u64) -> (Self, Notation) {
         use Shape::*;
         let random = &mut stream(seed, 0);
         let shape = pick(
@@ -145,7 +146,10 @@ impl Problem {
         (problem, notation)
     }
 
-    pub fn learner(&self, notation: Notation) -> Result<Learner, Box<dyn std::error::Error>> {
+    pub(crate) fn learner(
+        &self,
+        notation: Notation,
+    ) -> Result<Learner, Box<dyn std::error::Error>> {
         let place =
             |state: usize| if notation.reverses_states { self.states - 1 - state } else { state };
         let rows = self.rows.iter().map(|row| Row {
@@ -205,7 +209,7 @@ impl Problem {
         }
     }
 
-    pub fn settings(&self, learner: &Learner, notation: Notation) -> Settings {
+    pub(crate) fn settings(&self, learner: &Learner, notation: Notation) -> Settings {
         let schedule = |[scale, offset, power]: [f64; 3]| {
             Schedule::new(scale / notation.feature_unit.powi(2), offset, power).unwrap()
         };

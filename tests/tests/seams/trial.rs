@@ -11,16 +11,16 @@ const RUNS: usize = 16;
 const STEPS: u64 = 6000;
 
 #[derive(Default)]
-pub struct Trial {
+pub(crate) struct Trial {
     /// The branches that were reached.
-    pub branches: Vec<String>,
+    pub(crate) branches: Vec<String>,
     /// What no problem may show.
-    pub faults: Vec<String>,
+    pub(crate) faults: Vec<String>,
     /// Evidence and forecasts that the runs did not bear out, which may happen now and then.
-    pub misses: Vec<String>,
+    pub(crate) misses: Vec<String>,
 }
 
-pub fn trial(seed: u64, is_verbose: bool) -> Trial {
+pub(crate) fn trial(seed: u64, is_verbose: bool) -> Trial {
     let (problem, notation) = Problem::draw(seed);
     let mut trial = Trial::default();
     let learner = problem.learner(notation).unwrap_or_else(|error| panic!("seed {seed}: {error}"));

@@ -4,6 +4,7 @@ use meanpath_linalg::vector;
 use meanpath_sa::{Settings, Summary};
 
 use super::TOLERANCE;
+use crate::stored::Precision;
 use crate::text::number;
 use crate::{Agreement, Analysis, Attractor, AttractorKind, Comparison};
 
@@ -62,7 +63,12 @@ pub(super) fn compare(
     let (arrived, runs): (f64, f64) = (shares.iter().flatten().sum(), summary.last.len() as f64);
     let detail = format!("a share of {} of the runs ended near an attractor", number(arrived));
     if arrived < MOST {
-        return Some(Comparison::new("attractors", Agreement::Inconclusive, detail));
+        let is_due = analysis.forecast.distance.as_ref().is_some_and(|expected| {
+            expected.precision == Precision::Close && expected.median < expected.settled / 3.0
+        });
+        let are_missing = is_due && arrived < 1.0 - MOST && shares.iter().all(Option::is_some);
+        let agreement = if are_missing { Agreement::Differs } else { Agreement::Inconclusive };
+        return Some(Comparison::new("attractors", agreement, detail).of_the_verdict());
     }
     // The runs that are still on their way may yet go to any of them.
     let score = |(attractor, share): (&Attractor, &Option<f64>)| {

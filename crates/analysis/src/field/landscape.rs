@@ -58,6 +58,8 @@ pub(crate) enum Obstacle {
     Imprecise(f64),
     /// The field is zero at every point that was tried.
     Flat,
+    /// In a table, a loop that never ends and need not cost anything may hold any value.
+    EndlessLoop,
     /// Solutions keep moving, between these distances from the nearest equilibrium.
     Circling([f64; 2]),
     /// Some solutions had not settled when the work ran out, or left the field's domain.

@@ -10,7 +10,7 @@ use super::course::Course;
 use super::mean_path::MeanPath;
 use super::pilot::{Flight, LARGE_STEP, UNSTABLE_STEP};
 use crate::field::{Confined, Rest};
-use crate::judgement::{Judged, Ruling};
+use crate::judgement::{Judged, Ruling, Split};
 use crate::process::{Branch, Noise, Process, Track};
 use crate::stored::{ExpectedDistance, Precision};
 use crate::{Error, Request, Verdict};
@@ -66,13 +66,12 @@ pub(super) fn outlook(
     request: &Request<'_>,
 ) -> Result<Option<Outlook>, Error> {
     let last_step = request.steps as f64;
-    let has_several = judged.judgement.verdict() == Verdict::SeveralLimits && request.steps > 0;
-    let Some(center) = judged.center().filter(|_| judged.settles() || has_several) else {
-        return Ok(None);
-    };
+    let centers = centers(judged, request);
+    let Some(center) = centers.first().cloned() else { return Ok(None) };
     let process = judged.process();
     request.budget().afford(STRIDES * process.field.mean_ode().work())?;
-    let flight = pilot.fly(process, &|x| vector::distance(x, &center), f64::INFINITY, request)?;
+    let nearest = |x: &[f64]| vector::min(centers.iter().map(|center| vector::distance(x, center)));
+    let flight = pilot.fly(process, &nearest, f64::INFINITY, request)?;
 
     let mut curve = Curve { points: flight.medians.iter().copied().map(Point::seen).collect() };
     let mut precision = precision(process, &flight, pilot);
@@ -118,6 +117,17 @@ pub(super) fn outlook(
         has_unstable_steps: process.steps.largest_at(0.0) * flight.steepness > UNSTABLE_STEP,
     };
     Ok(Some((judged.settles().then_some(settling), (request.steps > 0).then_some(distance))))
+}
+
+/// The points that distances are measured to. Several limits are followed only for runs to be held against.
+fn centers(judged: Judged<'_>, request: &Request<'_>) -> Vec<Vec<f64>> {
+    let has_several = judged.judgement.verdict() == Verdict::SeveralLimits && request.steps > 0;
+    let main = |rest: &Rest| judged.process().steps.main_part(&rest.point).to_vec();
+    match judged.judgement.split() {
+        _ if !judged.settles() && !has_several => Vec::new(),
+        Some(Split::Classes) => judged.classes().filter_map(rest_of).map(main).collect(),
+        Some(Split::Residue) | None => Vec::from_iter(judged.center()),
+    }
 }
 
 /// Where the mean ODE stops, if the steps have a finite sum.

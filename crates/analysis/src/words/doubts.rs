@@ -72,6 +72,15 @@ fn obstacle_in(process: &Process<'_>, obstacle: &Obstacle) -> String {
             "the mean field is zero at every point that was tried, so every point is an equilibrium"
                 .to_owned()
         }
+        Obstacle::EndlessLoop => {
+            let end = process.ode.limit().map(|rest| point(process.steps.main_part(&rest.point)));
+            format!(
+                "{}, and a loop that costs nothing holds any value, so the equilibria may fill a continuum{}",
+                process.ode.attracts.detail(),
+                end.map(|end| format!("; from this start the mean ODE ends at {end}"))
+                    .unwrap_or_default()
+            )
+        }
         Obstacle::Circling([near, far]) => {
             let unstable = process.ode.rests.iter().filter(|rest| !rest.is_stable);
             let center = match unstable.clone().count() {

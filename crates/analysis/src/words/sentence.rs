@@ -16,6 +16,11 @@ use crate::{Request, Verdict};
 /// Nobody runs more steps than this.
 const HOPELESS: f64 = 1e9;
 
+const RESIDUE: &str = "Several limits: the values of the recurrent states settle, but transient states \
+                       move other weights a few times and leave them wherever that ends";
+const EXPLOSION: &str = "Appears to blow up: the increment grows faster than linearly, and most sample \
+                         runs overflow because their first steps overshoot";
+
 pub(crate) fn sentence(
     judged: Judged<'_>,
     forecasts: &Forecasts,
@@ -28,19 +33,17 @@ pub(crate) fn sentence(
             let limits = places(judged.classes().filter_map(|(_, ruling)| ruling.center()));
             format!("Several limits: the closed class that catches a run decides between {limits}")
         }
-        (Some(Split::Residue), _) => "Several limits: the values of the recurrent states settle, but transient states \
-                                      move other weights a few times and leave them wherever that ends"
-            .to_owned(),
+        (Some(Split::Residue), _) => RESIDUE.to_owned(),
         (None, None) => doubts::undecided(judged, forecasts, remedy),
         (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged),
         (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref()),
-        (None, Some((attempt, Claim::StepTooLarge))) => too_large(process, attempt.basis(), forecasts.law.as_ref()),
-        (None, Some((attempt, Claim::Diverges))) => divergence(process, attempt.basis(), forecasts.is_dormant),
-        (None, Some((_, Claim::Explodes))) => {
-            "Appears to blow up: the increment grows faster than linearly, and most sample runs overflow \
-             because their first steps overshoot"
-                .to_owned()
+        (None, Some((attempt, Claim::StepTooLarge))) => {
+            too_large(process, attempt.basis(), forecasts.law.as_ref())
         }
+        (None, Some((attempt, Claim::Diverges))) => {
+            divergence(process, attempt.basis(), forecasts.is_dormant)
+        }
+        (None, Some((_, Claim::Explodes))) => EXPLOSION.to_owned(),
         (None, Some((_, Claim::SeveralLimits))) => several_attractors(process),
     };
     let remarks = [heavy_tails(judged), policies(forecasts), one_class(judged)];

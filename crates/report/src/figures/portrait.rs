@@ -36,12 +36,14 @@ pub fn phase_portrait(case: &Case) -> Option<Plot> {
     let on_plane = |weights: &Vec<f64>| {
         Some((*weights.get(portrait.axes[0])?, *weights.get(portrait.axes[1])?))
     };
-    let attractors = analysis
-        .attractors
-        .iter()
-        .flatten()
-        .filter(|attractor| attractor.kind != AttractorKind::Cycle)
-        .map(|attractor| &attractor.point);
+    let attractors: Vec<&Vec<f64>> = match &analysis.attractors {
+        Some(attractors) => attractors
+            .iter()
+            .filter(|attractor| attractor.kind != AttractorKind::Cycle)
+            .map(|attractor| &attractor.point)
+            .collect(),
+        None => analysis.limit.iter().collect(),
+    };
     let plot = Plot::new(format!("{}: phase portrait", case.label()), x, y)
         .with(regions)
         .with(
@@ -60,12 +62,8 @@ pub fn phase_portrait(case: &Case) -> Option<Plot> {
             Mark::new(Shape::Thin, Color(30, 40, 110), points(run)).labeled("sample run")
         }))
         .with(landmarks)
-        .with([Mark::new(
-            Shape::Rings,
-            Color::INK,
-            attractors.chain(&analysis.limit).filter_map(on_plane),
-        )
-        .labeled("attractor")]);
+        .with([Mark::new(Shape::Rings, Color::INK, attractors.into_iter().filter_map(on_plane))
+            .labeled("attractor")]);
     Some(plot)
 }
 

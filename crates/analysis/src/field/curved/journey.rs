@@ -49,7 +49,7 @@ pub(crate) fn journey(
         Walker { field, x: start.to_vec(), time_step: TOLERANCE * REACHED * size / speed };
     let mut visited = vec![start.to_vec()];
     let (mut slack, mut farthest) = (0.0, 0.0_f64);
-    let mut was_stopped = false;
+    let mut stops_in_a_row = 0;
     for _ in 0..STRETCHES {
         budget.go_on()?;
         let from = walker.x.clone();
@@ -67,17 +67,21 @@ pub(crate) fn journey(
             visited.push(walker.x.clone());
         }
         let has_stopped = extent <= SAME * (vector::norm(&walker.x) + unit) / 10.0;
-        slack = (extent / STRETCH as f64 / 2.0).min(CHATTER * farthest);
         if has_stopped && is_held_at(field, &walker.x, unit) {
             return Ok(Ending::Rest(walker.x));
-        } else if has_stopped && was_stopped {
-            return Ok(Ending::Unfinished);
-        } else if has_stopped {
-            // It may stand before a jump that it has to cross, which no step does without an error.
-            slack = CHATTER * farthest.max(unit);
-            walker.time_step = slack / vector::norm(&field.at(&walker.x));
         }
-        was_stopped = has_stopped;
+        stops_in_a_row = if has_stopped { stops_in_a_row + 1 } else { 0 };
+        match stops_in_a_row {
+            0 => slack = (extent / STRETCH as f64 / 2.0).min(CHATTER * farthest),
+            // Its steps may straddle a jump, whose two sides cancel.
+            1 => slack = 0.0,
+            // It may stand before a jump that it has to cross, which no step does without an error.
+            2 => {
+                slack = CHATTER * farthest.max(unit);
+                walker.time_step = slack / vector::norm(&field.at(&walker.x));
+            }
+            _ => return Ok(Ending::Unfinished),
+        }
     }
     let last = visited.split_off(visited.len() * 3 / 4);
     let travelled: f64 = last.windows(2).map(|ends| vector::distance(&ends[0], &ends[1])).sum();

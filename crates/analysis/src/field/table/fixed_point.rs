@@ -42,6 +42,37 @@ impl FixedPoint {
     }
 }
 
+/// Where the mean ODE ends among many fixed points, if no entry has to rise or none has to fall. The
+/// update is monotone, so the entries then reach the nearest one at any relative speeds.
+pub(super) fn monotone_limit(
+    step: &OneStep<'_>,
+    moves: &[bool],
+    start: &[f64],
+) -> Result<Option<Vec<f64>>, Error> {
+    /// About a second's worth of entries.
+    const WORK: usize = 100_000_000;
+    let mut values = start.to_vec();
+    let (mut has_risen, mut has_fallen) = (false, false);
+    for _ in 0..WORK / (100 + step.next.entries() + values.len()) {
+        let (errors, rounding) =
+            (step.errors(&values)?, 8.0 * f64::EPSILON * vector::sup_norm(&values));
+        let mut is_fixed = true;
+        for row in (0..values.len()).filter(|&row| moves[row]) {
+            let change = errors[row] / -step.own[row];
+            values[row] += change;
+            has_risen |= change > rounding;
+            has_fallen |= change < -rounding;
+            is_fixed &= change.abs() <= rounding;
+        }
+        if has_risen && has_fallen {
+            break;
+        } else if is_fixed {
+            return Ok(Some(values));
+        }
+    }
+    Ok(None)
+}
+
 /// A model whose optimal values are the state values at the fixed point. A discount becomes a chance
 /// of ending, and an entry that never moves becomes an action that ends with its first value.
 fn equivalent_model(step: &OneStep<'_>, moves: &[bool], first: &[f64]) -> Result<Mdp, Error> {

@@ -6,7 +6,7 @@ mod slowest_mode;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use fixed_point::FixedPoint;
+use fixed_point::{FixedPoint, monotone_limit};
 use meanpath_linalg::{Sparse, Subspace, vector};
 use meanpath_markov::{ClosedClass, Policy};
 use meanpath_sa::Exploration;
@@ -14,7 +14,8 @@ use meanpath_sa::rule::Successor;
 
 use super::one_step::Backup;
 use super::{
-    Affine, Landscape, LinearSystem, MeanOde, MeloMargin, OneStep, Regularity, Rest, Slope,
+    Affine, Landscape, LinearSystem, MeanOde, MeloMargin, Obstacle, OneStep, Regularity, Rest,
+    Slope,
 };
 use crate::Error;
 use crate::fact::Fact;
@@ -154,12 +155,18 @@ impl<'a> Table<'a> {
             }
         }
         let (fixed, contracts) = (self.fixed_point(start)?, self.contracts(start)?);
-        if !fixed.is_unique {
-            return Ok(Arc::new(Landscape::empty(contracts)));
+        let at = |values: &[f64], contracts| {
+            let point = values.repeat(start.len() / self.moves.len());
+            Landscape::single(Rest::interior(point, EQUAL * vector::norm(values), true), contracts)
+        };
+        if fixed.is_unique {
+            return Ok(Arc::new(at(&fixed.values, contracts)));
         }
-        let point = fixed.values.repeat(start.len() / self.moves.len());
-        let rest = Rest::interior(point, EQUAL * vector::norm(&fixed.values), true);
-        Ok(Arc::new(Landscape::single(rest, contracts)))
+        let from_start = match monotone_limit(&self.step, &self.moves, self.main_part(start))? {
+            Some(values) => at(&values, contracts),
+            None => Landscape::empty(contracts),
+        };
+        Ok(Arc::new(Landscape { obstacle: Some(Obstacle::EndlessLoop), ..from_start }))
     }
 
     /// None unless one table follows a fixed chain.
