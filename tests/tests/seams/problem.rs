@@ -115,6 +115,9 @@ impl Problem {
             18 => [0.2, 10.0, 0.4],
             _ => [100.0, 100.0, 1.5],
         };
+        let lambda = if has_traces { pick(random, &[0.0, 0.0, 0.4, 0.9]) } else { 0.0 };
+        let writes_one_entry = is_control || (rule == "td" && lambda == 0.0);
+        let can_count_visits = is_table && writes_one_entry && sampling != Sampling::Synchronous;
         let problem = Self {
             shape,
             states,
@@ -124,12 +127,12 @@ impl Problem {
             policies: [behavior, target],
             features,
             rule,
-            lambda: if has_traces { pick(random, &[0.0, 0.0, 0.4, 0.9]) } else { 0.0 },
+            lambda,
             sampling,
             exploration,
             step,
             secondary_step: random.random_bool(0.3).then_some([1.0, 100.0, 0.55]),
-            clock: if sampling != Sampling::Synchronous && random.random_bool(0.2) {
+            clock: if can_count_visits && random.random_bool(0.4) {
                 Clock::Local
             } else {
                 Clock::Global

@@ -25,10 +25,6 @@ pub(crate) fn trial(seed: u64, is_verbose: bool) -> Trial {
     let mut trial = Trial::default();
     let learner = problem.learner(notation).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     let settings = problem.settings(&learner, notation);
-    if learner.check(&settings).is_err() {
-        trial.branches.push("refused".to_owned());
-        return trial;
-    }
     let mut request = Request::new(&settings);
     request.steps = STEPS;
     request.detail_work = 3e7;

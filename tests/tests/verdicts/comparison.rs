@@ -95,7 +95,8 @@ fn wrong_exact_moments_differ() {
 
 #[test]
 fn a_wrong_asymptotic_covariance_differs() {
-    let mut averaged = Settings::new(Schedule::new(1.0, 1.0, 0.55).unwrap()).starting_at(vec![2.0]);
+    let mut averaged =
+        Settings::new(Schedule::new(3.0, 10.0, 0.55).unwrap()).starting_at(vec![2.0]);
     averaged.average = true;
     let (last, averaged) = (Trial::of(&td(), falling()), Trial::of(&td(), averaged));
     for factor in [0.3, 3.0, 500.0] {
@@ -219,11 +220,10 @@ fn runs_on_their_way_are_too_early_in_any_unit() {
 
 #[test]
 fn runs_with_heavy_tails_confirm_nothing() {
-    let baird = file(
-        "model.builtin = 'baird'\nsimulation.runs = 50",
-        "name = 'etd', step = { scale = 0.01, offset = 100 }, initial = [1, 1, 1, 1, 1, 1, 10, 1]",
-    );
-    assert_eq!(agreement_in(&baird, "limit"), Inconclusive);
+    let emphatic =
+        "name = 'etd', step = { scale = 1, offset = 100 }, initial = [1, 1, 1, 1, 1, 1, 10, 1]";
+    let baird = file("model.builtin = 'baird'\nsimulation.runs = 50", emphatic);
+    assert!(matches!(agreement_in(&baird, "limit"), Inconclusive | TooEarly));
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use meanpath::prelude::Basis::{Evidence, Proved};
 use meanpath::prelude::Verdict::*;
-use meanpath::prelude::*;
 use meanpath_tests::*;
 
 use crate::*;
@@ -146,9 +145,12 @@ fn the_search_follows_the_start_and_goes_as_far_as_the_field_leads() {
 
 #[test]
 fn a_field_without_one_attractor_is_described_as_it_is() {
-    let sentence = |increment| analysis(&recursion(increment, "noise = 1", FALLING)).sentence;
-    assert_says(&sentence("0"), "every point is an equilibrium");
-    assert_says(&sentence("-sin(x)"), "at least");
+    let sentence = |increment, noise| analysis(&recursion(increment, noise, FALLING)).sentence;
+    assert_says(
+        &sentence("0", "noise = 'sqrt(abs(x * (1 - x)))'"),
+        "every point is an equilibrium",
+    );
+    assert_says(&sentence("-sin(x)", "noise = 1"), "at least");
 
     let circle = "recursion = { variables = ['x', 'y'], noise = 0.1, increment = [
         'x - y - x * sqrt(x^2 + y^2)', 'x + y - y * sqrt(x^2 + y^2)'] }";

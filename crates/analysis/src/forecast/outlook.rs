@@ -26,6 +26,8 @@ pub(super) const TARGET: f64 = 0.01;
 const RELAXED: f64 = 10.0;
 /// The mean ODE is followed until it is this share of the first distance from the limit.
 pub(super) const ARRIVED: f64 = 1e-10;
+/// Runs that get so many times further out than they began were thrown there by large steps.
+const THROWN: f64 = 10.0;
 /// About how many strides an ordinary forecast takes.
 const STRIDES: f64 = 200.0;
 
@@ -102,6 +104,11 @@ pub(super) fn outlook(
         overshoot: vector::max(curve.points.iter().map(|point| point.median)) / first,
     };
     let Point { median, bias, noise, .. } = curve.at(last_step);
+    // How far large steps throw a run is a matter of luck, by about the factor of the throw itself.
+    if settling.overshoot > THROWN && bias * settling.overshoot.powi(2) > noise.max(ARRIVED * first)
+    {
+        precision = Precision::Loose;
+    }
     let distance = ExpectedDistance {
         center,
         center_error: vector::max(judged.classes().filter_map(|class| Some(rest_of(class)?.error))),
