@@ -6,7 +6,10 @@ pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
 /// The stream of a seed with this number. Streams lie 2¹²⁸ draws apart.
 pub fn stream(seed: u64, number: usize) -> Stream {
     let mut stream = Stream::seed_from_u64(seed);
-    stream.jump_ce(number as u64, 128);
+    // Even a jump of no length costs as much as thousands of draws.
+    if number > 0 {
+        stream.jump_ce(number as u64, 128);
+    }
     stream
 }
 

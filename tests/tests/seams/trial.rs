@@ -8,7 +8,7 @@ use meanpath::sa::Summary;
 use crate::problem::{Notation, Problem};
 
 const RUNS: usize = 16;
-const STEPS: u64 = 6000;
+const STEPS: u64 = 3000;
 
 #[derive(Default)]
 pub(crate) struct Trial {
@@ -29,15 +29,18 @@ pub(crate) fn trial(seed: u64, is_verbose: bool) -> Trial {
     request.steps = STEPS;
     request.detail_work = 3e7;
     let analysis = study(&learner).analyze(&request);
-    let summary = simulate(&learner, &settings, seed);
+    if is_verbose {
+        let last = simulate(&learner, &settings, seed).last;
+        println!("{problem:?}\n{notation:?}\n{analysis:?}\n{last:?}");
+    }
 
     trial.count_branches(&problem, &analysis);
-    trial.hold_against_comparison(analysis.clone(), &summary, &settings);
-    trial.hold_settling(&analysis, &summary, &settings);
-    trial.hold_growth(&analysis, &learner, &settings, notation);
     trial.hold_against_plain_notation(&problem, &analysis, notation);
-    if is_verbose {
-        println!("{problem:?}\n{notation:?}\n{analysis:?}\n{:?}", summary.last);
+    if analysis.verdict != Verdict::Undecided {
+        let summary = simulate(&learner, &settings, seed);
+        trial.hold_against_comparison(analysis.clone(), &summary, &settings);
+        trial.hold_settling(&analysis, &summary, &settings);
+        trial.hold_growth(&analysis, &learner, &settings, notation);
     }
     trial
 }

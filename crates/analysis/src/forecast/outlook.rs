@@ -104,9 +104,11 @@ pub(super) fn outlook(
         overshoot: vector::max(curve.points.iter().map(|point| point.median)) / first,
     };
     let Point { median, bias, noise, .. } = curve.at(last_step);
+    // The mean ODE was not followed any further.
+    let bias = bias.max(ARRIVED * first);
     // How far large steps throw a run is a matter of luck, by about the factor of the throw itself.
-    if settling.overshoot > THROWN && bias * settling.overshoot.powi(2) > noise.max(ARRIVED * first)
-    {
+    let is_thrown = settling.overshoot > THROWN && bias * settling.overshoot.powi(2) > noise;
+    if is_thrown || (judged.settles() && judged.limit().is_none()) {
         precision = Precision::Loose;
     }
     let distance = ExpectedDistance {

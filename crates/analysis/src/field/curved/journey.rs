@@ -84,13 +84,18 @@ pub(crate) fn journey(
         }
     }
     let last = visited.split_off(visited.len() * 3 / 4);
-    let travelled: f64 = last.windows(2).map(|ends| vector::distance(&ends[0], &ends[1])).sum();
-    let span = vector::max(last.iter().map(|x| vector::distance(x, &walker.x)));
+    Ok(if goes_around(&last) { Ending::Circling(last) } else { Ending::Unfinished })
+}
+
+/// Whether a path makes two laps or more. One that chatters along a jump is long too, but keeps turning back.
+fn goes_around(path: &[Vec<f64>]) -> bool {
+    let moves: Vec<Vec<f64>> =
+        path.windows(2).map(|ends| vector::difference(&ends[1], &ends[0])).collect();
+    let travelled: f64 = moves.iter().map(|step| vector::norm(step)).sum();
+    let span = vector::max(path.iter().map(|x| vector::distance(x, &path[0])));
+    let reversals = moves.windows(2).filter(|pair| vector::dot(&pair[0], &pair[1]) < 0.0).count();
     // Two laps of a circle are 2π times its diameter.
-    let circles = travelled > std::f64::consts::TAU * span
-        && span > 100.0 * CHATTER * slack
-        && start.len() > 1;
-    Ok(if circles { Ending::Circling(last) } else { Ending::Unfinished })
+    travelled > std::f64::consts::TAU * span && 10 * reversals < moves.len()
 }
 
 /// Whether some mixture of the field's values just around x is zero, as at a root or across a jump.
