@@ -14,6 +14,8 @@ const ROUNDING: f64 = 1e-11;
 /// be this many times more cannot be missed.
 const GROWN: f64 = 10.0;
 const UNMISSABLE: f64 = 1e3;
+/// The factor by which luck in the first steps can change what is left of the start.
+const PACE: f64 = 100.0;
 /// Fewer runs than this have no median to speak of.
 const FEW_RUNS: usize = 5;
 
@@ -103,8 +105,11 @@ impl<'a> Whereabouts<'a> {
                     (true, false) if expected.median > settled / 3.0 => Agreement::TooEarly,
                     (true, false) => Agreement::Inconclusive,
                     (false, _) if expected.precision == Precision::Loose => Agreement::Inconclusive,
-                    // A rough forecast of the pace is no ground against runs that are all but there.
-                    (false, true) if expected.precision == Precision::Rough => {
+                    // A miss in the pace is no ground against runs that are all but there.
+                    (false, true)
+                        if expected.precision == Precision::Rough
+                            || self.median < PACE * expected.bias =>
+                    {
                         Agreement::Inconclusive
                     }
                     (false, _) => Agreement::Differs,

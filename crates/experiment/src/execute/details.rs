@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use meanpath_analysis::Depth;
 
 use super::assemble::add_forecasts;
-use super::prepare::MOST_FORECASTS;
+use super::prepare::{Allowance, MOST_FORECASTS};
 use super::{Batch, Control};
 use crate::{Case, Error, Experiment};
 
@@ -38,13 +38,9 @@ impl Experiment {
             return Ok(case);
         } else if self.analysis_count() > MOST_FORECASTS {
             let batch = Batch { group: plan.group, cases: &[index] };
-            let mut prepared = self.prepare_draw(
-                batch,
-                0,
-                Depth::Figures,
-                self.effort.work / MOST_FEATURED as f64,
-                control,
-            )?;
+            let (depth, work) = (Depth::Figures, self.effort.work);
+            let allowance = Allowance { depth, work, detail_work: work / MOST_FEATURED as f64 };
+            let mut prepared = self.prepare_draw(batch, 0, allowance, control)?;
             let predicted = prepared.cases.remove(0);
             case.analysis
                 .iter_mut()

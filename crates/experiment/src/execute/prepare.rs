@@ -11,8 +11,19 @@ use crate::{Error, Experiment};
 
 /// Up to this many analyses each get the full allowance of work for their details. More share it.
 const FEW: usize = 4;
+/// A verdict can take a hundredth of a second, so past this many each gets only this share of its allowance.
+const VAST: usize = 20_000;
+const SHARE_IF_VAST: f64 = 1e-5;
 /// Up to this many have their predictions drawn.
 pub(super) const MOST_FORECASTS: usize = 64;
+
+/// What each analysis is asked for, and may spend, as in a [`Request`].
+#[derive(Clone, Copy)]
+pub(super) struct Allowance {
+    pub(super) depth: Depth,
+    pub(super) work: f64,
+    pub(super) detail_work: f64,
+}
 
 /// A batch under one draw of the features.
 pub(super) struct Prepared {
@@ -46,9 +57,13 @@ impl Experiment {
             Command::Run if analyses <= MOST_FORECASTS => Depth::Figures,
             Command::Check | Command::Run => Depth::Forecast,
         };
-        let detail_work = self.effort.work * (FEW as f64 / analyses as f64).min(1.0);
+        let allowance = Allowance {
+            depth,
+            work: self.effort.work * if analyses > VAST { SHARE_IF_VAST } else { 1.0 },
+            detail_work: self.effort.work * (FEW as f64 / analyses as f64).min(1.0),
+        };
         self.each(&Vec::from_iter(0..draws), |&draw| {
-            self.prepare_draw(batch, draw, depth, detail_work, control)
+            self.prepare_draw(batch, draw, allowance, control)
         })
     }
 
@@ -56,8 +71,7 @@ impl Experiment {
         &self,
         batch: Batch<'_>,
         draw: usize,
-        depth: Depth,
-        detail_work: f64,
+        allowance: Allowance,
         control: &Control<'_>,
     ) -> Result<Prepared, Error> {
         let subject = &self.groups[batch.group].subject;
@@ -70,10 +84,9 @@ impl Experiment {
         let is_interrupted = || control.advance(Stage::Analysis, 0).is_err();
         let predict = |&case: &usize| {
             let mut request = Request::new(&self.cases[case].settings);
-            request.depth = depth;
-            // The other cases of the file have no say in a verdict, so they do not share its allowance.
-            request.work = self.effort.work;
-            request.detail_work = detail_work;
+            request.depth = allowance.depth;
+            request.work = allowance.work;
+            request.detail_work = allowance.detail_work;
             request.target_error = self.effort.target_error;
             request.plane = self.effort.plane;
             request.seed = self.ensemble.seed();
