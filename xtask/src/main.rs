@@ -61,7 +61,7 @@ fn main() -> Outcome {
             .env("MEANPATH_FIGURES", std::path::absolute("docs/figures")?)),
         Task::Seams { problems, seed } => {
             let seed = seed.unwrap_or(SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64);
-            run(cargo("test --workspace --test seams -- --nocapture")
+            run(cargo("test --release --package meanpath-tests --test seams -- --nocapture")
                 .env("MEANPATH_PROBLEMS", problems.to_string())
                 .env("MEANPATH_SEED", seed.to_string()))
         }

@@ -196,7 +196,7 @@ fn a_contradicted_proof_is_the_first_line_of_the_output() {
     assert!(!first_line(&results).contains("fault"));
     results.cases[1].comparisons[0].contradicts_verdict = true;
     assert_says(&first_line(&results), "fault in meanpath");
-    assert_says(&Report::new(&results).unwrap().html(), "fault in meanpath");
+    assert_says(Report::new(&results).unwrap().html(), "fault in meanpath");
 }
 
 #[track_caller]

@@ -34,7 +34,6 @@ use crate::request::Budget;
 use crate::{AttractorKind, Error};
 
 /// A mean field h, by its structure.
-#[expect(clippy::large_enum_variant, reason = "there is one for each closed class")]
 pub(crate) enum Field<'a> {
     /// h(x) = Ax + b.
     Affine(Affine<'a>),

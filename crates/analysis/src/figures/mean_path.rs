@@ -11,6 +11,9 @@ use crate::{Error, Request};
 /// The error of a stride, and the distance at which the path has arrived, as shares of the distance to go.
 const TOLERANCE: f64 = 1e-4;
 const ARRIVED: f64 = 1e-12;
+/// Where a stride is cheap, the curve is made good to four digits.
+const FINE_TOLERANCE: f64 = 1e-5;
+const CHEAP: f64 = 1e5;
 
 /// Empty if there are several closed classes, since each has its own.
 pub(super) fn at_checkpoints(
@@ -48,7 +51,8 @@ pub(super) fn at_checkpoints(
         limit.unwrap_or(&behind),
         budget,
     );
-    path.tolerance = TOLERANCE;
+    let is_cheap = process.field.affine().is_some() && ode.work() <= CHEAP;
+    path.tolerance = if is_cheap { FINE_TOLERANCE } else { TOLERANCE };
     path.arrival = limit
         .map_or(0.0, |limit| ARRIVED * vector::distance(start, limit).max(vector::norm(limit)));
 

@@ -1,6 +1,7 @@
 //! Control with features: the next value, and perhaps the behavior, follow the weights.
 
 mod common_lyapunov;
+mod cone_tests;
 mod epsilon_greedy;
 mod geometry;
 mod piecewise;
@@ -8,9 +9,10 @@ mod sarsa_bound;
 mod sliding;
 mod softmax;
 
+pub(crate) use cone_tests::MeloMargin;
 pub(crate) use epsilon_greedy::EpsilonGreedy;
 pub(crate) use geometry::Geometry;
-pub(crate) use piecewise::{MeloMargin, Piecewise};
+pub(crate) use piecewise::Piecewise;
 pub(crate) use softmax::SoftmaxField;
 
 /// A point is on a wall if it is this near, relative to its size. Zeros of pieces are far more accurate.
