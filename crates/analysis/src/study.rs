@@ -109,12 +109,8 @@ impl<'a> Study<'a> {
 
     fn pilot(&self) -> Pilot<'_> {
         let chain = self.structure.as_ref().ok().and_then(|structure| structure.chain.as_ref());
-        Pilot {
-            runner: self.subject.runner(),
-            work: self.subject.step_work(),
-            entry_time: chain.map_or(0.0, |chain| chain.entry_time),
-            known: &self.samples,
-        }
+        let (runner, work) = (self.subject.runner(), self.subject.step_work());
+        Pilot { runner, work, chain, known: &self.samples }
     }
 
     /// The first single change of the settings under which there is a verdict.

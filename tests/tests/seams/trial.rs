@@ -9,6 +9,8 @@ use crate::problem::{Notation, Problem};
 
 const RUNS: usize = 16;
 const STEPS: u64 = 3000;
+/// The steps of the runs that tell a wrong limit from a wrong forecast of the pace.
+const APPEAL: u64 = 3_000_000;
 
 #[derive(Default)]
 pub(crate) struct Trial {
@@ -30,24 +32,23 @@ pub(crate) fn trial(seed: u64, is_verbose: bool) -> Trial {
     request.detail_work = 3e7;
     let analysis = study(&learner).analyze(&request);
     if is_verbose {
-        let last = simulate(&learner, &settings, seed).last;
+        let last = simulate(&learner, &settings, STEPS).last;
         println!("{problem:?}\n{notation:?}\n{analysis:?}\n{last:?}");
     }
 
     trial.count_branches(&problem, &analysis);
     trial.hold_against_plain_notation(&problem, &analysis, notation);
     if analysis.verdict != Verdict::Undecided {
-        let summary = simulate(&learner, &settings, seed);
+        let summary = simulate(&learner, &settings, STEPS);
         trial.hold_against_comparison(analysis.clone(), &summary, &settings);
-        trial.hold_settling(&analysis, &summary, &settings);
+        trial.hold_settling(&analysis, &summary, &learner, &settings);
         trial.hold_growth(&analysis, &learner, &settings, notation);
     }
     trial
 }
 
-fn simulate(learner: &Learner, settings: &Settings, seed: u64) -> Summary {
-    let ensemble =
-        Ensemble::new(RUNS, STEPS).unwrap().with_seed(seed).with_checkpoints(vec![STEPS]).unwrap();
+fn simulate(learner: &Learner, settings: &Settings, steps: u64) -> Summary {
+    let ensemble = Ensemble::new(RUNS, steps).unwrap().with_checkpoints(vec![steps]).unwrap();
     ensemble.run(&*learner.simulator(std::slice::from_ref(settings)).unwrap(), &[]).remove(0)
 }
 
@@ -104,8 +105,15 @@ impl Trial {
         }
     }
 
-    /// Long after the forecast, the runs must have come most of the way. This uses nothing of the comparison.
-    fn hold_settling(&mut self, analysis: &Analysis, summary: &Summary, settings: &Settings) {
+    /// Long after the forecast, the runs must have come most of the way. If they have not, far longer
+    /// runs decide whether the forecast or the verdict is to blame. This uses nothing of the comparison.
+    fn hold_settling(
+        &mut self,
+        analysis: &Analysis,
+        summary: &Summary,
+        learner: &Learner,
+        settings: &Settings,
+    ) {
         let (Verdict::Converges, Some(limit), Some(forecast)) =
             (analysis.verdict, &analysis.limit, analysis.steps_to_settle)
         else {
@@ -113,22 +121,21 @@ impl Trial {
         };
         let first = vector::distance(settings.initial.as_ref().unwrap(), limit);
         let has_light_tails = analysis.trace.is_none_or(|trace| trace.tail_index > 2.0);
-        if 5.0 * forecast > STEPS as f64 || first == 0.0 || !has_light_tails {
+        if 3.0 * forecast > STEPS as f64 || first == 0.0 || !has_light_tails {
             return;
         }
         self.branches.push("settling was due".to_owned());
-        let arrived = summary
-            .last
-            .iter()
-            .filter(|weights| vector::distance(weights, limit) < first / 3.0)
-            .count();
-        if 2 * arrived < RUNS {
-            self.blame(
-                analysis,
-                &format!(
-                    "only {arrived} runs have settled, against a forecast of {forecast} steps"
-                ),
-            );
+        let most_are_within = |summary: &Summary, share: f64| {
+            let is_near = |weights: &&Vec<f64>| vector::distance(weights, limit) < share * first;
+            2 * summary.last.iter().filter(is_near).count() >= RUNS
+        };
+        if most_are_within(summary, 0.25) {
+            return;
+        }
+        let finding = format!("the runs have not settled, against a forecast of {forecast} steps");
+        match most_are_within(&simulate(learner, settings, APPEAL), 0.1) {
+            true => self.misses.push(finding),
+            false => self.blame(analysis, &finding),
         }
     }
 
@@ -157,7 +164,7 @@ impl Trial {
         self.branches.push("growth was due".to_owned());
         let far = 1e6 * notation.weight_unit();
         let summary =
-            simulate(learner, &settings.clone().starting_at(vector::scaled(far, direction)), 0);
+            simulate(learner, &settings.clone().starting_at(vector::scaled(far, direction)), STEPS);
         if summary.diverged == 0 && summary.last.iter().all(|weights| vector::norm(weights) < far) {
             self.blame(analysis, "no run grows along the growing solution");
         }

@@ -244,3 +244,24 @@ fn an_attractor_gets_no_share_of_runs_that_are_far_from_it() {
         .collect();
     assert_eq!(shares, [Some(0.0); 2]);
 }
+
+#[test]
+fn slow_chains_and_large_steps_raise_no_false_alarm() {
+    let sticky = "chain = [[0.9999, 0.0001], [0.0001, 0.9999]], values.b = [1, -1]";
+    let expands_first = "chain = [[0.999, 0.001], [0.0001, 0.9999]], values.a = [1, -1]";
+    let swings = "chain = [[0, 1], [1, 0]], values.a = [5, -5]";
+    let slowly = "step = { scale = 1, offset = 10, power = 0.6 }, initial = [5]";
+    for text in [
+        recursion("b - x", sticky, "step = 0.1"),
+        recursion("a * x + 1", expands_first, slowly),
+        recursion("1 - x + a * x", swings, slowly),
+        recursion("1 - x + a * abs(x)", swings, slowly),
+    ] {
+        let case = run(&(text + "simulation = { runs = 50, steps = 3000 }")).remove(0);
+        assert!(
+            case.comparisons.iter().all(|found| !found.contradicts_verdict),
+            "{:#?}",
+            case.comparisons
+        );
+    }
+}

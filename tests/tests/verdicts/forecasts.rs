@@ -184,3 +184,44 @@ fn a_change_is_offered_only_if_it_alone_would_decide() {
     assert_says(&sentence(TWO_ARMS), "`power = 1` the verdict is converges");
     assert!(!sentence(endless).contains("power = 1"));
 }
+
+#[test]
+fn the_offset_that_a_finite_step_leaves_is_part_of_the_forecast() {
+    let cycle = "features.states = [[1], [2], [0.5]]
+        model = { discount = 0.9, transitions = [[0, 0, 1, 1, 1], [1, 0, 2, 1, 0], [2, 0, 0, 1, -2]] }";
+    let arms: Vec<String> =
+        (0..8).map(|row| format!("[0, {}, 0, 0.5, {}]", row / 2, 2 * (row % 2) - 1)).collect();
+    let tied_arms = format!(
+        "model = {{ discount = 0.8, transitions = [{}] }}\nanalysis.target_error = 0.3",
+        arms.join(", ")
+    );
+    for text in [
+        // The noise cancels in every round, and leaves an offset that is proportional to the step.
+        file(cycle, "name = 'td', lambda = 0.8, step = { scale = 1, offset = 10, power = 0.7 }"),
+        // The largest of four noisy values is too large, by the root of the step.
+        file(
+            &tied_arms,
+            "name = 'q-learning', initial = [1, 1, 1, 1], step = { scale = 1, power = 0.6 }",
+        ),
+    ] {
+        let (error, forecast) = analysis(&text).steps_to_error.unwrap();
+        let [early, late] = [forecast / 3.0, forecast * 3.0].map(f64::round);
+        let simulation = format!(
+            "simulation = {{ runs = 31, steps = {late}, checkpoints = [{early}, {late}] }}"
+        );
+        let case = run(&(text.clone() + &simulation)).remove(0);
+        let median = &case.simulation.unwrap().errors["distance"].median;
+        assert!(
+            median[0] > error && error > median[1],
+            "{median:?} around {error} after {forecast} in {text}"
+        );
+    }
+}
+
+#[test]
+fn the_noise_on_the_way_into_a_class_is_not_that_of_the_class() {
+    let chain = "chain = [[0.99999, 0.00001], [0, 1]], values.b = [1, -1]";
+    let (_, steps) =
+        analysis(&recursion("b - x", chain, "step = 0.1, initial = [5]")).steps_to_error.unwrap();
+    assert_within_a_factor(steps, 1e5 * 2_f64.ln(), 1.5);
+}

@@ -151,6 +151,7 @@ fn a_field_without_one_attractor_is_described_as_it_is() {
         "every point is an equilibrium",
     );
     assert_says(&sentence("-sin(x)", "noise = 1"), "at least");
+    assert_says(&sentence("-max(x - 1, 0) - min(x + 1, 0)", "noise = 1"), "zero on a whole region");
 
     let circle = "recursion = { variables = ['x', 'y'], noise = 0.1, increment = [
         'x - y - x * sqrt(x^2 + y^2)', 'x + y - y * sqrt(x^2 + y^2)'] }";
@@ -192,4 +193,23 @@ fn a_second_time_scale_does_not_tame_a_trace_of_infinite_variance() {
         analysis(&file("model.builtin = 'baird'", &format!("name = 'tdc', lambda = 0.9, {steps}")));
     assert_eq!(found.verdict, Undecided);
     assert_says(&found.sentence, "infinite variance");
+}
+
+#[test]
+fn a_huge_transient_is_no_divergence() {
+    // x(t) = x₀ exp(−t + y₀(1 − e⁻ᵗ)) tends to 0 from every start.
+    let problem =
+        "recursion = { variables = ['x', 'y'], increment = ['-x + x * y', '-y'], noise = 0.1 }";
+    let found =
+        analysis(&file(problem, &format!("name = 'robbins-monro', initial = [1, 1], {FALLING}")));
+    assert_eq!(found.verdict, Undecided, "{}", found.sentence);
+    assert_close(limit(&found), &[0.0, 0.0], 1e-9);
+}
+
+#[test]
+fn a_step_on_the_very_edge_is_not_called_too_large() {
+    assert_eq!(
+        analysis(&recursion("1 - x", "noise = 0", "step = 2, initial = [5]")).verdict,
+        Undecided
+    );
 }

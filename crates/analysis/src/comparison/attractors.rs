@@ -64,7 +64,8 @@ pub(super) fn compare(
     let detail = format!("a share of {} of the runs ended near an attractor", number(arrived));
     if arrived < MOST {
         let is_due = analysis.forecast.distance.as_ref().is_some_and(|expected| {
-            expected.precision == Precision::Close && expected.median < expected.settled / 3.0
+            expected.precision == Precision::Close
+                && expected.median + expected.leeway < expected.settled / 3.0
         });
         let are_missing = is_due && arrived < 1.0 - MOST && shares.iter().all(Option::is_some);
         let agreement = if are_missing { Agreement::Differs } else { Agreement::Inconclusive };

@@ -63,10 +63,16 @@ impl<'a> Whereabouts<'a> {
         })
     }
 
-    /// Whether the runs are no further out than the forecast allows.
     fn are_as_forecast(&self, expected: &ExpectedDistance) -> bool {
+        self.are_within(expected, 0.0)
+    }
+
+    /// Whether the runs are no further out than the forecast allows, with some leeway added.
+    fn are_within(&self, expected: &ExpectedDistance, leeway: f64) -> bool {
         // What is left of the start falls exponentially, so a forecast may miss half of its exponent.
-        let left = (3.0 * expected.bias).max((expected.bias * expected.first).sqrt()) + self.floor;
+        let left = (3.0 * expected.bias).max((expected.bias * expected.first).sqrt())
+            + self.floor
+            + leeway;
         let reach = left + 3.0 * expected.noise.max(expected.median);
         let slack = if self.runs < FEW_RUNS { 3.0 } else { 1.0 };
         match expected.precision {
@@ -118,7 +124,19 @@ impl<'a> Whereabouts<'a> {
             None if has_settled => Agreement::Agrees,
             None => Agreement::Inconclusive,
         };
-        Comparison::new("limit", agreement, detail).of_the_verdict()
+        match self.expected {
+            Some(expected)
+                if agreement == Agreement::Differs
+                    && self.are_within(expected, expected.leeway) =>
+            {
+                Comparison::new(
+                    "limit",
+                    agreement,
+                    detail + "; steps of this size can account for that",
+                )
+            }
+            _ => Comparison::new("limit", agreement, detail).of_the_verdict(),
+        }
     }
 
     /// The forecast steps to settle, against whether the runs have done so.
@@ -180,9 +198,14 @@ pub(super) fn overflow(analysis: &Analysis, summary: &Summary) -> Option<Compari
     if summary.diverged == 0 {
         return None;
     }
+    if analysis.forecast.distance.as_ref().is_some_and(|expected| expected.median == f64::INFINITY)
+    {
+        let detail = format!("{} runs overflowed, as forecast", summary.diverged);
+        return Some(Comparison::new("overflow", Agreement::Agrees, detail));
+    }
     let is_tame = |expected: &ExpectedDistance| {
         !expected.has_unstable_steps
-            && expected.median.is_finite()
+            && expected.leeway.is_finite()
             && expected.precision == Precision::Close
     };
     let is_inexcusable = analysis.forecast.distance.as_ref().is_some_and(is_tame);

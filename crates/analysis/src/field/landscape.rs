@@ -58,10 +58,14 @@ pub(crate) enum Obstacle {
     Imprecise(f64),
     /// The field is zero at every point that was tried.
     Flat,
+    /// It is zero all around a point at which a solution ended.
+    Plateau,
     /// In a table, a loop that never ends and need not cost anything may hold any value.
     EndlessLoop,
     /// Solutions keep moving, between these distances from the nearest equilibrium.
-    Circling([f64; 2]),
+    Circling { distances: [f64; 2], is_repelled: bool },
+    /// A solution grew as if it would never stop, and then turned back.
+    Detour,
     /// Some solutions had not settled when the work ran out, or left the field's domain.
     Unsettled,
 }
@@ -133,7 +137,9 @@ impl Landscape {
                 (Some(growth), ..) => {
                     fails("a sampled solution grows without bound").failing_at(&growth.direction)
                 }
-                (_, Some(Obstacle::Circling(_)), _) => fails("a sampled solution keeps circling"),
+                (_, Some(Obstacle::Circling { .. }), _) => {
+                    fails("a sampled solution keeps circling")
+                }
                 (_, None, Some(_)) => {
                     Fact::stated(Grounds::Sampled, true, "every sampled solution ends there")
                 }

@@ -3,6 +3,7 @@
 use meanpath_linalg::{Matrix, abscissa, dense, vector};
 
 use super::Pilot;
+use super::finite_step::Offset;
 use super::mean_path::MeanPath;
 use super::outlook::{ARRIVED, Point, SETTLED, TARGET, rest_of};
 use super::pilot::LARGEST_COVARIANCE;
@@ -14,6 +15,9 @@ use crate::request::Budget;
 use crate::stored::Precision;
 use crate::{AttractorKind, Error};
 
+/// The steps within which a sample of the noise is taken to have reached its closed class.
+const BURN_IN: f64 = 100.0;
+
 pub(super) struct Course<'a> {
     process: &'a Process<'a>,
     pub(super) chance: f64,
@@ -21,7 +25,8 @@ pub(super) struct Course<'a> {
     path: MeanPath<'a>,
     spread: Option<Spread>,
     /// The variance of the main weights' increment in a single step.
-    jolt: f64,
+    pub(super) jolt: f64,
+    pub(super) offset: Option<Offset>,
     pub(super) precision: Precision,
 }
 
@@ -64,6 +69,7 @@ impl<'a> Course<'a> {
             path,
             spread: None,
             jolt: 0.0,
+            offset: None,
             precision: Precision::Close,
         };
         course.add_spread(ode, SETTLED * first, pilot, budget)?;
@@ -80,7 +86,10 @@ impl<'a> Course<'a> {
     ) -> Result<(), Error> {
         let (process, limit) = (self.process, &self.rest.point);
         let Some(sample) = pilot.noise_at(limit, budget)? else { return Ok(()) };
-        self.jolt = process.steps.main_part(&sample.one_step).iter().sum();
+        // A sample that is still on its way into the class says nothing about it.
+        if pilot.entry_time() < BURN_IN {
+            self.jolt = process.steps.main_part(&sample.one_step).iter().sum();
+        }
         let averages = process.reported == Reported::Average;
         let exact = self.exact_noise(budget);
         if exact.is_none() || limit.len() > LARGEST_COVARIANCE {
@@ -157,7 +166,11 @@ impl<'a> Course<'a> {
             Reported::Last => steps.main_part(&inside),
             Reported::Average => &self.path.average,
         };
-        let bias = vector::difference(reported, steps.main_part(&self.rest.point));
+        let left = vector::difference(reported, steps.main_part(&self.rest.point));
+        let mut bias = left.clone();
+        if let Some(offset) = &mut self.offset {
+            vector::add_scaled(&mut bias, 1.0, &offset.advance(self.process, [from, to]));
+        }
         let mut scatter = Scatter::default();
         if let Some(spread) = &mut self.spread {
             spread.advance([from, to], &times)?;
@@ -171,8 +184,13 @@ impl<'a> Course<'a> {
         // The main weights may only be passing their limit, while the secondary ones swing.
         let secondary = ..steps.main().weights.start;
         let unseen = vector::distance(&inside[secondary], &self.rest.point[secondary]);
-        let bias = vector::norm(&bias);
-        let noise = scatter.variance.sqrt();
-        Ok(Point { steps: to, median: scatter.median(bias), bias: bias.hypot(unseen), noise })
+        let (median, noise) = (scatter.median(vector::norm(&bias)), scatter.variance.sqrt());
+        let offset = vector::distance(&bias, &left);
+        Ok(Point {
+            steps: to,
+            median,
+            bias: vector::norm(&left).hypot(unseen),
+            noise: noise.hypot(offset),
+        })
     }
 }

@@ -4,6 +4,7 @@
 mod attractors;
 mod course;
 mod exact;
+mod finite_step;
 mod growth;
 mod law;
 mod lyapunov;
@@ -87,6 +88,8 @@ pub(crate) fn forecast(judged: Judged<'_>, pilot: &Pilot<'_>, request: &Request<
         all.is_dormant = growth::is_dormant(process, request.detail_budget());
         let expected = growth::expected_growth(judged, all.is_dormant, pilot, request);
         all.growth = omissions.unless_failed("the forecast of the growth", expected).flatten();
+        // A first step can wipe out the very part that would grow.
+        all.is_dormant |= all.growth.is_some_and(|growth| growth.size == Some(0.0));
     }
     if verdict == Verdict::Converges {
         all.rate = rate::rate(judged, request, omissions);

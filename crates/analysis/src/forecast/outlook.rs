@@ -7,11 +7,12 @@ use meanpath_linalg::{Stability, vector};
 
 use super::Pilot;
 use super::course::Course;
+use super::finite_step::{Offset, Scales};
 use super::mean_path::MeanPath;
 use super::pilot::{Flight, LARGE_STEP, UNSTABLE_STEP};
 use crate::field::{Confined, Rest};
 use crate::judgement::{Judged, Ruling, Split};
-use crate::process::{Branch, Noise, Process, Track};
+use crate::process::{Branch, Noise, Process, Reported, Track};
 use crate::stored::{ExpectedDistance, Precision};
 use crate::{Error, Request, Verdict};
 
@@ -47,7 +48,7 @@ pub(crate) struct Settling {
 pub(super) struct Point {
     pub(super) steps: f64,
     pub(super) median: f64,
-    /// What is left of the start, and the root of the variance.
+    /// What is left of the start, and the root mean square of what noise adds.
     pub(super) bias: f64,
     pub(super) noise: f64,
 }
@@ -75,8 +76,10 @@ pub(super) fn outlook(
     let nearest = |x: &[f64]| vector::min(centers.iter().map(|center| vector::distance(x, center)));
     let flight = pilot.fly(process, &nearest, f64::INFINITY, request)?;
 
-    let mut curve = Curve { points: flight.medians.iter().copied().map(Point::seen).collect() };
-    let mut precision = precision(process, &flight, pilot);
+    let points = flight.medians.iter().copied().map(Point::seen).collect();
+    let scales = Scales::of(process, flight.steepness, pilot, request.budget());
+    let mut curve = Curve { points, scales, jolt: 0.0 };
+    let mut precision = precision(judged, &flight, pilot);
     let overflows = flight.median_run.has_overflowed();
     let slowest = vector::max(judged.branches.iter().map(|branch| slowest_rate(&branch.process)));
     let lifetimes = |steps: f64| -slowest * process.steps.main().schedule.time_between(0.0, steps);
@@ -112,6 +115,7 @@ pub(super) fn outlook(
         precision = Precision::Loose;
     }
     let distance = ExpectedDistance {
+        leeway: scales.leeway(process, last_step, [first, curve.jolt, noise]),
         center,
         center_error: vector::max(judged.classes().filter_map(|class| Some(rest_of(class)?.error))),
         first,
@@ -119,7 +123,7 @@ pub(super) fn outlook(
         median,
         bias,
         noise,
-        is_relaxed: last_step > RELAXED * pilot.entry_time
+        is_relaxed: last_step > RELAXED * pilot.forgetting_time()
             && (lifetimes(last_step) > 2.0 * RELAXED
                 || (slowest.is_nan() && bias < ARRIVED.sqrt() * noise)),
         precision,
@@ -178,11 +182,14 @@ fn slowest_rate(process: &Process<'_>) -> f64 {
         .map_or(f64::NAN, |test| test.abscissa)
 }
 
-fn precision(process: &Process<'_>, flight: &Flight, pilot: &Pilot<'_>) -> Precision {
+fn precision(judged: Judged<'_>, flight: &Flight, pilot: &Pilot<'_>) -> Precision {
+    let process = judged.process();
     let is_large = process.steps.largest_at(flight.steps()) * flight.steepness > LARGE_STEP;
     match process.noise {
         Noise::Traces(traces) if !traces.have_variance() => Precision::Loose,
-        _ if RELAXED * pilot.entry_time > 2.0 * flight.steps() => Precision::Loose,
+        _ if RELAXED * pilot.forgetting_time() > 2.0 * flight.steps() => Precision::Loose,
+        // Each class has its own pace, and luck decides which of them holds the median run.
+        _ if judged.settles() && judged.branches.len() > 1 => Precision::Loose,
         Noise::Exploring { .. } | Noise::Sampled => Precision::Rough,
         _ if is_large || process.steps.count_locally() || process.constraint.is_some() => {
             Precision::Rough
@@ -193,6 +200,9 @@ fn precision(process: &Process<'_>, flight: &Flight, pilot: &Pilot<'_>) -> Preci
 
 struct Curve {
     points: Vec<Point>,
+    scales: Scales,
+    /// The size of one increment at the limit.
+    jolt: f64,
 }
 
 impl Curve {
@@ -248,7 +258,7 @@ impl Curve {
             );
         }
         // Until half the runs are in a closed class, its field has not begun to act.
-        let mut count = flight.steps().max(std::f64::consts::LN_2 * pilot.entry_time);
+        let mut count = flight.steps().max(std::f64::consts::LN_2 * pilot.entry_time());
         self.points.push(Point { steps: count, ..self.last() });
         let mut courses = Vec::new();
         for (class, confined) in judged.classes().zip(&confined) {
@@ -263,6 +273,18 @@ impl Curve {
                 pilot,
                 request.budget(),
             )?);
+        }
+
+        self.jolt = vector::max(courses.iter().map(|course| course.jolt)).max(0.0).sqrt();
+        let process = judged.process();
+        // An average at a constant step is measured from its own limit, offset and all.
+        let is_measured_from_rest =
+            !(process.steps.are_constant() && process.reported == Reported::Average);
+        if let ([course], true) =
+            (&mut courses[..], judged.settles() && is_measured_from_rest && self.jolt > 0.0)
+        {
+            let step = process.steps.main().schedule.time_between(count, 1.0);
+            course.offset = Offset::sample(process, self.scales, step, pilot, request)?;
         }
 
         let fluctuates = judged.judgement.verdict() == Verdict::Fluctuates;

@@ -1,10 +1,11 @@
 //! A few short runs of the recursion itself, for what the mean ODE cannot foresee: large first steps,
 //! the way into a closed class, a policy that keeps changing. They have a seed of their own.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use meanpath_linalg::{Matrix, dense, vector};
-use meanpath_sa::spaced_checkpoints;
+use meanpath_markov::Classes;
+use meanpath_sa::{Schedule, Settings, spaced_checkpoints};
 
 use crate::memo::Memo;
 use crate::process::{Noise, Process, Runner, Track};
@@ -35,8 +36,8 @@ pub(crate) struct Pilot<'a> {
     pub(crate) runner: Option<&'a dyn Runner>,
     /// The work of one step.
     pub(crate) work: f64,
-    /// The mean number of steps before a closed class catches a run.
-    pub(crate) entry_time: f64,
+    /// None under synchronous sampling too.
+    pub(crate) chain: Option<&'a Classes>,
     pub(crate) known: &'a Samples,
 }
 
@@ -45,6 +46,8 @@ pub(crate) struct Pilot<'a> {
 pub(crate) struct Samples {
     steepness: Memo<Vec<f64>, f64>,
     noise: Memo<Vec<f64>, Arc<NoiseSample>>,
+    offsets: Memo<(Vec<f64>, Settings, u64), Option<Vec<f64>>>,
+    mixing_time: OnceLock<f64>,
 }
 
 /// The increments at fixed weights.
@@ -82,6 +85,23 @@ impl Flight {
 }
 
 impl Pilot<'_> {
+    /// The mean number of steps before a closed class catches a run.
+    pub(super) fn entry_time(&self) -> f64 {
+        self.chain.map_or(0.0, |chain| chain.entry_time)
+    }
+
+    /// The steps in which the slowest closed class forgets where it was, as far as that is known.
+    pub(super) fn mixing_time(&self) -> f64 {
+        let closed = self.chain.iter().flat_map(|chain| &chain.closed);
+        let longest = || closed.filter_map(|class| class.relaxation_time()).fold(1.0, f64::max);
+        *self.known.mixing_time.get_or_init(longest)
+    }
+
+    /// The steps in which the chain forgets its start.
+    pub(super) fn forgetting_time(&self) -> f64 {
+        self.entry_time() + self.mixing_time() - 1.0
+    }
+
     /// Runs for as long as the mean ODE would mislead, and no longer than `most_steps`.
     pub(super) fn fly(
         &self,
@@ -130,7 +150,7 @@ impl Pilot<'_> {
         if steps.count_locally() || matches!(process.noise, Noise::Exploring { .. }) {
             wanted = wanted.max(STEPS_PER_WEIGHT * steps.dimension() as f64);
         }
-        wanted.max((8.0 * self.entry_time).min(FALLING_STEPS)).ceil()
+        wanted.max((8.0 * self.forgetting_time()).min(FALLING_STEPS)).ceil()
     }
 
     /// The mean slope of H along its own direction, near the first weights.
@@ -158,6 +178,40 @@ impl Pilot<'_> {
                 sum += vector::distance(&here, &there) / nudge;
             });
             Ok(if sum.is_finite() { sum / SAMPLES as f64 } else { f64::MAX })
+        })
+    }
+
+    /// How far the main weights are from x on average, in runs from x with `count` steps of one size.
+    /// None if that is lost in their scatter, or too much work.
+    pub(super) fn mean_offset(
+        &self,
+        x: &[f64],
+        step: f64,
+        count: u64,
+        request: &Request<'_>,
+    ) -> Result<Option<Vec<f64>>, Error> {
+        const STANDARD_ERRORS: f64 = 3.0;
+        let (runs, budget) = (RUNS[0], request.budget());
+        let work = runs * count as f64 * self.work;
+        let Some(runner) = self.runner.filter(|_| work <= MOST_WORK / 10.0) else {
+            return Ok(None);
+        };
+        let step = Schedule::constant(step)?;
+        let settings = Settings { step, average: true, initial: None, ..request.settings.clone() };
+        self.known.offsets.get((x.to_vec(), settings.clone(), count), || {
+            budget.afford(work)?;
+            let tracks = runner.tracks(&settings, x, runs as usize, &[count], &|_| 0.0, budget)?;
+            let mut mean = vec![0.0; tracks[0].reported.len()];
+            for track in &tracks {
+                vector::add_scaled(&mut mean, runs.recip(), &track.reported);
+            }
+            let squares =
+                tracks.iter().map(|track| vector::distance(&track.reported, &mean).powi(2));
+            let standard_error = (squares.sum::<f64>() / (runs * (runs - 1.0))).sqrt();
+            let offset = vector::difference(&mean, &x[x.len() - mean.len()..]);
+            let rounding = f64::EPSILON.sqrt() * vector::norm(x);
+            Ok((vector::norm(&offset) > STANDARD_ERRORS * standard_error + rounding)
+                .then_some(offset))
         })
     }
 

@@ -74,6 +74,9 @@ pub(crate) struct ExpectedDistance {
     /// The parts of it that are left of the start, and that noise makes.
     pub(crate) bias: f64,
     pub(crate) noise: f64,
+    /// How much further out the steps could have put them by not being small. Within that, a miss
+    /// says nothing against the verdict.
+    pub(crate) leeway: f64,
     /// Whether the start has faded, and the noise has built up in every direction.
     pub(crate) is_relaxed: bool,
     pub(crate) precision: Precision,

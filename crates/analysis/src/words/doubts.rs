@@ -81,11 +81,18 @@ fn obstacle_in(process: &Process<'_>, obstacle: &Obstacle) -> String {
                     .unwrap_or_default()
             )
         }
-        Obstacle::Circling([near, far]) => {
+        Obstacle::Plateau => {
+            "the mean field is zero on a whole region, so every point there is an equilibrium".to_owned()
+        }
+        Obstacle::Detour => {
+            "a solution of the mean ODE grows 10¹²-fold and turns back, so others are too large to follow".to_owned()
+        }
+        Obstacle::Circling { distances: [near, far], is_repelled } => {
             let unstable = process.ode.rests.iter().filter(|rest| !rest.is_stable);
             let center = match unstable.clone().count() {
                 0 => "the start".to_owned(),
-                _ => format!("the unstable equilibrium {}", places(unstable)),
+                _ if *is_repelled => format!("the unstable equilibrium {}", places(unstable)),
+                _ => format!("the equilibrium {}", places(unstable)),
             };
             // The solutions are followed only roughly.
             let roughly = |x: f64| number(format!("{x:.1e}").parse().unwrap_or(x));

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use meanpath_linalg::{Resolvent, Sparse, vector};
+use meanpath_linalg::{Matrix, Resolvent, Sparse, dense, vector};
 
 use super::stationary::{
     ELIMINATION_LIMIT, Law, Pinned, as_law, eliminate, outflow_system, stationary_law,
@@ -208,6 +208,24 @@ impl ClosedClass {
             }
         }
         period as usize
+    }
+
+    /// The largest 1/|1 − μ| over the eigenvalues μ of its matrix but the first: about the steps over
+    /// which a time average forgets. None for a class with more than 100 states.
+    pub fn relaxation_time(&self) -> Option<f64> {
+        const MOST_STATES: usize = 100;
+        let count = Some(self.states.len()).filter(|&count| count <= MOST_STATES)?;
+        let (kernel, states) = (self.kernel(|_| 1.0), self.chain.states());
+        // I − P + 1dᵀ has the eigenvalues 1 − μ, with a 1 in place of the 0.
+        let mut matrix = Matrix::identity(count, count);
+        for (i, &from) in self.states.iter().enumerate() {
+            let next = kernel.push(&vector::unit(states, from));
+            for (j, &to) in self.states.iter().enumerate() {
+                matrix[(i, j)] += self.masses[j] - next[to];
+            }
+        }
+        let gaps = dense::eigenvalues(&matrix).ok()?.into_iter().map(|(re, im)| re.hypot(im));
+        Some(vector::min(gaps).recip())
     }
 
     /// A solver for Poisson's equation g = Pᵀg + source, where the source sums to zero. The

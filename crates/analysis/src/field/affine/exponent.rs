@@ -113,7 +113,8 @@ impl Estimate {
         let exponent = rates.iter().sum::<f64>() / count;
         let variance =
             rates.iter().map(|rate| (rate - exponent).powi(2)).sum::<f64>() / (count - 1.0);
-        let standard_error = (variance / count).sqrt();
+        // A gap that keeps its size still shows the rounding of each step.
+        let standard_error = (variance / count).sqrt() + f64::EPSILON;
         // Noise shifts the mean ODE's exponent by about the variance of one step. Where that is small,
         // the sign is known long before a sample shows it.
         let expected = mean_exponent.filter(|mean| CONFIDENCE * variance * samples < mean.abs());

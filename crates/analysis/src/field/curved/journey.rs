@@ -26,6 +26,8 @@ pub(crate) enum Ending {
     /// At another point, where it has all but stopped.
     Rest(Vec<f64>),
     Escaped,
+    /// It was far enough out to have escaped, and then turned back.
+    Returned,
     /// Still moving, through these last points, without getting anywhere.
     Circling(Vec<Vec<f64>>),
     /// Still on its way, or outside the field's domain.
@@ -34,6 +36,18 @@ pub(crate) enum Ending {
 
 /// Where the solution from `start` ends. `unit` is a length typical of the field.
 pub(crate) fn journey(
+    field: &dyn VectorField,
+    start: &[f64],
+    known: &[Vec<f64>],
+    unit: f64,
+    budget: Budget<'_>,
+) -> Result<Ending, Error> {
+    journey_up_to(ESCAPED, field, start, known, unit, budget)
+}
+
+/// The same, if a solution is followed until it is `growth` times its first size.
+pub(super) fn journey_up_to(
+    growth: f64,
     field: &dyn VectorField,
     start: &[f64],
     known: &[Vec<f64>],
@@ -57,8 +71,10 @@ pub(crate) fn journey(
         for _ in 0..STRETCH {
             if let Some(index) = known.iter().position(|point| has_reached(&walker.x, point)) {
                 return Ok(Ending::Known(index));
-            } else if vector::norm(&walker.x) > ESCAPED * size {
+            } else if vector::norm(&walker.x) > growth * size {
                 return Ok(Ending::Escaped);
+            } else if farthest > (ESCAPED * size).max(2.0 * vector::norm(&walker.x)) {
+                return Ok(Ending::Returned);
             } else if speed == 0.0 || !walker.advance(slack) {
                 break;
             }

@@ -4,6 +4,7 @@ use meanpath_linalg::{Stability, vector};
 use meanpath_ode::VectorField;
 
 use super::equilibria::{MOST, SAME, is_isolated, newton};
+use super::journey::journey_up_to;
 use super::{Ending, Equilibrium, Search, find_equilibria, journey};
 use crate::Error;
 use crate::fact::{Fact, Grounds};
@@ -116,14 +117,16 @@ impl Surveyor<'_> {
             Ending::Known(index) => Some(attracting[index]),
             Ending::Rest(point) => self.add_rest(point)?,
             Ending::Escaped => {
-                self.escape.get_or_insert_with(|| start.to_vec());
+                self.add_escape(start)?;
                 return Ok(None);
             }
             Ending::Circling(points) => {
-                self.obstacle = Some(self.circling(&points));
+                if !matches!(self.obstacle, Some(Obstacle::Circling { .. })) {
+                    self.obstacle = Some(self.circling(&points));
+                }
                 return Ok(None);
             }
-            Ending::Unfinished => None,
+            Ending::Unfinished | Ending::Returned => None,
         };
         match index {
             Some(index) if !self.found[index].equilibrium.is_near(start, 0.0) => {
@@ -135,6 +138,19 @@ impl Surveyor<'_> {
         Ok(index)
     }
 
+    /// The first solution that escapes is followed much further. If it turns back, the others may too.
+    fn add_escape(&mut self, start: &[f64]) -> Result<(), Error> {
+        const MUCH_FURTHER: f64 = 1e80;
+        if self.escape.is_some() || self.obstacle == Some(Obstacle::Detour) {
+            return Ok(());
+        }
+        match journey_up_to(MUCH_FURTHER, self.field, start, &[], self.unit, self.budget)? {
+            Ending::Returned => self.obstacle = Some(Obstacle::Detour),
+            _ => self.escape = Some(start.to_vec()),
+        }
+        Ok(())
+    }
+
     fn add_rest(&mut self, point: Vec<f64>) -> Result<Option<usize>, Error> {
         let size = vector::norm(&point) + self.unit;
         // A solution slows down long before it reaches a degenerate zero.
@@ -143,7 +159,10 @@ impl Surveyor<'_> {
         {
             Some(root) => (root, SAME * size, false),
             None if is_isolated(self.field, &point, size) => (point, 100.0 * SAME * size, true),
-            None => return Ok(None),
+            None => {
+                self.obstacle.get_or_insert(Obstacle::Plateau);
+                return Ok(None);
+            }
         };
         Ok(Some(self.add(Equilibrium::at(self.field, point, error)?, is_jump)))
     }
@@ -155,10 +174,18 @@ impl Surveyor<'_> {
                 self.found.iter().map(|found| vector::distance(x, &found.equilibrium.point));
             distances.reduce(f64::min).unwrap_or_else(|| vector::distance(x, &origin))
         };
-        Obstacle::Circling([
-            vector::min(points.iter().map(from_center)),
-            vector::max(points.iter().map(from_center)),
-        ])
+        let is_center = |found: &Found| {
+            let test = &found.equilibrium.test;
+            matches!(test.stability, Stability::Marginal)
+                && test.eigenvalues.iter().any(|&(_, im)| im != 0.0)
+        };
+        Obstacle::Circling {
+            distances: [
+                vector::min(points.iter().map(from_center)),
+                vector::max(points.iter().map(from_center)),
+            ],
+            is_repelled: !self.found.iter().any(is_center),
+        }
     }
 
     fn into_landscape(
