@@ -225,3 +225,17 @@ fn the_noise_on_the_way_into_a_class_is_not_that_of_the_class() {
         analysis(&recursion("b - x", chain, "step = 0.1, initial = [5]")).steps_to_error.unwrap();
     assert_within_a_factor(steps, 1e5 * 2_f64.ln(), 1.5);
 }
+
+#[test]
+fn an_average_that_ends_beside_the_limit_of_the_mean_ode_says_how_far() {
+    let text = file(
+        "model.builtin = 'five-state'\nsimulation.runs = 16",
+        "name = 'td', lambda = 0.8, step = 0.05, average = true",
+    );
+    let case = run(&text).remove(0);
+    let found = case.analysis.as_ref().unwrap();
+    let said = found.sentence.split("the mean about ").nth(1).expect(&found.sentence);
+    let limit_of_the_ode = limit(&analysis(&edited(&text, ", average = true", ""))).to_vec();
+    let gap = meanpath::linalg::vector::distance(simulated_mean(&case), &limit_of_the_ode);
+    assert_within_a_factor(said.split(' ').next().unwrap().parse().unwrap(), gap, 2.0);
+}

@@ -87,6 +87,13 @@ impl<'a> Whereabouts<'a> {
         }
     }
 
+    /// Whether a miss may be one of the pace alone, which is no ground against runs that are all but there.
+    fn may_be_pace(&self, expected: &ExpectedDistance) -> bool {
+        expected.precision == Precision::Rough
+            || self.median < PACE * expected.bias
+            || (self.median < PACE * expected.median && self.are_within(expected, expected.leeway))
+    }
+
     /// What it means if a prediction for the long run is off.
     pub(super) fn excuse(&self) -> Agreement {
         match self.expected {
@@ -111,13 +118,7 @@ impl<'a> Whereabouts<'a> {
                     (true, false) if expected.median > settled / 3.0 => Agreement::TooEarly,
                     (true, false) => Agreement::Inconclusive,
                     (false, _) if expected.precision == Precision::Loose => Agreement::Inconclusive,
-                    // A miss in the pace is no ground against runs that are all but there.
-                    (false, true)
-                        if expected.precision == Precision::Rough
-                            || self.median < PACE * expected.bias =>
-                    {
-                        Agreement::Inconclusive
-                    }
+                    (false, true) if self.may_be_pace(expected) => Agreement::Inconclusive,
                     (false, _) => Agreement::Differs,
                 }
             }

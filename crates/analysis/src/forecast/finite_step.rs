@@ -88,7 +88,7 @@ impl Scales {
         let mut count = 0.0;
         while count < recent {
             exponent += (count + 1.0) * drift(count);
-            count += count + 1.0;
+            count = 2.0 * count + 1.0;
         }
         let is_bent = self.has_kink || process.field.curved().is_some();
         let by_curvature = if is_bent { noise * self.steepness / self.decay } else { 0.0 };
@@ -151,11 +151,20 @@ impl Offset {
         Ok(sampled.map(|sampled| Self { sampled, sampled_step, scales, last: 0.0, average: 0.0 }))
     }
 
+    /// The size at which it settles under a constant step.
+    pub(super) fn size_at(&self, step: f64) -> f64 {
+        self.multiple_at(step) * vector::norm(&self.sampled)
+    }
+
+    fn multiple_at(&self, step: f64) -> f64 {
+        let ratio = step / self.sampled_step;
+        if self.scales.has_kink { ratio.sqrt() } else { ratio }
+    }
+
     /// Goes on from one count of steps to another, and returns the offset of the reported weights.
     pub(super) fn advance(&mut self, process: &Process<'_>, [from, to]: [f64; 2]) -> Vec<f64> {
         let schedule = process.steps.main().schedule;
-        let ratio = schedule.time_between(to, 1.0) / self.sampled_step;
-        let goal = if self.scales.has_kink { ratio.sqrt() } else { ratio };
+        let goal = self.multiple_at(schedule.time_between(to, 1.0));
         let lag = (-self.scales.decay * schedule.time_between(from, to - from)).exp();
         self.last = goal + lag * (self.last - goal);
         self.average += (1.0 - from / to) * (self.last - self.average);

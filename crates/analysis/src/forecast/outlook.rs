@@ -42,6 +42,8 @@ pub(crate) struct Settling {
     pub(crate) overflows: bool,
     /// The largest median distance on the way, over the first.
     pub(crate) overshoot: f64,
+    /// At a constant step, about how far the mean of the runs stays from the limit of the mean ODE.
+    pub(crate) offset: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +80,7 @@ pub(super) fn outlook(
 
     let points = flight.medians.iter().copied().map(Point::seen).collect();
     let scales = Scales::of(process, flight.steepness, pilot, request.budget());
-    let mut curve = Curve { points, scales, jolt: 0.0 };
+    let mut curve = Curve { points, scales, jolt: 0.0, lasting_offset: None };
     let mut precision = precision(judged, &flight, pilot);
     let overflows = flight.median_run.has_overflowed();
     let slowest = vector::max(judged.branches.iter().map(|branch| slowest_rate(&branch.process)));
@@ -104,6 +106,7 @@ pub(super) fn outlook(
         steps: curve.steps_to(settled),
         to_error: (target > level).then(|| (target, curve.steps_to(target))),
         overflows,
+        offset: curve.lasting_offset,
         overshoot: vector::max(curve.points.iter().map(|point| point.median)) / first,
     };
     let Point { median, bias, noise, .. } = curve.at(last_step);
@@ -203,6 +206,7 @@ struct Curve {
     scales: Scales,
     /// The size of one increment at the limit.
     jolt: f64,
+    lasting_offset: Option<f64>,
 }
 
 impl Curve {
@@ -276,15 +280,18 @@ impl Curve {
         }
 
         self.jolt = vector::max(courses.iter().map(|course| course.jolt)).max(0.0).sqrt();
-        let process = judged.process();
-        // An average at a constant step is measured from its own limit, offset and all.
-        let is_measured_from_rest =
-            !(process.steps.are_constant() && process.reported == Reported::Average);
-        if let ([course], true) =
-            (&mut courses[..], judged.settles() && is_measured_from_rest && self.jolt > 0.0)
-        {
+        if let ([course], true) = (&mut courses[..], judged.settles() && self.jolt > 0.0) {
+            let process = judged.process();
             let step = process.steps.main().schedule.time_between(count, 1.0);
-            course.offset = Offset::sample(process, self.scales, step, pilot, request)?;
+            let offset = Offset::sample(process, self.scales, step, pilot, request)?;
+            let is_constant = process.steps.are_constant();
+            self.lasting_offset =
+                offset.as_ref().filter(|_| is_constant).map(|offset| offset.size_at(step));
+            // An average at a constant step is measured from its own limit, offset and all.
+            if offset.is_some() && !(is_constant && process.reported == Reported::Average) {
+                course.offset = offset;
+                course.precision = course.precision.max(Precision::Rough);
+            }
         }
 
         let fluctuates = judged.judgement.verdict() == Verdict::Fluctuates;

@@ -1,6 +1,6 @@
 //! Why there is no verdict.
 
-use super::{growing_solution, place, places};
+use super::{growing_solution, place, places, roughly};
 use crate::fact::Status;
 use crate::field::{Field, Obstacle};
 use crate::forecast::Forecasts;
@@ -95,7 +95,6 @@ fn obstacle_in(process: &Process<'_>, obstacle: &Obstacle) -> String {
                 _ => format!("the equilibrium {}", places(unstable)),
             };
             // The solutions are followed only roughly.
-            let roughly = |x: f64| number(format!("{x:.1e}").parse().unwrap_or(x));
             let [near, far] = [*near, *far].map(roughly);
             let distance = if near == far { near } else { format!("{near} to {far}") };
             format!(

@@ -59,3 +59,8 @@ fn places<'a>(rests: impl Iterator<Item = &'a Rest>) -> String {
         }
     }
 }
+
+/// A number to two digits.
+fn roughly(x: f64) -> String {
+    number(format!("{x:.1e}").parse().unwrap_or(x))
+}

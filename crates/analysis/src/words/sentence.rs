@@ -2,7 +2,7 @@
 
 use meanpath_linalg::{dense, vector};
 
-use super::{doubts, growing_solution, place, places, quality, steps};
+use super::{doubts, growing_solution, place, places, quality, roughly, steps};
 use crate::fact::{Basis, Grounds};
 use crate::field::Coverage;
 use crate::forecast::{Forecasts, Law, PolicyValues, Quality};
@@ -46,7 +46,7 @@ pub(crate) fn sentence(
         (None, Some((_, Claim::Explodes))) => EXPLOSION.to_owned(),
         (None, Some((_, Claim::SeveralLimits))) => several_attractors(process),
     };
-    let remarks = [heavy_tails(judged), policies(forecasts), one_class(judged)];
+    let remarks = [offset(forecasts), heavy_tails(judged), policies(forecasts), one_class(judged)];
     let mut sentence = verdict + &pace(forecasts, request) + ".";
     for remark in remarks.into_iter().flatten() {
         sentence += &format!(" {remark}.");
@@ -170,6 +170,13 @@ fn pace(forecasts: &Forecasts, request: &Request<'_>) -> String {
         }
         _ => String::new(),
     }
+}
+
+/// How near "near" is, where the stationary mean has no closed form.
+fn offset(forecasts: &Forecasts) -> Option<String> {
+    let is_exact = forecasts.law.as_ref().is_some_and(|law| law.moments.is_some());
+    let offset = forecasts.settling?.offset.filter(|_| !is_exact)?;
+    Some(format!("Sample runs put the mean about {} away from there", roughly(offset)))
 }
 
 fn heavy_tails(judged: Judged<'_>) -> Option<String> {

@@ -24,6 +24,8 @@ struct Surveyor<'a> {
     budget: Budget<'a>,
     found: Vec<Found>,
     escape: Option<Vec<f64>>,
+    /// The last points of the first solution that kept circling.
+    orbit: Option<Vec<Vec<f64>>>,
     obstacle: Option<Obstacle>,
 }
 
@@ -57,8 +59,15 @@ pub(crate) fn survey(
 ) -> Result<Landscape, Error> {
     let first = field.chart.coordinates(start);
     let unit = unit.or(Some(vector::norm(&first)).filter(|&size| size > 0.0)).unwrap_or(1.0);
-    let mut surveyor =
-        Surveyor { field, unit, budget, found: Vec::new(), escape: None, obstacle: None };
+    let mut surveyor = Surveyor {
+        field,
+        unit,
+        budget,
+        found: Vec::new(),
+        escape: None,
+        orbit: None,
+        obstacle: None,
+    };
     let from_start = surveyor.follow(&first)?;
 
     // Around the origin, and around where the start leads, which may be far from it.
@@ -121,9 +130,7 @@ impl Surveyor<'_> {
                 return Ok(None);
             }
             Ending::Circling(points) => {
-                if !matches!(self.obstacle, Some(Obstacle::Circling { .. })) {
-                    self.obstacle = Some(self.circling(&points));
-                }
+                self.orbit.get_or_insert(points);
                 return Ok(None);
             }
             Ending::Unfinished | Ending::Returned => None,
@@ -194,6 +201,9 @@ impl Surveyor<'_> {
         from_start: Option<usize>,
         coverage: Coverage,
     ) -> Landscape {
+        if let Some(orbit) = &self.orbit {
+            self.obstacle = Some(self.circling(orbit));
+        }
         // A solution that ended at what does not attract has stalled, or has found a saddle by symmetry.
         let is_stalled = |found: &Found| {
             found.arrivals > 0
