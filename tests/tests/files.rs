@@ -241,6 +241,13 @@ fn stored_results_of_format_one_open_whole() {
     );
 }
 
+#[test]
+fn a_damaged_analysis_is_refused_and_not_taken_for_none() {
+    let damaged = edited(include_str!("stored/format-1.json"), "\"proved\"", "\"proven\"");
+    let message = Results::from_json(&damaged).unwrap_err().to_string();
+    assert!(message.contains("case 0 is damaged") && message.contains("proven"), "{message}");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(400))]
 

@@ -19,6 +19,17 @@ fn a_huge_penalty_in_one_state_leaves_the_others_their_digits() {
 }
 
 #[test]
+fn a_huge_penalty_does_not_make_the_other_states_bisimilar() {
+    let model = "model = { discount = 0.9, terminal = [], transitions = [[0, 0, 0, 1, 1], [1, 0, 1, 1, 2], [2, 0, 2, 1, -1e12]] }";
+    let found = experiment(model).bisim(None).unwrap();
+    assert_eq!(found.classes.len(), 3);
+    assert_close(&[found.metric.unwrap()[0][1]], &[10.0], 1e-6);
+
+    let endless = experiment(&edited(model, "0.9,", "0.9999999999999999,")).bisim(None).unwrap();
+    assert_says(&endless.notes.join(" "), "lower the discount");
+}
+
+#[test]
 fn huge_features_and_tiny_rewards_change_only_the_unit_of_the_limit() {
     for exploration in ["temperature = TEMPERATURE", "epsilon = 0.2"] {
         let in_units = |reward: f64, feature: f64| {

@@ -26,7 +26,7 @@ pub(crate) fn quality(quality: Quality) -> &'static str {
 /// A forecast count of steps.
 fn steps(count: f64) -> String {
     if count.is_finite() {
-        format!("about {} steps", number(count))
+        format!("about {} steps", roughly(count))
     } else {
         "over 1e100 steps".to_owned()
     }
