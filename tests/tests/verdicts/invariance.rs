@@ -55,6 +55,18 @@ fn huge_features_and_tiny_rewards_change_only_the_unit_of_the_limit() {
 }
 
 #[test]
+fn a_large_bias_leaves_the_covariance_its_digits() {
+    // The features are all but dependent. The value is from the same equations in 80 digits.
+    let problem = "features.states = [[-1, -1.000025], [0.75, 0.749925]]
+        policy.behavior = [[3.3333222222592593e-6, 0.9999966666777778], [0.6, 0.4]]
+        model = { discount = 0.9, transitions = [[0, 0, 1, 1, 0.17], [0, 1, 1, 0.3, 0.67], [0, 1, 0, 0.7, -0.59, true],
+            [1, 0, 0, 0.5, 0.72], [1, 0, 0, 0.5, -0.75], [1, 1, 0, 1, -0.65]] }";
+    let law =
+        analysis(&file(problem, "name = 'td', step = 0.011373680681598346")).constant_step.unwrap();
+    assert_close(&law.covariance.unwrap()[0], &[0.002_078_28, -0.001_387_9], 1e-6);
+}
+
+#[test]
 fn the_other_cases_of_a_file_change_nothing() {
     let noise = format!("noise = '1 + x', chain = {:?}", [[0.0625; 16]; 16]);
     let of = |steps| {

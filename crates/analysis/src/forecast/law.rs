@@ -151,15 +151,19 @@ impl Law {
             self.bias = Some(vec![0.0; limit.len()]);
             return Ok(());
         }
-        let of_main = |(bias, covariance): (Vec<f64>, Matrix)| Normal {
-            mean: vector::plus_scaled(limit, 1.0, &bias[main.clone()]),
+        // About the limit, the square of a large bias would swamp the covariance. So a first solve finds the mean.
+        let (class, law) = (affine.class(), affine.class().law());
+        let (bias, _) = affine.mean_square(steps, &rest.point).moments(step)?.under(&law);
+        let center = vector::plus_scaled(&rest.point, 1.0, &bias);
+        self.bias = Some(bias[main.clone()].to_vec());
+
+        let of_main = |(shift, covariance): (Vec<f64>, Matrix)| Normal {
+            mean: vector::plus_scaled(&center[main.clone()], 1.0, &shift[main.clone()]),
             covariance: Some(covariance.get(main.clone(), main.clone()).to_owned()),
         };
-        let (equations, class) = (affine.mean_square(steps, &rest.point), affine.class());
+        let equations = affine.mean_square(steps, &center);
         let moments = equations.moments(step)?;
-        let overall = moments.under(&class.law());
-        self.bias = Some(overall.0[main.clone()].to_vec());
-        let overall = of_main(overall);
+        let overall = of_main(moments.under(&law));
         let period = class.period() as u64;
         if period > 1 {
             let count = request.steps.min(SETTLING_PERIODS * period + request.steps % period);
@@ -178,7 +182,7 @@ impl Law {
             && steps.all_follow_main()
             && matches!(equations.test(2.0 * step), Ok((Status::Holds, _)))
         {
-            let doubled = of_main(equations.moments(2.0 * step)?.under(&class.law()));
+            let doubled = of_main(equations.moments(2.0 * step)?.under(&law));
             self.extrapolated_mean =
                 Some(vector::difference(&vector::scaled(2.0, &overall.mean), &doubled.mean));
         }

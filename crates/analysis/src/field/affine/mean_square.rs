@@ -41,7 +41,7 @@ impl Path {
     }
 }
 
-/// The equations of one class, in the directions that move and centered at the zero of the field.
+/// The equations of one class, in the directions that move and about some center.
 pub(crate) struct MeanSquare<'a> {
     affine: &'a Affine<'a>,
     operator: MomentOperator,
@@ -67,7 +67,7 @@ struct Probe {
     is_definite: bool,
 }
 
-/// The moments of the stationary law, given the state, as deviations from the zero of the field.
+/// The moments of the stationary law, given the state, as deviations from the center.
 pub(crate) struct StationaryMoments<'a> {
     equations: &'a MeanSquare<'a>,
     given_state: Vec<f64>,
@@ -336,7 +336,7 @@ impl MeanSquare<'_> {
 }
 
 impl StationaryMoments<'_> {
-    /// The mean, less the zero of the field, and the covariance of all the weights, when the state has
+    /// The mean, less the center, and the covariance of all the weights, when the state has
     /// this law. A periodic chain's law goes round, and the moments with it.
     pub(crate) fn under(&self, law: &[f64]) -> (Vec<f64>, Matrix) {
         let MeanSquare { affine, operator, .. } = self.equations;
