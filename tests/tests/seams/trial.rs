@@ -9,7 +9,7 @@ use crate::problem::{Notation, Problem};
 
 const RUNS: usize = 16;
 const STEPS: u64 = 3000;
-/// The steps of the runs that tell a wrong limit from a wrong forecast of the pace.
+/// The steps of the runs that tell a wrong verdict from a wrong forecast of the pace.
 const APPEAL: u64 = 3_000_000;
 
 #[derive(Default)]
@@ -163,9 +163,13 @@ impl Trial {
         }
         self.branches.push("growth was due".to_owned());
         let far = 1e6 * notation.weight_unit();
-        let summary =
-            simulate(learner, &settings.clone().starting_at(vector::scaled(far, direction)), STEPS);
-        if summary.diverged == 0 && summary.last.iter().all(|weights| vector::norm(weights) < far) {
+        let from_far = settings.clone().starting_at(vector::scaled(far, direction));
+        let none_grows = |steps: u64| {
+            let summary = simulate(learner, &from_far, steps);
+            summary.diverged == 0 && summary.last.iter().all(|weights| vector::norm(weights) < far)
+        };
+        // Large first steps can shrink the runs by more than the mean ODE soon makes up.
+        if none_grows(STEPS) && none_grows(APPEAL) {
             self.blame(analysis, "no run grows along the growing solution");
         }
     }
