@@ -46,10 +46,11 @@ pub(crate) fn fault(results: &Results) -> Option<String> {
         case.analysis.as_ref().is_some_and(|analysis| analysis.basis == Some(Basis::Proved))
             && case.comparisons.iter().any(|comparison| comparison.contradicts_verdict)
     };
-    let first = results.cases.iter().position(is_faulty)?;
-    let more = match results.cases.iter().filter(|case| is_faulty(case)).count() {
-        1 => String::new(),
-        count => format!(" and in {} more", count - 1),
+    let mut faulty = results.cases.iter().enumerate().filter(|(_, case)| is_faulty(case));
+    let (first, _) = faulty.next()?;
+    let more = match faulty.count() {
+        0 => String::new(),
+        count => format!(" and in {count} more"),
     };
     Some(format!("This is a fault in meanpath: the runs contradict a proof in case {first}{more}."))
 }

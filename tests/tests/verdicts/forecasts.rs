@@ -13,6 +13,15 @@ fn assert_within_a_factor(found: f64, expected: f64, factor: f64) {
     );
 }
 
+/// The median distance of some runs from the limit, after these rising numbers of steps.
+fn median_distances(text: &str, runs: usize, checkpoints: &[f64]) -> Vec<f64> {
+    let checkpoints: Vec<u64> = checkpoints.iter().map(|&steps| steps as u64).collect();
+    let steps = checkpoints.last().unwrap();
+    let simulation = format!("runs = {runs}, steps = {steps}, checkpoints = {checkpoints:?}");
+    let case = run(&format!("{text}simulation = {{ {simulation} }}")).remove(0);
+    case.simulation.unwrap().errors["distance"].median.clone()
+}
+
 fn steps_to_settle(text: &str) -> f64 {
     analysis(text).steps_to_settle.unwrap()
 }
@@ -53,11 +62,7 @@ fn the_runs_settle_when_they_are_forecast_to() {
     ] {
         let forecast = steps_to_settle(&text);
         let [early, late] = [forecast / 2.0, forecast * 2.0].map(f64::round);
-        let simulation = format!(
-            "simulation = {{ runs = 101, steps = {late}, checkpoints = [0, {early}, {late}] }}"
-        );
-        let case = run(&(text.clone() + &simulation)).remove(0);
-        let median = &case.simulation.unwrap().errors["distance"].median;
+        let median = median_distances(&text, 101, &[0.0, early, late]);
         assert!(
             median[1] > median[0] / 10.0 && median[2] < median[0] / 10.0,
             "{median:?} around {forecast} in {text}"
@@ -206,11 +211,7 @@ fn the_offset_that_a_finite_step_leaves_is_part_of_the_forecast() {
     ] {
         let (error, forecast) = analysis(&text).steps_to_error.unwrap();
         let [early, late] = [forecast / 3.0, forecast * 3.0].map(f64::round);
-        let simulation = format!(
-            "simulation = {{ runs = 31, steps = {late}, checkpoints = [{early}, {late}] }}"
-        );
-        let case = run(&(text.clone() + &simulation)).remove(0);
-        let median = &case.simulation.unwrap().errors["distance"].median;
+        let median = median_distances(&text, 31, &[early, late]);
         assert!(
             median[0] > error && error > median[1],
             "{median:?} around {error} after {forecast} in {text}"

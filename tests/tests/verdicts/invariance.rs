@@ -20,7 +20,8 @@ fn a_huge_penalty_in_one_state_leaves_the_others_their_digits() {
 
 #[test]
 fn a_huge_penalty_does_not_make_the_other_states_bisimilar() {
-    let model = "model = { discount = 0.9, terminal = [], transitions = [[0, 0, 0, 1, 1], [1, 0, 1, 1, 2], [2, 0, 2, 1, -1e12]] }";
+    let model = "model = { discount = 0.9, terminal = [], transitions = [
+        [0, 0, 0, 1, 1], [1, 0, 1, 1, 2], [2, 0, 2, 1, -1e12]] }";
     let found = experiment(model).bisim(None).unwrap();
     assert_eq!(found.classes.len(), 3);
     assert_close(&[found.metric.unwrap()[0][1]], &[10.0], 1e-6);

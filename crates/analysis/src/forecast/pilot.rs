@@ -36,7 +36,7 @@ pub(crate) struct Pilot<'a> {
     pub(crate) runner: Option<&'a dyn Runner>,
     /// The work of one step.
     pub(crate) work: f64,
-    /// None under synchronous sampling too.
+    /// The closed classes of the sampled chain; none for a bare mean field or synchronous sampling.
     pub(crate) chain: Option<&'a Classes>,
     pub(crate) known: &'a Samples,
 }
