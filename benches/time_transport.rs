@@ -8,7 +8,7 @@ use meanpath::metrics::transport;
 
 #[expect(clippy::print_stdout, reason = "this is a program")]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let array = read_array(std::env::args().nth(1).ok_or("name an .npy file")?.as_ref(), None)?;
+    let array = read_array(&std::env::args().nth(1).ok_or("name an .npy file")?)?;
     let &[rows, columns] = array.shape() else { return Err("the costs are a matrix".into()) };
     let costs: Vec<f64> = (0..rows * columns).map(|position| array.get(position as u64)).collect();
     let began = Instant::now();

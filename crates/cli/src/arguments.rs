@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, Args, Parser, Subcommand};
-use meanpath::experiment::{Error, ModelOptions, Source};
+use meanpath::experiment::{Error, ModelOptions, Source, VERSION};
+use meanpath::formats::{self, Axes};
 
 const AFTER_HELP: &str = "\
 To begin:
@@ -13,7 +14,7 @@ MEANPATH_SIMD=scalar|avx2|avx512|neon forces a code path; the results stay the s
 
 /// Will this learning rule converge, to what, and how fast?
 #[derive(Parser)]
-#[command(name = "meanpath", version, after_help = AFTER_HELP)]
+#[command(name = "meanpath", version = VERSION, after_help = AFTER_HELP)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -33,7 +34,7 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Check, simulate, and write a report that sets one against the other
+    /// Check, simulate, and write a report that sets one against the other; resumes if interrupted
     Run {
         #[command(flatten)]
         input: Input,
@@ -85,7 +86,7 @@ pub(crate) struct ModelInput {
     #[command(flatten)]
     input: Input,
 
-    /// The discount, when FILE is a model (.csv, .tsv, .json or .npz) and not an experiment
+    /// The discount, when FILE is a model (a table, .json or .npz) and not an experiment
     #[arg(long)]
     discount: Option<f64>,
 
@@ -94,7 +95,7 @@ pub(crate) struct ModelInput {
     start: Option<String>,
 
     /// The order of a model's axes, if their lengths leave it open
-    #[arg(long, value_parser = ["state-first", "action-first"], requires = "discount")]
+    #[arg(long, value_parser = Axes::NAMED.map(|(name, _)| name), requires = "discount")]
     axes: Option<String>,
 
     /// Which model to take from a table with an idoutcome column
@@ -122,10 +123,7 @@ impl Input {
     }
 
     fn model_file(&self) -> Option<&Path> {
-        self.file.as_deref().filter(|file| {
-            ["csv", "tsv", "txt", "json", "npz", "npy"]
-                .contains(&meanpath::formats::extension(file).as_str())
-        })
+        self.file.as_deref().filter(|file| formats::Input::from(file).format().is_some())
     }
 }
 

@@ -2,20 +2,19 @@
 
 mod arguments;
 mod bars;
+mod signals;
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Mutex;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Input};
 use bars::Bars;
 use clap::Parser;
 use meanpath::experiment::{self, BUNDLED, Control, Experiment, Results, Source};
 use meanpath::report::{self, Folder, Report, text};
+use signals::undisturbed;
 use tracing::Level;
-
-/// Held while files are written, so that Ctrl-C waits until they are all in place.
-static SAVING: Mutex<()> = Mutex::new(());
 
 /// A message, and the exit status that goes with it.
 struct Failure(String, u8);
@@ -34,7 +33,9 @@ impl From<experiment::Error> for Failure {
 
 impl From<report::Error> for Failure {
     fn from(error: report::Error) -> Self {
-        Self(error.to_string(), if matches!(error, report::Error::Occupied(_)) { 2 } else { 1 })
+        use report::Error::{InUse, Occupied, Unwritable};
+        let is_bad_folder = matches!(error, Occupied(_) | InUse(_) | Unwritable { .. });
+        Self(error.to_string(), if is_bad_folder { 2 } else { 1 })
     }
 }
 
@@ -58,48 +59,42 @@ fn set_up(arguments: &Arguments) -> Result<(), Failure> {
         .with_max_level(level)
         .with_timer(tracing_subscriber::fmt::time::uptime())
         .with_writer(io::stderr)
+        .log_internal_errors(false)
         .init();
     rayon::ThreadPoolBuilder::new()
         .num_threads(arguments.threads.unwrap_or(0).into())
         .build_global()
         .map_err(Failure::other)?;
-    let stop = || {
-        let _saved = SAVING.lock();
-        tell("\ninterrupted");
-        std::process::exit(1);
-    };
-    ctrlc::set_handler(stop).map_err(Failure::other)
+    signals::watch().map_err(Failure::other)
 }
 
 fn perform(arguments: &Arguments) -> Result<(), Failure> {
     let json = arguments.json;
     match &arguments.command {
         Command::Check(input) => {
-            show(json, &execute(&input.source()?, experiment::Command::Check)?, text::results)
+            let results = execute(&read(input)?, experiment::Command::Check, None)?;
+            show(json, &results, text::results)
         }
         Command::Simulate(input) => {
-            show(json, &execute(&input.source()?, experiment::Command::Simulate)?, text::results)
+            let results = execute(&read(input)?, experiment::Command::Simulate, None)?;
+            show(json, &results, text::results)
         }
         Command::Run { input, out } => {
-            let folder = out.clone().unwrap_or_else(|| input.default_folder());
-            // Better to learn of a file in the way before the simulation than after it.
-            Folder::open(&folder, &Report::FILES)?;
-            let results = execute(&input.source()?, experiment::Command::Run)?;
-            let saved = Report::new(&results).and_then(|report| saving(|| report.save(&folder)));
-            show(json, &results, text::results)?;
-            saved?;
-            tell(&format!("\nThe report is {}", folder.join(Report::FILES[0]).display()));
-            Ok(())
+            run(input, &out.clone().unwrap_or_else(|| input.default_folder()), json)
         }
         Command::Inspect(input) => {
             show(json, &Experiment::new(&input.source()?)?.inspect()?, text::inspection)
         }
         Command::Bisim { input, radius, out } => {
-            let found = Experiment::new(&input.source()?)?.bisim(*radius)?;
+            let experiment = Experiment::new(&input.source()?)?;
+            let open =
+                |path: &PathBuf| undisturbed(|| Folder::open(path, &report::BISIMULATION_FILES));
+            let folder = out.as_ref().map(open).transpose()?;
+            let found = experiment.bisim(*radius)?;
+            let saved =
+                folder.map(|folder| undisturbed(|| report::save_bisimulation_in(&found, folder)));
             show(json, &found, text::bisimulation)?;
-            Ok(out
-                .iter()
-                .try_for_each(|folder| saving(|| report::save_bisimulation(&found, folder)))?)
+            Ok(saved.unwrap_or(Ok(()))?)
         }
         Command::Example { name: Some(name) } => {
             let source = Source::bundled(name)?;
@@ -122,15 +117,32 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
     }
 }
 
-fn execute(source: &Source, command: experiment::Command) -> Result<Results, experiment::Error> {
-    let experiment = Experiment::new(source)?;
-    tracing::info!(cases = experiment.case_count(), "read the experiment");
-    experiment.execute(command, &Control::new(&Bars::new())?)
+fn run(input: &Input, out: &Path, json: bool) -> Result<(), Failure> {
+    let experiment = read(input)?;
+    experiment.check_ready(experiment::Command::Run)?;
+    let mut folder = undisturbed(|| Folder::open(out, &Report::FILES))?;
+    let results = execute(&experiment, experiment::Command::Run, Some(&folder.journal()))?;
+    let saved = Report::new(&results).and_then(|report| undisturbed(|| report.save_in(folder)));
+    show(json, &results, text::results)?;
+    saved?;
+    tell(&format!("\nThe report is {}", out.join(Report::FILES[0]).display()));
+    Ok(())
 }
 
-fn saving<T>(save: impl FnOnce() -> T) -> T {
-    let _saving = SAVING.lock();
-    save()
+fn read(input: &Input) -> Result<Experiment, experiment::Error> {
+    let experiment = Experiment::new(&input.source()?)?;
+    tracing::info!(cases = experiment.case_count(), "read the experiment");
+    Ok(experiment)
+}
+
+fn execute(
+    experiment: &Experiment,
+    command: experiment::Command,
+    journal: Option<&Path>,
+) -> Result<Results, experiment::Error> {
+    let bars = Bars::new();
+    let control = Control::new(&bars)?;
+    experiment.execute(command, &journal.map_or(control, |journal| control.resuming(journal)))
 }
 
 /// Prints a result. A reader that has gone away, as `head` does, is no failure.
@@ -156,5 +168,5 @@ fn show<T: serde::Serialize>(
 
 /// Writes a line to standard error. If that fails too, there is nobody left to tell.
 fn tell(message: &str) {
-    writeln!(io::stderr(), "{message}").ok();
+    writeln!(io::stderr(), "{}", text::printable_lines(message)).ok();
 }

@@ -1,10 +1,12 @@
 //! The program as a process: its statuses, its streams, its files, and the examples of the manual.
 #![cfg(test)]
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::time::Instant;
 
 const SMALL: &str = "model.builtin = 'five-state'\nalgorithm = [{ name = 'gtd', lambda = 0.5, step = 0.01 }]\nsimulation = { runs = 50, steps = 500 }";
 
@@ -29,6 +31,21 @@ fn folder_with(experiment: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("x.toml"), experiment).unwrap();
     folder
+}
+
+/// Every entry of a folder, with the bytes of the files.
+fn contents(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    entries
+        .map(|entry| {
+            (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap_or_default())
+        })
+        .collect()
+}
+
+#[cfg(unix)]
+fn signal(process: &std::process::Child, name: &str) {
+    succeeds(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]));
 }
 
 #[test]
@@ -91,6 +108,9 @@ fn ctrl_c_a_closed_pipe_and_a_full_disk_end_cleanly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     succeeds(program(folder.path(), "check x.toml").stdout(writer));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    succeeds(program(folder.path(), "check x.toml -v").stderr(writer));
     let mut full = program(folder.path(), "check x.toml");
     full.stdout(fs::File::create("/dev/full").unwrap());
     assert!(matches!(fails(full), (1, message) if message.contains("cannot write")));
@@ -100,12 +120,104 @@ fn ctrl_c_a_closed_pipe_and_a_full_disk_end_cleanly() {
         program(folder.path(), "run x.toml -v").stderr(Stdio::piped()).spawn().unwrap();
     let mut log = BufReader::new(endless.stderr.take().unwrap()).lines().map(Result::unwrap);
     assert!(log.any(|line| line.contains("simulating")));
-    succeeds(Command::new("sh").args(["-c", &format!("kill -INT {}", endless.id())]));
+    let (status, message) = fails(program(folder.path(), "run x.toml"));
+    assert!(status == 2 && message.contains("in use"), "{message}");
+    signal(&endless, "INT");
     assert_eq!(
         (log.last().as_deref(), endless.wait().unwrap().code()),
         (Some("interrupted"), Some(1))
     );
     assert_eq!(stored(), before);
+
+    // The run would not end, so the refusal comes before it.
+    let (status, message) = fails(program(folder.path(), "run x.toml --out /proc/results"));
+    assert!(status == 2 && message.contains("cannot write in /proc/results"), "{message}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_run_that_is_killed_at_any_moment_leaves_old_or_new_results_and_the_next_one_finishes() {
+    let new = SMALL
+        .replace("0.01", "[0.01, 0.02]")
+        .replace("steps = 500", "steps = 20_000, keep_weights = true");
+    let folder = folder_with(SMALL);
+    fs::write(folder.path().join("y.toml"), new).unwrap();
+    let results_of = |arguments: &str, out: &str| {
+        succeeds(&mut program(folder.path(), &format!("run {arguments} --out {out}")));
+        contents(&folder.path().join(out))
+    };
+    let old = results_of("x.toml", "old");
+    let began = Instant::now();
+    let new = results_of("y.toml", "new");
+    let whole = began.elapsed();
+
+    const MOMENTS: u32 = 18;
+    for moment in 0..MOMENTS {
+        let out = folder.path().join(moment.to_string());
+        fs::create_dir(&out).unwrap();
+        old.iter().for_each(|(name, bytes)| fs::write(out.join(name), bytes).unwrap());
+        let mut run = program(folder.path(), &format!("run y.toml --out {moment}"));
+        let mut run = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        // Saving comes last, so the moments crowd toward the end.
+        std::thread::sleep(whole.mul_f64((f64::from(moment) / f64::from(MOMENTS - 2)).sqrt()));
+        signal(&run, ["KILL", "TERM", "INT"][moment as usize % 3]);
+        run.wait().unwrap();
+
+        let loaded = meanpath::report::load(&out).unwrap();
+        let expected = if loaded.cases.len() == 1 { &old } else { &new };
+        assert!(
+            contents(&out).iter().filter(|(name, _)| !name.starts_with(".meanpath-")).eq(expected),
+            "{moment}"
+        );
+        assert!(results_of("y.toml", &moment.to_string()) == new, "{moment}");
+    }
+}
+
+#[test]
+fn two_runs_into_one_folder_never_mix() {
+    let folder = folder_with(SMALL);
+    fs::write(folder.path().join("y.toml"), SMALL.replace("gtd", "tdc")).unwrap();
+    let alone = ["x", "y"].map(|name| {
+        succeeds(&mut program(folder.path(), &format!("run {name}.toml")));
+        contents(&folder.path().join(format!("{name}-results")))
+    });
+    for _ in 0..5 {
+        let both = ["x", "y"].map(|name| {
+            let mut run = program(folder.path(), &format!("run {name}.toml --out both"));
+            run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+        });
+        let statuses = both.map(|mut run| run.wait().unwrap().code().unwrap());
+        let found = contents(&folder.path().join("both"));
+        assert!((0..2).any(|run| statuses[run] == 0 && found == alone[run]), "{statuses:?}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn after_sigterm_the_same_command_keeps_the_finished_runs() {
+    let slow = "model.builtin = 'gordon'\nalgorithm = [{ name = 'sarsa', exploration.epsilon = 0.1, step.scale = 1 }]
+                simulation = { runs = 24, steps = 200_000 }";
+    let folder = folder_with(slow);
+    succeeds(&mut program(folder.path(), "run x.toml --out whole"));
+    let mut run =
+        program(folder.path(), "run x.toml --threads 1").stderr(Stdio::null()).spawn().unwrap();
+    let kept = || {
+        let journal = fs::read_dir(folder.path().join("x-results/.meanpath-unfinished"))
+            .ok()?
+            .next()?
+            .ok()?;
+        Some(fs::read_dir(journal.path().join("runs-0")).ok()?.count())
+    };
+    while kept() < Some(2) {
+        assert_eq!(run.try_wait().unwrap(), None, "the run kept nothing");
+        std::thread::yield_now();
+    }
+    signal(&run, "TERM");
+    assert_eq!(run.wait().unwrap().code(), Some(1));
+
+    let log = program(folder.path(), "run x.toml -v").output().unwrap().stderr;
+    assert!(String::from_utf8_lossy(&log).contains("resuming with finished runs"));
+    assert!(contents(&folder.path().join("x-results")) == contents(&folder.path().join("whole")));
 }
 
 /// In the manual, a block whose fence names a file is saved under

@@ -1,10 +1,8 @@
-use meanpath_formats::Labels;
-use meanpath_markov::Mdp;
 use meanpath_sa::rule::{Rule, Setting};
 use meanpath_sa::{Exploration, algorithms};
 
 use crate::Error;
-use crate::file::{Entry, Table, custom_rule};
+use crate::file::{Entry, Model, Table, custom_rule};
 
 type Recipe = dyn Fn(&Options<'_>) -> Result<Rule, Error> + Send + Sync;
 
@@ -103,7 +101,7 @@ impl Algorithms {
 /// The settings of one case, as an algorithm reads them. A key that is never asked for is an error.
 pub struct Options<'a> {
     pub(crate) table: &'a Table<'a>,
-    pub(crate) mdp: &'a Mdp,
+    pub(crate) model: &'a Model,
 }
 
 impl Options<'_> {
@@ -149,14 +147,11 @@ impl Options<'_> {
         range: &str,
         is_small_enough: impl Fn(f64) -> bool,
     ) -> Result<Setting, Error> {
-        let values = entry.vector(
-            Labels { count: self.mdp.states(), names: &self.mdp.names().states },
-            "state",
-        )?;
+        let values = entry.vector(self.model.states())?;
         match values.iter().position(|&value| value < 0.0 || !is_small_enough(value)) {
             Some(state) => Err(entry.error(format!(
                 "the value for {} must be {range}, not {}",
-                self.mdp.names().state(state),
+                self.model.mdp.names().state(state),
                 values[state]
             ))),
             None => Ok(values.into()),

@@ -1,10 +1,10 @@
-use meanpath_markov::Draft;
+use meanpath_markov::{Draft, Start};
 use meanpath_metrics::{Metric, Partition};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use crate::error::check_memory;
-use crate::{Error, Experiment, FORMAT};
+use crate::{Control, Error, Experiment, FORMAT};
 
 /// What `bisim` finds about a model.
 #[skip_serializing_none]
@@ -36,6 +36,15 @@ impl Experiment {
     /// The bisimulation classes and metric of the model; in a sweep, of the first. With a `radius`,
     /// also merges the states that are that near.
     pub fn bisim(&self, radius: Option<f64>) -> Result<Bisimulation, Error> {
+        self.bisim_under(radius, &Control::new(&())?)
+    }
+
+    /// The same, under the caller's control.
+    pub fn bisim_under(
+        &self,
+        radius: Option<f64>,
+        control: &Control<'_>,
+    ) -> Result<Bisimulation, Error> {
         let (mdp, mut notes) = (self.first_task()?.mdp(), self.notes.clone());
         // The distances that the smallest reward makes should have their digits too.
         let rewards = mdp.all_outcomes().iter().map(|outcome| outcome.reward.abs());
@@ -43,8 +52,11 @@ impl Experiment {
         let fits = check_memory(30.0 * (mdp.states() as f64).powi(2), || {
             format!("the metric of {} states", mdp.states())
         });
-        let metric =
-            fits.and_then(|()| Metric::new(mdp, 1e-9 * size).map_err(|error| error.to_string()));
+        let metric = fits.and_then(|()| {
+            Metric::unless(mdp, 1e-9 * size, &|| control.go_on().is_err())
+                .map_err(|error| error.to_string())
+        });
+        control.go_on()?;
         let aggregation = radius
             .map(|radius| metric.clone()?.aggregate(mdp, radius).map_err(|error| error.to_string()))
             .transpose()
@@ -52,6 +64,11 @@ impl Experiment {
         let metric =
             metric.inspect_err(|reason| notes.push(format!("Skipped the metric: {reason}."))).ok();
         let exact = Partition::bisimulation(mdp);
+        let blocks = aggregation.as_ref().map_or(&exact, |aggregation| &aggregation.partition);
+        let mut quotient = blocks.quotient(mdp).map_err(Error::failed)?;
+        if self.no_start.is_some() {
+            quotient.start = Start::Unknown;
+        }
         Ok(Bisimulation {
             format: FORMAT,
             state_names: Some(mdp.names().states.clone()).filter(|names| !names.is_empty()),
@@ -63,10 +80,7 @@ impl Experiment {
                 .as_ref()
                 .map(|aggregation| aggregation.value_error_bound),
             notes,
-            quotient: aggregation
-                .map_or(exact, |aggregation| aggregation.partition)
-                .quotient(mdp)
-                .map_err(Error::failed)?,
+            quotient,
         })
     }
 }

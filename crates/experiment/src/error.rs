@@ -2,6 +2,7 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use meanpath_formats::shortened;
 
 use crate::Source;
 
@@ -68,13 +69,19 @@ pub struct InputError {
 
 /// What to add to a message about a name that is not one of the `known`.
 pub(crate) fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_SHOWN: usize = 30;
     let known: Vec<&str> = known.into_iter().collect();
-    let distance = |other: &str| strsim::damerau_levenshtein(&name.to_lowercase(), other);
+    let name = shortened(name).to_lowercase();
+    let distance = |other: &str| strsim::osa_distance(&name, &shortened(other).to_lowercase());
     match known.iter().min_by_key(|other| distance(other)) {
         Some(nearest) if distance(nearest) <= 1 + name.len() / 4 => {
-            format!("did you mean `{nearest}`?")
+            format!("did you mean `{}`?", shortened(nearest))
         }
-        Some(nearest) => format!("the nearest is `{nearest}`, of {}", known.join(", ")),
+        Some(_) => {
+            let shown: Vec<String> = known.iter().take(MOST_SHOWN).map(shortened).collect();
+            let more = if known.len() > MOST_SHOWN { ", …" } else { "" };
+            format!("there are {}{more}", shown.join(", "))
+        }
         None => "there are none".to_owned(),
     }
 }

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use meanpath_sa::{Ensemble, Settings, Task};
 use toml::de::DeTable;
@@ -6,7 +6,7 @@ use toml::de::DeTable;
 use crate::error::check_memory;
 use crate::file::{self, Algorithm, Context, Effort, Entry, MAX_CASES, Parameters, Swept, Table};
 use crate::subject::{Instance, Subject};
-use crate::{Algorithms, Error, Source};
+use crate::{Algorithms, Error, Source, VERSION};
 
 /// An experiment that has been read and checked, with its sweeps expanded into cases.
 pub struct Experiment {
@@ -16,10 +16,20 @@ pub struct Experiment {
     pub(crate) task: Option<Task>,
     pub(crate) groups: Vec<Group>,
     pub(crate) cases: Vec<Plan>,
+    /// The cases, times their draws.
+    pub(crate) analysis_count: usize,
+    /// The size of the largest model.
+    pub(crate) most_outcomes: usize,
     pub(crate) ensemble: Ensemble,
     pub(crate) effort: Effort,
     /// Why the ensemble cannot be run, which does not concern `check`.
     pub(crate) too_large: Option<Error>,
+    /// Why there are no runs to speak of, if a model does not say where they start.
+    pub(crate) no_start: Option<Error>,
+    /// The files that it was read from, as the text names them.
+    pub(crate) files: BTreeSet<String>,
+    /// Changes with the text, with all that was read for it, and with the version of meanpath.
+    pub(crate) fingerprint: u64,
 }
 
 /// Cases that differ only in their settings. They share their analysis, samples and traces.
@@ -68,9 +78,21 @@ impl Experiment {
 
         let (ensemble, effort) =
             (file::read_ensemble(simulation.as_ref())?, file::read_effort(analysis.as_ref())?);
-        let (notes, groups, cases) = Default::default();
-        let mut experiment =
-            Self { title, notes, task: None, groups, cases, ensemble, effort, too_large: None };
+        let mut experiment = Self {
+            title,
+            notes: Vec::new(),
+            task: None,
+            groups: Vec::new(),
+            cases: Vec::new(),
+            analysis_count: 0,
+            most_outcomes: 0,
+            ensemble,
+            effort,
+            too_large: None,
+            no_start: None,
+            files: BTreeSet::new(),
+            fingerprint: 0,
+        };
         match (&recursion, &model, features.as_ref().or(policy.as_ref())) {
             (None, Some(model), _) => experiment.add_models(
                 model,
@@ -93,10 +115,20 @@ impl Experiment {
             }
             (None, None, _) => return Err(root.error("there is no [model], and no [recursion]")),
         }
+        for Group { subject, cases } in &experiment.groups {
+            experiment.analysis_count += cases.len() * subject.draws();
+            experiment.most_outcomes = experiment.most_outcomes.max(subject.size());
+        }
         experiment.too_large = experiment
             .check_size()
             .err()
             .map(|message| simulation.as_ref().unwrap_or(&root).error_at("runs", message));
+        let mut intake = context.intake.take();
+        intake.digest_text(VERSION);
+        intake.digest_text(&source.text);
+        experiment.fingerprint = intake.fingerprint();
+        experiment.notes = intake.notes.into_iter().collect();
+        experiment.files = intake.files;
         Ok(experiment)
     }
 
@@ -110,14 +142,13 @@ impl Experiment {
     ) -> Result<(), Error> {
         let models = table.sweep(1, file::read_model)?;
         for Swept { value: model, parameters } in &models {
-            self.notes.extend(
-                model
-                    .notes
-                    .iter()
-                    .filter(|note| !self.notes.contains(note))
-                    .cloned()
-                    .collect::<Vec<_>>(),
-            );
+            if !model.has_start {
+                self.no_start = Some(table.error_at(
+                    "start",
+                    "the model does not say where episodes begin. Give a state or a distribution as `start`, \
+                     or save a Gymnasium file as {\"P\": …, \"initial_state_distrib\": …}",
+                ));
+            }
             let tasks = sweep_if_present(policy, models.len(), |policy| {
                 file::read_task(policy, model, table)
             })?;
@@ -134,7 +165,7 @@ impl Experiment {
             for (task, set) in problems.iter().map(|&(task, set)| (&tasks[task], &sets[set])) {
                 let shared = [parameters, &task.parameters, &set.parameters];
                 let read = |table: &Table<'_>| {
-                    file::read_algorithm(table, algorithms, &task.value, &set.value)
+                    file::read_algorithm(table, algorithms, model, &task.value, &set.value)
                 };
                 self.add_cases(tables, &shared, models.len() * problems.len(), read)?;
             }
@@ -165,6 +196,8 @@ impl Experiment {
                 let (group, instance) = match known.entry(subject.identity()) {
                     std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
                     std::collections::hash_map::Entry::Vacant(new) => {
+                        // A rule that was written in Rust is not in the text.
+                        table.context.intake.borrow_mut().digest_text(new.key());
                         let instance = subject
                             .instance(0)
                             .map_err(|error| table.error_at("sampling", error))?;
@@ -197,25 +230,35 @@ impl Experiment {
         Ok(())
     }
 
-    /// One case's runs must fit in memory, and so must every case's curves.
+    /// One case's runs must fit in memory, with what the simulator works in, and so must every case's curves.
     fn check_size(&self) -> Result<(), String> {
-        let (ensemble, weights) = (
-            &self.ensemble,
-            self.groups.iter().map(|group| group.subject.weights()).max().unwrap_or(0),
-        );
+        /// A simulator holds the features again, and a few vectors of weights for each of eight runs.
+        const BYTES_PER_FEATURE_VALUE: f64 = 32.0;
+        const BYTES_PER_WEIGHT: f64 = 200.0;
+        let ensemble = &self.ensemble;
+        let most = |of: fn(&Subject) -> usize| {
+            self.groups.iter().map(|g| of(&g.subject)).max().unwrap_or(0)
+        };
+        let weights = most(Subject::weights);
+        let working = BYTES_PER_FEATURE_VALUE * most(Subject::feature_values) as f64
+            + BYTES_PER_WEIGHT * weights as f64;
         let curves = 3.0 * 7.0 * 40.0 * ensemble.checkpoints().len() as f64;
-        let kept = ensemble.record_bytes(weights, 3)
-            - ensemble.clone().keeping_weights(false).record_bytes(weights, 3);
-        let bytes = 1.5 * ensemble.record_bytes(weights, 3)
-            + self.cases.len() as f64 * (curves + 2.0 * kept + 40.0 * weights as f64);
-        check_memory(bytes, || {
+        let record = ensemble.record_bytes(weights, 3);
+        let kept = record - ensemble.clone().keeping_weights(false).record_bytes(weights, 3);
+        let of_cases = self.cases.len() as f64 * (curves + 2.0 * kept + 40.0 * weights as f64);
+        check_memory(working + 1.5 * record + of_cases, || {
             format!(
-                "{} runs with {} checkpoints, for {} cases,",
+                "{} runs of {weights} weights with {} checkpoints, for {} cases,",
                 ensemble.runs(),
                 ensemble.checkpoints().len(),
                 self.cases.len()
             )
         })
+    }
+
+    /// A number that changes with the text, with any file that it names, and with the [`VERSION`].
+    pub fn fingerprint(&self) -> u64 {
+        self.fingerprint
     }
 
     /// The number of cases.

@@ -1,9 +1,11 @@
+use meanpath_markov::{Classes, ClosedClass};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use crate::{Error, Experiment, FORMAT};
+use crate::{Control, Error, Experiment, FORMAT};
 
 /// What `inspect` finds about a model. An undefined value is NaN, which is `null` in JSON.
+/// All that depends on the start is left out if the model has none.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -23,24 +25,25 @@ pub struct Inspection {
     /// The states that end an episode.
     pub terminal: Vec<usize>,
     /// The closed classes of the behavior chain.
-    pub closed_classes: Vec<Vec<usize>>,
+    pub closed_classes: Option<Vec<Vec<usize>>>,
     /// The states that it visits only finitely often.
-    pub transient: Vec<usize>,
+    pub transient: Option<Vec<usize>>,
     /// Its stationary law; with several classes, their laws weighted by their chances.
-    pub stationary: Vec<f64>,
+    pub stationary: Option<Vec<f64>>,
     /// Its period; with several classes, the least common multiple.
-    pub period: usize,
+    pub period: Option<usize>,
     /// The first step at which its law is within 1/4 of the stationary one in total variation.
     pub mixing_time: Option<usize>,
     /// The values of the target policy.
     pub values: Vec<f64>,
     /// Their mean at the start.
-    pub start_value: f64,
+    pub start_value: Option<f64>,
     /// The optimal values.
     pub optimal_values: Option<Vec<f64>>,
     /// Their mean at the start.
     pub optimal_start_value: Option<f64>,
-    /// All the best actions of each state.
+    /// The best actions of each state. Without a discount, it leaves out those that would let a choice
+    /// among them go on for ever.
     pub optimal_actions: Option<Vec<Vec<usize>>>,
     /// What the readers decided, and what is left out.
     pub notes: Vec<String>,
@@ -55,23 +58,47 @@ impl Experiment {
 
     /// Describes the model and its policies; in a sweep, the first of each.
     pub fn inspect(&self) -> Result<Inspection, Error> {
+        self.inspect_under(&Control::new(&())?)
+    }
+
+    /// The same, under the caller's control.
+    pub fn inspect_under(&self, control: &Control<'_>) -> Result<Inspection, Error> {
         let task = self.first_task()?;
-        let (mdp, classes, values) = (
-            task.mdp(),
-            task.classes().map_err(Error::failed)?,
-            task.values().map_err(Error::failed)?,
-        );
+        let mdp = task.mdp();
         let mut notes = self.notes.clone();
+        let values = task.values().map_err(|cause| {
+            Error::input(format!("the values overflow or lose all their digits, so the rewards or the episodes are too large: {cause}"))
+        })?;
+        control.go_on()?;
         let optimum = task
             .optimum()
             .inspect_err(|reason| notes.push(format!("There is no optimum: {reason}.")))
             .ok();
-        let (stationary, names) = (classes.time_shares(), |names: &Vec<String>| {
-            (!names.is_empty()).then(|| names.clone())
-        });
+        control.go_on()?;
+        let has_start = self.no_start.is_none();
+        let classes = has_start.then(|| task.classes()).transpose().map_err(Error::failed)?;
+        if !has_start {
+            notes.push("The model has no `start`, so all that depends on one is left out.".into());
+        }
+        control.go_on()?;
+
+        let stationary = classes.map(Classes::time_shares);
+        let closed = classes.map(|classes| &classes.closed[..]);
         let period =
-            classes.closed.iter().map(|class| class.period()).fold(1, least_common_multiple);
+            closed.map(|all| all.iter().map(ClosedClass::period).fold(1, least_common_multiple));
         let patience = (200_000_000 / mdp.all_outcomes().len().max(1)).min(100_000);
+        let mixing_time = stationary
+            .as_ref()
+            .filter(|_| period == Some(1))
+            .and_then(|law| task.chain().chain.mixing_time(law, 0.25, patience));
+        let names = |names: &Vec<String>| (!names.is_empty()).then(|| names.clone());
+        let with_terminal_values = |values: &[f64]| -> Vec<f64> {
+            values
+                .iter()
+                .enumerate()
+                .map(|(state, value)| value + mdp.terminal_value(state))
+                .collect()
+        };
         Ok(Inspection {
             format: FORMAT,
             states: mdp.states(),
@@ -80,18 +107,19 @@ impl Experiment {
             state_names: names(&mdp.names().states),
             action_names: names(&mdp.names().actions),
             terminal: (0..mdp.states()).filter(|&state| mdp.is_terminal(state)).collect(),
-            closed_classes: classes.closed.iter().map(|class| class.states().to_vec()).collect(),
-            transient: classes.transient.clone(),
-            mixing_time: (period == 1)
-                .then(|| task.chain().chain.mixing_time(&stationary, 0.25, patience))
-                .flatten(),
+            closed_classes: closed
+                .map(|all| all.iter().map(|class| class.states().to_vec()).collect()),
+            transient: classes.map(|classes| classes.transient.clone()),
             stationary,
             period,
-            start_value: mdp.start_value(values),
-            values: values.clone(),
-            optimal_values: optimum.map(|optimum| optimum.values.clone()),
-            optimal_start_value: optimum.map(|optimum| mdp.start_value(&optimum.values)),
-            optimal_actions: optimum.map(|optimum| optimum.actions.clone()),
+            mixing_time,
+            values: with_terminal_values(values),
+            start_value: has_start.then(|| mdp.start_value(values)),
+            optimal_values: optimum.map(|optimum| with_terminal_values(&optimum.values)),
+            optimal_start_value: optimum
+                .filter(|_| has_start)
+                .map(|best| mdp.start_value(&best.values)),
+            optimal_actions: optimum.map(|optimum| mdp.always_ending(&optimum.actions)),
             notes,
         })
     }

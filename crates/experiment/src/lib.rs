@@ -10,14 +10,19 @@ mod file;
 mod inspect;
 mod results;
 mod source;
+mod stored;
 mod subject;
 
 pub use algorithms::{Algorithms, Options};
 pub use bisim::Bisimulation;
 pub use bundled::{BUNDLED, Bundled};
 pub use error::{Error, InputError};
-pub use execute::{Command, Control, Job, Progress, Stage};
+pub use execute::{Command, Control, Job, Progress, Stage, Workers};
 pub use experiment::Experiment;
 pub use inspect::Inspection;
 pub use results::{Case, Coupling, Draw, ErrorCurves, FORMAT, Histogram, Results, Simulation};
 pub use source::{ModelOptions, Source};
+pub use stored::{from_cbor, to_cbor};
+
+/// The release, and after a `+` a digest of the source that was built, where that is at hand.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), env!("MEANPATH_BUILD"));

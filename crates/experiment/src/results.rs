@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use crate::Error;
-
-/// The version of the results' format.
+/// The version of the results' format, when they are one JSON object.
 pub const FORMAT: u32 = 1;
 
 /// What `check`, `simulate` and `run` find. In JSON, a key that does not apply is left out and an
@@ -24,55 +22,6 @@ pub struct Results {
     pub notes: Vec<String>,
     /// The cases, in the order of the file.
     pub cases: Vec<Case>,
-}
-
-impl Results {
-    /// The results as one JSON object.
-    pub fn to_json(&self) -> Result<String, Error> {
-        serde_json::to_string(self).map_err(Error::failed)
-    }
-
-    /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
-    pub fn from_json(json: &str) -> Result<Self, Error> {
-        // Unlike JSON, CBOR has a value for infinity.
-        fn restore_infinities(value: &mut ciborium::Value) {
-            match value {
-                ciborium::Value::Null => *value = f64::INFINITY.into(),
-                ciborium::Value::Array(items) => items.iter_mut().for_each(restore_infinities),
-                ciborium::Value::Map(entries) => {
-                    entries.iter_mut().for_each(|(_, item)| restore_infinities(item))
-                }
-                _ => {}
-            }
-        }
-        let mut value: ciborium::Value = serde_json::from_str(json).map_err(Error::input)?;
-        restore_infinities(&mut value);
-        check_analyses(&value)?;
-        match value.deserialized::<Self>().map_err(Error::input)? {
-            results if results.format == FORMAT => Ok(results),
-            results => Err(Error::input(format!(
-                "these results have format {}, and this release reads format {FORMAT}",
-                results.format
-            ))),
-        }
-    }
-}
-
-/// A case's analysis is flattened into it, and serde would take a damaged one for none at all.
-fn check_analyses(results: &ciborium::Value) -> Result<(), Error> {
-    fn field<'a>(value: &'a ciborium::Value, name: &str) -> Option<&'a ciborium::Value> {
-        let entry = value.as_map()?.iter().find(|(key, _)| key.as_text() == Some(name))?;
-        Some(&entry.1)
-    }
-    let cases = field(results, "cases").and_then(ciborium::Value::as_array);
-    for (index, case) in cases.into_iter().flatten().enumerate() {
-        if field(case, "verdict").or(field(case, "sentence")).is_some()
-            && let Err(cause) = case.deserialized::<Analysis>()
-        {
-            return Err(Error::input(format!("the analysis of case {index} is damaged: {cause}")));
-        }
-    }
-    Ok(())
 }
 
 /// One algorithm under one combination of settings.

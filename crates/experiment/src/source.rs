@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use meanpath_formats::{Array, read_text};
+use meanpath_formats::{Array, Held, read_text, shortened};
 use serde::{Deserialize, Serialize};
 
 use crate::error::suggestion;
-use crate::{BUNDLED, Error};
+use crate::{BUNDLED, Error, Experiment};
 
 /// The text of an experiment, and where its arrays are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,7 +15,8 @@ pub struct Source {
     pub(crate) text: String,
     /// What the paths in the text are relative to.
     pub(crate) folder: PathBuf,
-    pub(crate) arrays: BTreeMap<String, Array>,
+    /// What stands in for the files of these names.
+    pub(crate) held: BTreeMap<String, Arc<Held>>,
     /// Whether the user never saw the text, so that quoting it would not help.
     pub(crate) is_generated: bool,
 }
@@ -26,7 +28,7 @@ pub struct ModelOptions {
     pub discount: f64,
     /// The start state, by number or by name.
     pub start: Option<String>,
-    /// `state-first` or `action-first`.
+    /// `state-first`, `action-first` or `action-last`.
     pub axes: Option<String>,
     /// One of the models in a table.
     pub idoutcome: Option<u64>,
@@ -57,7 +59,8 @@ impl Source {
                 Ok(Self { name: format!("{name}.toml"), ..Self::inline(bundled.text) })
             }
             None => Err(Error::input(format!(
-                "there is no example `{name}`; {}",
+                "there is no example `{}`; {}",
+                shortened(name),
                 suggestion(name, BUNDLED.iter().map(|bundled| bundled.name))
             ))),
         }
@@ -85,9 +88,25 @@ impl Source {
     }
 
     /// Lets the text use this array wherever it could use a file, by writing `name` for the path.
-    pub fn with_array(mut self, name: impl Into<String>, array: Array) -> Self {
-        self.arrays.insert(name.into(), array);
+    pub fn with_array(self, name: impl Into<String>, array: Array) -> Self {
+        self.holding(name, Held::Array(array))
+    }
+
+    /// The same for an array, a frame or the bytes of a file.
+    pub fn holding(mut self, name: impl Into<String>, held: Held) -> Self {
+        self.held.insert(name.into(), Arc::new(held));
         self
+    }
+
+    /// The same, holding each file that its `experiment` was read from, so that it can be read anywhere.
+    pub fn packed(&self, experiment: &Experiment) -> Result<Self, Error> {
+        let mut packed = self.clone();
+        for name in &experiment.files {
+            let bytes = std::fs::read(self.folder.join(name))
+                .map_err(|cause| Error::failed(format!("cannot read {name} again: {cause}")))?;
+            packed = packed.holding(name, Held::Bytes(bytes));
+        }
+        Ok(packed)
     }
 
     /// The same, with its paths relative to another folder.

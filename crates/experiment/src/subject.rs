@@ -50,6 +50,14 @@ impl Subject {
         }
     }
 
+    /// How many entries of one draw of the features are not 0.
+    pub(crate) fn feature_values(&self) -> usize {
+        match self {
+            Self::Rule(subject) => subject.draws[0].matrix().entries(),
+            Self::Typed(_) => 0,
+        }
+    }
+
     /// The number of outcomes, which an instance's memory follows.
     pub(crate) fn size(&self) -> usize {
         match self {

@@ -2,9 +2,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Fault;
 
-/// The most that an array may take when it is unpacked.
-pub const MAX_ARRAY_BYTES: u64 = 4 << 30;
-
 /// An array of any shape. Only its nonzero entries are stored, so a sparse model stays small
 /// however densely it was saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,9 +14,11 @@ pub struct Array {
 impl Array {
     /// The array with these values at these row-major positions. Repeated positions add up.
     pub fn new(shape: Vec<usize>, mut entries: Vec<(u64, f64)>) -> Result<Self, Fault> {
-        let size = shape.iter().try_fold(1_u64, |size, &length| size.checked_mul(length as u64));
+        let size =
+            shape.iter().try_fold(1_u64, |size, &length| size.checked_mul(length.max(1) as u64));
         let size =
             size.ok_or_else(|| Fault::TooLarge(format!("the shape {shape:?} is too large")))?;
+        let size = if shape.contains(&0) { 0 } else { size };
         entries.retain(|&(_, value)| value != 0.0);
         entries.sort_by_key(|&(position, _)| position);
         entries.dedup_by(|later, earlier| {
@@ -38,6 +37,21 @@ impl Array {
     /// The array with all these values, in row-major order.
     pub fn dense(shape: Vec<usize>, values: impl IntoIterator<Item = f64>) -> Result<Self, Fault> {
         Self::new(shape, (0..).zip(values).filter(|&(_, value)| value != 0.0).collect())
+    }
+
+    /// The same entries under another shape of the same size.
+    pub fn reshaped(self, shape: Vec<usize>) -> Result<Self, Fault> {
+        Self::new(shape, self.entries)
+    }
+
+    /// The array at one index of the first axis.
+    pub fn layer(&self, index: usize) -> Self {
+        let shape = self.shape.get(1..).unwrap_or_default().to_vec();
+        let size: u64 = shape.iter().map(|&length| length as u64).product();
+        let first = index as u64 * size;
+        let before = |end: u64| self.entries.partition_point(|entry| entry.0 < end);
+        let entries = &self.entries[before(first)..before(first + size)];
+        Self { shape, entries: entries.iter().map(|&(at, value)| (at - first, value)).collect() }
     }
 
     /// The length of each axis.
@@ -61,7 +75,10 @@ impl Array {
     pub fn to_vector(&self) -> Result<Vec<f64>, Fault> {
         match self.shape[..] {
             [length] | [1, length] | [length, 1] if length <= meanpath_markov::MAX_OUTCOMES => {
-                Ok((0..length as u64).map(|position| self.get(position)).collect())
+                crate::check_memory(8 * length, || format!("a list of {length} numbers"))?;
+                let mut vector = vec![0.0; length];
+                self.entries.iter().for_each(|&(at, value)| vector[at as usize] = value);
+                Ok(vector)
             }
             _ => Err(Fault::Invalid(format!(
                 "expected a list of numbers, found an array of shape {:?}",

@@ -44,6 +44,19 @@ pub enum Error {
     /// An episode would be over before it began.
     #[error("the start is {0}, which is terminal or has no transitions; choose another `start`")]
     TerminalStart(String),
+    /// The source of the model does not say where episodes begin.
+    #[error("the model does not say where episodes start; give a `start`")]
+    NoStart,
+    /// The values would be beyond the largest number.
+    #[error(
+        "the reward {reward:e} of {pair} is so large that the values overflow; scale the rewards down"
+    )]
+    HugeReward {
+        /// The reward.
+        reward: f64,
+        /// Its state and action.
+        pair: String,
+    },
     /// A policy takes an action that the state lacks.
     #[error("the policy takes {0}, which has no transitions")]
     MissingAction(String),
@@ -93,35 +106,4 @@ pub(crate) fn expect_count(
     } else {
         Err(Error::Count { what: what.into(), expected, found })
     }
-}
-
-/// The sum of probabilities that miss 1 by rounding at most, for the caller to divide by.
-pub(crate) fn checked_sum(
-    probabilities: impl IntoIterator<Item = f64>,
-    what: impl Fn() -> String,
-) -> Result<f64, Error> {
-    let (mut sum, mut count) = (0.0, 0.0);
-    for probability in probabilities {
-        if !(0.0..f64::INFINITY).contains(&probability) {
-            return Err(Error::out_of_range(
-                format!("a probability of {}", what()),
-                "in [0, 1]",
-                probability,
-            ));
-        }
-        sum += probability;
-        count += f64::from(probability > 0.0);
-    }
-    // Six printed digits lose up to 5·10⁻⁷ in each entry.
-    let slack = f64::min(1e-5 + 5e-7 * count, 1e-3);
-    if (sum - 1.0).abs() <= slack { Ok(sum) } else { Err(Error::Sum { what: what(), sum }) }
-}
-
-/// Probabilities that miss 1 by rounding at most, made to sum to 1.
-pub(crate) fn normalized(
-    probabilities: &[f64],
-    what: impl Fn() -> String,
-) -> Result<Vec<f64>, Error> {
-    let sum = checked_sum(probabilities.iter().copied(), what)?;
-    Ok(probabilities.iter().map(|probability| probability / sum).collect())
 }

@@ -9,6 +9,7 @@ mod policy;
 mod projection;
 pub mod published;
 mod random;
+mod rounding;
 mod traces;
 
 pub use chain::{Chain, Classes, ClosedClass, ELIMINATION_LIMIT, Kernel, Sampler, Transition};

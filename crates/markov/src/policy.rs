@@ -1,4 +1,5 @@
-use crate::error::{expect_count, normalized};
+use crate::error::expect_count;
+use crate::rounding::normalized;
 use crate::{Chain, Error, Mdp};
 
 /// The probability of each action in each state of a model.

@@ -96,6 +96,42 @@ fn ties_are_all_reported_and_a_missing_action_is_no_self_loop() {
 }
 
 #[test]
+fn a_rare_exit_keeps_its_digits_on_a_loop_of_any_length() {
+    for (length, rare) in [(1, 1e-16), (1, 1e-130), (2, 1e-16), (5, 1e-130), (40, 1e-9)] {
+        let mut rows: Vec<Row> =
+            (0..length).map(|s| Row::new(s, 0, (s + 1) % length, 1.0, 0.0)).collect();
+        rows.push(Row::new(0, 0, 0, 0.75 * rare, 1.0).ending(true));
+        rows.push(Row::new(0, 0, 0, 0.25 * rare, 0.0).ending(true));
+        let mdp = Draft::new(rows, 1.0).build().unwrap();
+        let found = values(&mdp, &Policy::uniform(&mdp));
+        assert!(gap(&found, &vec![0.75; length]) < 1e-12, "{length}, {rare}: {found:?}");
+    }
+}
+
+#[test]
+fn waiting_for_a_rare_prize_beats_a_smaller_sure_one() {
+    let rows = [
+        Row::new(0, 0, 0, 1.0, 0.5).ending(true),
+        Row::new(0, 1, 0, 1.0, 0.0),
+        Row::new(0, 1, 0, 1e-20, 1.0).ending(true),
+    ];
+    let optimum = Draft::new(rows, 1.0).build().unwrap().policy_iteration().unwrap();
+    assert_eq!((optimum.values, optimum.actions), (vec![1.0], vec![vec![1]]));
+}
+
+#[test]
+fn a_terminal_value_is_discounted_and_paid_once() {
+    let rows = [Row::new(0, 0, 1, 1.0, -1.0), Row::new(1, 0, 1, 1.0, 10.0)];
+    let draft = Draft {
+        terminal: Terminal::Listed(vec![1]),
+        terminal_values: vec![-1.0, 10.0],
+        ..Draft::new(rows, 0.5)
+    };
+    let mdp = draft.build().unwrap();
+    assert_eq!((values(&mdp, &Policy::uniform(&mdp))[0], mdp.terminal_value(1)), (4.0, 10.0));
+}
+
+#[test]
 fn an_absorbing_state_is_terminal_only_on_request_and_never_at_the_start() {
     let listed = Draft::new([Row::new(0, 0, 1, 1.0, 1.0), Row::new(1, 0, 1, 1.0, 0.0)], 0.9);
     let absorbing = Draft { terminal: Terminal::Absorbing, ..listed.clone() };
@@ -113,6 +149,37 @@ fn tiles_are_shared_by_neighbors_and_not_by_strangers() {
 
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(32))]
+
+    /// Without rewards every action is a best one. Each choice among them is tried.
+    #[test]
+    fn every_choice_of_kept_actions_ends_and_none_is_dropped_in_vain(
+        moves in prop::collection::vec((0..6_usize, 0..5_usize), 10),
+    ) {
+        let mut rows = Vec::new();
+        for (pair, &(first, second)) in moves.iter().enumerate() {
+            let second = if second % 2 == 0 { first } else { second };
+            for next in [first, second] {
+                rows.push(Row::new(pair / 2, pair % 2, next % 5, 0.5, 0.0).ending(next == 5));
+            }
+        }
+        let mdp = Draft::new(rows, 1.0).build().unwrap();
+        let best = mdp.policy_iteration().unwrap().actions;
+        let kept = mdp.always_ending(&best);
+        let all_end = |allowed: &[Vec<usize>]| {
+            (0..32).map(|bits| Vec::from_iter((0..5).map(|s| bits >> s & 1))).all(|choice: Vec<usize>| {
+                let live = || (0..5).filter(|&s| !best[s].is_empty());
+                let process = RewardProcess::new(&mdp, &Policy::deterministic(&mdp, &choice).unwrap()).unwrap();
+                live().any(|s| !allowed[s].contains(&choice[s])) || live().all(|s| !process.is_endless(s))
+            })
+        };
+        prop_assert!(all_end(&kept));
+        for state in 0..5 {
+            prop_assert_eq!(kept[state].is_empty(), best[state].is_empty());
+            let mut more = kept.clone();
+            more[state] = best[state].clone();
+            prop_assert!(more == kept || !all_end(&more));
+        }
+    }
 
     #[test]
     fn the_operators_have_the_fixed_points_that_planning_finds(seed: u64, lambda in 0.0..=1.0) {

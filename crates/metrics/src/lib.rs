@@ -41,6 +41,9 @@ pub enum Error {
         "the metric looks {0:.1e} steps ahead, which is too far to compute; lower the discount"
     )]
     TooSlow(f64),
+    /// The caller asked to stop.
+    #[error("interrupted")]
+    Interrupted,
     /// The model is at fault.
     #[error(transparent)]
     Model(#[from] meanpath_markov::Error),

@@ -1,39 +1,20 @@
-use std::collections::BTreeMap;
 use std::path::{PathBuf, absolute};
 
 use meanpath::experiment::{self, ModelOptions};
-use meanpath::formats::Array;
+use meanpath::formats::{self, Array, FrameColumn, Held};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 
-use crate::{InputError, encode, raise};
+use crate::{InputError, raise};
 
-/// A shape, the row-major positions of the nonzero entries as native `u64`, and their values.
-type SparseArray = (Vec<usize>, PyBackedBytes, PyBackedBytes);
-
-/// An experiment. Its paths are absolute, so that a worker in another folder finds the same files.
+/// An experiment. Its paths are absolute, so that they outlast a change of the working directory.
 #[pyclass(frozen)]
 pub(crate) struct Source(pub(crate) experiment::Source);
 
 #[pymethods]
 impl Source {
     #[new]
-    fn new(text: String, arrays: BTreeMap<String, SparseArray>) -> PyResult<Self> {
-        let mut source = experiment::Source::inline(text).in_folder(std::env::current_dir()?);
-        for (name, (shape, positions, values)) in arrays {
-            let entries = positions.as_chunks().0.iter().zip(values.as_chunks().0);
-            let array = Array::new(
-                shape,
-                entries
-                    .map(|(&position, &value)| {
-                        (u64::from_ne_bytes(position), f64::from_ne_bytes(value))
-                    })
-                    .collect(),
-            );
-            source = source
-                .with_array(name, array.map_err(|fault| InputError::new_err(fault.to_string()))?);
-        }
-        Ok(Self(source))
+    fn new(text: String) -> PyResult<Self> {
+        Ok(Self(experiment::Source::inline(text).in_folder(std::env::current_dir()?)))
     }
 
     #[staticmethod]
@@ -48,15 +29,58 @@ impl Source {
 
     #[staticmethod]
     fn of_model(path: PathBuf, discount: f64) -> Self {
-        Self(experiment::Source::of_model(
-            &path,
-            &ModelOptions { discount, ..ModelOptions::default() },
-        ))
+        let options = ModelOptions { discount, ..ModelOptions::default() };
+        Self(experiment::Source::of_model(&path, &options))
     }
 
-    /// What a worker needs to read the experiment. The token tells one call from the next, between
-    /// which the files may have changed.
-    fn for_workers(&self, token: &str) -> PyResult<Vec<u8>> {
-        encode(&(token, &self.0)).map_err(raise)
+    /// With an array, given the row-major positions of its nonzero entries as `u64`, and their values.
+    fn with_array(
+        &self,
+        name: String,
+        shape: Vec<usize>,
+        positions: &[u8],
+        values: &[u8],
+    ) -> PyResult<Self> {
+        let entries = words(positions, u64::from_ne_bytes).zip(words(values, f64::from_ne_bytes));
+        let array = Array::new(shape, entries.collect())
+            .map_err(|fault| InputError::new_err(fault.to_string()))?;
+        Ok(Self(self.0.clone().with_array(name, array)))
     }
+
+    /// With a frame, which is left empty.
+    fn with_frame(&self, name: String, frame: &mut Frame) -> Self {
+        Self(self.0.clone().holding(name, Held::Frame(std::mem::take(&mut frame.0))))
+    }
+
+    fn with_file(&self, name: String, contents: &[u8]) -> Self {
+        Self(self.0.clone().holding(name, Held::Bytes(contents.to_vec())))
+    }
+}
+
+/// A table, built column by column so that Python never holds a second copy of it.
+#[pyclass]
+pub(crate) struct Frame(formats::Frame);
+
+#[pymethods]
+impl Frame {
+    #[new]
+    fn new(index_columns: usize) -> Self {
+        Self(formats::Frame { columns: Vec::new(), index_columns })
+    }
+
+    fn add_numbers(&mut self, heading: String, doubles: &[u8]) {
+        self.0
+            .columns
+            .push((heading, FrameColumn::Numbers(words(doubles, f64::from_ne_bytes).collect())));
+    }
+
+    /// Each code is a `u32` that picks one of the texts, or none.
+    fn add_texts(&mut self, heading: String, texts: Vec<String>, codes: &[u8]) {
+        let codes = words(codes, u32::from_ne_bytes).collect();
+        self.0.columns.push((heading, FrameColumn::Texts { texts, codes }));
+    }
+}
+
+fn words<const N: usize, T>(bytes: &[u8], read: fn([u8; N]) -> T) -> impl Iterator<Item = T> {
+    bytes.as_chunks().0.iter().copied().map(read)
 }

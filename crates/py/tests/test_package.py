@@ -1,17 +1,29 @@
 import _thread
+import pickle
 import re
 import threading
 import time
 from pathlib import Path
 
-import gymnasium
 import meanpath
 import numpy as np
+import pandas
 import pytest
 import scipy.sparse
 
 ROOT = Path(__file__).parents[3]
 STEP = {"scale": 10, "offset": 100}
+KEEPING = {
+    "model": {"builtin": "five-state"},
+    "algorithm": [{"name": "td", "lambda": 0.5, "step": STEP}],
+    "simulation": {"runs": 4, "steps": 200, "keep_weights": True},
+}
+
+
+def is_busy():
+    used = time.process_time()
+    time.sleep(0.2)
+    return time.process_time() - used > 0.05
 
 
 def random_arrays():
@@ -53,14 +65,6 @@ def test_sparse_arrays_are_the_same_model():
     np.testing.assert_array_equal(values(by_pair, axes="state-first"), values(p))
 
 
-def test_an_environment_brings_its_transitions_and_its_start():
-    cliff = meanpath.inspect(gymnasium.make("CliffWalking-v1"), discount=1)
-    assert cliff.optimal_start_value == pytest.approx(-13)
-    lake = meanpath.bisim(gymnasium.make("FrozenLake-v1"), discount=0.9)
-    assert [5, 7, 11, 12, 15] in lake.classes
-    assert lake.metric.shape == (16, 16)
-
-
 def test_a_sweep_becomes_arrays_a_frame_and_a_report(tmp_path):
     experiment = {
         "title": "<b>bold</b>",
@@ -93,53 +97,64 @@ def test_bad_input_raises_the_programs_message():
         meanpath.simulate("nowhere.toml")
 
 
-def test_another_thread_can_run_and_interrupt():
-    endless = {
-        "model": {"builtin": "baird"},
-        "algorithm": [{"name": "gtd", "step": 0.001}],
-        "simulation": {"steps": 10**13},
-    }
+@pytest.mark.parametrize(
+    "endless",
+    [
+        lambda out: meanpath.run({**KEEPING, "simulation": {"steps": 10**13}}, out=out),
+        lambda _: meanpath.check(meanpath.example("collision")),
+        lambda _: meanpath.bisim({"model": {"builtin": {"name": "garnet", "states": 1000}}}),
+    ],
+)
+def test_ctrl_c_stops_all_work_and_frees_the_folder(endless, tmp_path):
     # The timer needs the GIL to fire, so this never returns unless the call releases it.
-    threading.Timer(0.2, _thread.interrupt_main).start()
+    threading.Timer(0.5, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        meanpath.simulate(endless)
+        endless(tmp_path)
+    deadline = time.monotonic() + 10
+    while is_busy():
+        assert time.monotonic() < deadline
+    meanpath.run(KEEPING, out=tmp_path)
 
 
-def test_a_cluster_gives_the_local_results_even_if_a_worker_dies():
-    from distributed import Client, LocalCluster
+def test_every_key_is_an_attribute_and_results_pickle_with_their_weights():
+    results = meanpath.run(KEEPING)
+    case = pickle.loads(pickle.dumps(results)).cases[0]
+    np.testing.assert_array_equal(case.simulation.weights, results.cases[0].simulation.weights)
+    assert case.update == case["update"] and case.parameters.lambda_ == 0.5
+    assert case.theorems.markov_noise.status == "holds"
+    found = pickle.loads(pickle.dumps(meanpath.inspect(KEEPING)))
+    assert found.values.shape == (5,) and dict(found).keys() == found.keys()
 
+
+def test_loading_and_saving_keeps_the_weights(tmp_path):
+    meanpath.run(KEEPING, out=tmp_path)
+    saved = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
+    loaded = meanpath.Results.load(tmp_path / "results.json")
+    loaded.save(tmp_path)
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == saved
+    assert loaded.cases[0].simulation.weights.shape == (4, 100, 3)
+    with pytest.raises(FileNotFoundError):
+        meanpath.Results.load(tmp_path / "missing.json")
+
+
+def test_a_folder_that_cannot_be_written_is_found_before_the_run(tmp_path):
+    (tmp_path / "file").write_text("mine")
+    with pytest.raises(OSError, match="in the way"):
+        meanpath.run({**KEEPING, "simulation": {"steps": 10**13}}, out=tmp_path / "file" / "out")
+
+
+def test_pandas_opens_the_curves_of_a_large_sweep(tmp_path):
     experiment = {
-        "model": {"builtin": {"name": "garnet", "states": 12}},
-        "features": {"states": np.random.default_rng(0).normal(size=(12, 4)) / 2},
-        "algorithm": [{"name": ["td", "gtd"], "lambda": 0.5, "step": [0.01, 0.1, 5.0]}],
-        "simulation": {"runs": 250, "steps": 200_000},
+        "model": {"builtin": "five-state"},
+        "algorithm": [{"name": "td", "step": {"scale": np.linspace(0.1, 1, 60)}}],
+        "simulation": {"runs": 2, "steps": 2000, "checkpoints": 2000},
+        "analysis": {"effort": 1e-6},
     }
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
-        killed = []
-
-        def kill_a_busy_worker():
-            deadline = time.monotonic() + 60
-            while not killed and time.monotonic() < deadline:
-                for address, tasks in client.processing().items():
-                    if not killed and any("simulate" in task for task in tasks):
-                        nanny = next(
-                            n for n in cluster.workers.values() if n.worker_address == address
-                        )
-                        nanny.process.process._process.kill()
-                        killed.append(address)
-
-        killer = threading.Thread(target=kill_a_busy_worker)
-        killer.start()
-        spread = meanpath.run(experiment, client=client)
-        killer.join()
-    assert killed
-    assert spread.to_json() == meanpath.run(experiment).to_json()
+    case = meanpath.run(experiment, out=tmp_path).cases[7]
+    curve = pandas.read_parquet(tmp_path / "curves.parquet").query("case == 7 and error == 'value'")
+    np.testing.assert_array_equal(curve["median"], case.simulation.errors.value.median)
+    np.testing.assert_array_equal(curve["step"], case.simulation.checkpoints)
+    assert curve["label"].iloc[0].startswith("td (step.scale = ")
 
 
 @pytest.mark.parametrize("page", [ROOT / "docs/python.md", ROOT / "crates/py/README.md"])

@@ -8,10 +8,17 @@ use meanpath_markov::{Discount, Draft, Start};
 
 use crate::{Error, Folder, figures};
 
+/// The files that every saved bisimulation has.
+pub const BISIMULATION_FILES: [&str; 3] = ["model.toml", "model.csv", "features.csv"];
+
 /// Writes `metric.svg`, the smaller model as `model.toml` with its table `model.csv`, and the
 /// indicator features of its blocks as `features.csv`.
 pub fn save_bisimulation(found: &Bisimulation, folder: impl AsRef<Path>) -> Result<(), Error> {
-    let mut folder = Folder::open(folder.as_ref(), &["model.toml", "model.csv", "features.csv"])?;
+    save_bisimulation_in(found, Folder::open(folder.as_ref(), &BISIMULATION_FILES)?)
+}
+
+/// The same, in a folder that was opened before the work.
+pub fn save_bisimulation_in(found: &Bisimulation, mut folder: Folder) -> Result<(), Error> {
     if let Some(svg) = figures::heat_map(found).map(|plot| plot.svg()).transpose()? {
         folder.add("metric.svg", |file| file.write_all(svg.as_bytes()))?;
     }
@@ -25,13 +32,21 @@ pub fn save_bisimulation(found: &Bisimulation, folder: impl AsRef<Path>) -> Resu
 
 fn write_experiment(file: &mut dyn Write, draft: &Draft) -> io::Result<()> {
     writeln!(file, "[model]\nfile = \"model.csv\"")?;
-    if let (Discount::Constant(discount), Start::Law(start)) = (&draft.discount, &draft.start) {
-        // The table shows no state beyond the last that it mentions.
-        let mentioned =
-            draft.rows.iter().map(|row| row.state.max(row.next) as usize + 1).max().unwrap_or(0);
-        writeln!(file, "discount = {discount:?}\nstart = {:?}", &start[..mentioned])?;
+    if let Discount::Constant(discount) = draft.discount {
+        writeln!(file, "discount = {discount:?}")?;
     }
-    Ok(())
+    // The table shows neither a state without transitions nor that it counts from 0.
+    let (states, actions) = draft.shape;
+    writeln!(
+        file,
+        "states = {:?}\nactions = {:?}",
+        Vec::from_iter(0..states),
+        Vec::from_iter(0..actions)
+    )?;
+    match &draft.start {
+        Start::Law(start) => writeln!(file, "start = {start:?}"),
+        _ => writeln!(file, "start = \"unknown\""),
+    }
 }
 
 fn write_table(file: &mut dyn Write, draft: &Draft) -> io::Result<()> {

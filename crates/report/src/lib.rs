@@ -5,22 +5,51 @@ pub mod figures;
 mod folder;
 mod page;
 pub mod plot;
+mod store;
 mod tables;
 pub mod text;
 
 use std::path::{Path, PathBuf};
 
-pub use bisim::save_bisimulation;
-pub use folder::Folder;
+pub use bisim::{BISIMULATION_FILES, save_bisimulation, save_bisimulation_in};
+pub use folder::{Added, Folder};
 use meanpath_experiment::Results;
+pub use store::load;
 
-/// Why a report was not made or not saved.
+/// Why a report was not made or not saved, or results were not opened.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// Saving would destroy a file that is not an earlier result, or one that was edited since.
     #[error("{} is in the way: meanpath did not write it, or it has changed since; move it or choose another folder", .0.display())]
     Occupied(PathBuf),
+    /// Another command is writing to the folder.
+    #[error("{} is in use by another meanpath; wait for it, or choose another folder", .0.display())]
+    InUse(PathBuf),
+    /// The folder cannot be made or written in, as was found before any work.
+    #[error("cannot write in {}: {source}; choose another folder", path.display())]
+    Unwritable {
+        /// The folder.
+        path: PathBuf,
+        /// The cause.
+        source: std::io::Error,
+    },
+    /// Saved results cannot be read.
+    #[error("cannot read {}: {source}", path.display())]
+    Read {
+        /// What was being read.
+        path: PathBuf,
+        /// The cause.
+        source: std::io::Error,
+    },
+    /// They are not as they were saved.
+    #[error("{}: {reason}", path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// The file system refused.
     #[error("cannot write {}: {source}", path.display())]
     Write {
@@ -59,8 +88,8 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// The files that every saved report has.
-    pub const FILES: [&'static str; 3] = ["report.html", "results.json", "curves.csv"];
+    /// The main files of a saved report, which must not be somebody else's. The first is the page.
+    pub const FILES: [&'static str; 3] = ["report.html", store::RESULTS, store::CURVES];
 
     /// Draws the results.
     pub fn new(results: &'a Results) -> Result<Self, Error> {
@@ -80,29 +109,15 @@ impl<'a> Report<'a> {
 
     /// Writes the page, the results, the curves, the figures and any kept weights into a folder.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
-        let mut folder = Folder::open(folder.as_ref(), &Self::FILES)?;
-        let [page, results, curves] = Self::FILES;
-        folder.add(page, |file| file.write_all(self.html.as_bytes()))?;
-        folder.add(results, |file| Ok(serde_json::to_writer(file, self.results)?))?;
-        folder.add(curves, |file| tables::write_curves(file, self.results))?;
+        self.save_in(Folder::open(folder.as_ref(), &Self::FILES)?)
+    }
+
+    /// The same, in a folder that was opened before the work.
+    pub fn save_in(&self, mut folder: Folder) -> Result<(), Error> {
+        folder.add(Self::FILES[0], |file| file.write_all(self.html.as_bytes()))?;
+        store::add_results(&mut folder, self.results)?;
         for Figure { name, svg } in &self.figures {
             folder.add(&format!("{name}.svg"), |file| file.write_all(svg.as_bytes()))?;
-        }
-        for (index, simulation) in self
-            .results
-            .cases
-            .iter()
-            .enumerate()
-            .filter_map(|(index, case)| Some((index, case.simulation.as_ref()?)))
-        {
-            let (runs, checkpoints) = (simulation.runs, simulation.checkpoints.len());
-            if !simulation.weights.is_empty() {
-                let shape = [runs, checkpoints, simulation.weights.len() / (runs * checkpoints)]
-                    .map(|length| length as u64);
-                folder.add(&format!("case-{index}-weights.npy"), |file| {
-                    meanpath_formats::write_npy(file, &shape, &simulation.weights)
-                })?;
-            }
         }
         folder.commit()
     }

@@ -73,7 +73,7 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
     let is_sweep = all.len() > featured.len();
 
     let page = Page {
-        title: &text::printable(results.title.as_deref().unwrap_or("Convergence report")),
+        title: results.title.as_deref().unwrap_or("Convergence report"),
         fault: text::fault(results),
         notes: &results.notes,
         headlines: labeled
@@ -88,7 +88,7 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
             .collect::<Result<_, _>>()?,
         all_cases: is_sweep.then(|| tables::overview("All cases", &all)),
     };
-    let html = page.render().map_err(Error::render)?;
+    let html = text::printable_lines(&page.render().map_err(Error::render)?);
     let of_sections = page
         .sections
         .into_iter()

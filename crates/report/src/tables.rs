@@ -1,10 +1,8 @@
 //! The tables of a report, as text in rows and columns.
 
-use std::io::{self, Write};
-
 use meanpath_analysis::text::{number, point};
 use meanpath_analysis::{Analysis, Theorem};
-use meanpath_experiment::{Case, Results};
+use meanpath_experiment::Case;
 
 /// A sweep's table shows no more than this many cases, the best ones.
 const MOST_ROWS: usize = 1000;
@@ -273,58 +271,4 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         ("last error", case.main_error().map(last_error)),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
-}
-
-/// Every curve of every case, a row for each checkpoint.
-pub(crate) fn write_curves(file: &mut dyn Write, results: &Results) -> io::Result<()> {
-    let mut csv = csv::Writer::from_writer(file);
-    csv.write_record([
-        "case",
-        "label",
-        "error",
-        "step",
-        "mean",
-        "root_mean_square",
-        "median",
-        "low",
-        "high",
-        "mean_ode",
-        "exact",
-    ])?;
-    for (index, case) in results.cases.iter().enumerate() {
-        let (Some(simulation), label) = (&case.simulation, inert(&case.label())) else { continue };
-        for (name, curves) in &simulation.errors {
-            let simulated =
-                [&curves.mean, &curves.root_mean_square, &curves.median, &curves.low, &curves.high]
-                    .map(Some);
-            let columns =
-                [&simulated[..], &[curves.mean_ode.as_ref(), curves.exact.as_ref()]].concat();
-            for (row, step) in simulation.checkpoints.iter().enumerate() {
-                let numbers = columns.iter().map(|curve| {
-                    curve
-                        .and_then(|curve| curve.get(row))
-                        .map(|value| format!("{value:?}"))
-                        .unwrap_or_default()
-                });
-                csv.write_record(
-                    [index.to_string(), label.clone(), inert(name), step.to_string()]
-                        .into_iter()
-                        .chain(numbers),
-                )?;
-            }
-        }
-    }
-    csv.flush()
-}
-
-/// Text that a spreadsheet will not take for a formula, even if it splits cells at semicolons.
-pub(crate) fn inert(text: &str) -> String {
-    let guard = |part: &str| {
-        if part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
-            format!("'{part}")
-        } else {
-            part.to_owned()
-        }
-    };
-    crate::text::printable(text).split(';').map(guard).collect::<Vec<_>>().join(";")
 }

@@ -13,9 +13,13 @@ const MOST_STATES: usize = 30;
 
 /// Text without the control characters that would steer a terminal or break XML.
 pub(crate) fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c })
-        .collect()
+    printable_lines(text).replace('\n', " ")
+}
+
+/// The same for a text of several lines.
+pub fn printable_lines(text: &str) -> String {
+    let is_unsafe = |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}');
+    text.replace(is_unsafe, " ")
 }
 
 /// One sentence for each case, and then the details of a few.
@@ -105,23 +109,20 @@ pub fn inspection(found: &Inspection) -> String {
     let name = |names: &Option<Vec<String>>, index: usize| {
         names.as_ref().and_then(|names| names.get(index).cloned()).unwrap_or(index.to_string())
     };
-    let recurrent: usize = found.closed_classes.iter().map(Vec::len).sum();
+    let mut kinds = Vec::new();
+    if let (Some(closed), Some(transient)) = (&found.closed_classes, &found.transient) {
+        kinds.push(format!("{} recurrent", closed.iter().map(Vec::len).sum::<usize>()));
+        kinds.push(format!("{} transient", transient.len()));
+    }
+    kinds.push(format!("{} terminal", found.terminal.len()));
     let facts = [
-        (
-            "states",
-            Some(format!(
-                "{}: {recurrent} recurrent, {} transient, {} terminal",
-                found.states,
-                found.transient.len(),
-                found.terminal.len()
-            )),
-        ),
+        ("states", Some(format!("{}: {}", found.states, kinds.join(", ")))),
         ("actions", Some(found.actions.to_string())),
         ("outcomes", Some(found.outcomes.to_string())),
-        ("closed classes", Some(found.closed_classes.len().to_string())),
-        ("period", Some(found.period.to_string())),
+        ("closed classes", found.closed_classes.as_ref().map(|all| all.len().to_string())),
+        ("period", found.period.map(|period| period.to_string())),
         ("mixing time", found.mixing_time.map(|steps| steps.to_string())),
-        ("value at the start", Some(number(found.start_value))),
+        ("value at the start", found.start_value.map(number)),
         ("optimal value", found.optimal_start_value.map(number)),
     ];
     let row = |state: usize| {
@@ -133,7 +134,7 @@ pub fn inspection(found: &Inspection) -> String {
         let optimal = cell(found.optimal_values.as_ref().map(|values| values[state]));
         vec![
             name(&found.state_names, state),
-            number(found.stationary[state]),
+            cell(found.stationary.as_ref().map(|law| law[state])),
             number(found.values[state]),
             optimal,
             best.collect::<Vec<_>>().join(", "),

@@ -2,10 +2,10 @@
 
 use meanpath_linalg::vector;
 use meanpath_metrics::wasserstein;
-use meanpath_sa::{Ensemble, Settings, spaced_checkpoints};
+use meanpath_sa::{Ensemble, Record, Settings, spaced_checkpoints};
 use rayon::prelude::*;
 
-use super::Control;
+use super::{Control, Stage};
 use crate::{Case, Coupling, Error, Experiment};
 
 /// The transport problems grow with the square of this.
@@ -39,8 +39,12 @@ impl Experiment {
             plan.settings.clone(),
             Settings::starting_at(plan.settings.clone(), second_start.to_vec()),
         ];
-        let summaries =
-            ensemble.run(&*instance.simulator(&starts, control.simd).map_err(Error::failed)?, &[]);
+        let simulator = instance.simulator(&starts, control.simd).map_err(Error::failed)?;
+        let runs: Vec<usize> = (0..ensemble.runs()).collect();
+        let go_on = |_| control.progress.advance(Stage::Simulation, 0);
+        let records = ensemble.record(&*simulator, &[], &runs, &go_on, &|_, _| {});
+        let summaries: Vec<_> =
+            records.ok_or(Error::Interrupted)?.into_iter().map(Record::summarize).collect();
         let (count, share) = (ensemble.checkpoints().len(), 1.0 / ensemble.runs() as f64);
         let tables = |side: usize, at: usize| {
             summaries[side]

@@ -33,10 +33,11 @@ impl Experiment {
     fn detail(&self, index: usize, mut case: Case, control: &Control<'_>) -> Result<Case, Error> {
         let (plan, ensemble) = (&self.cases[index], &self.ensemble);
         let subject = &self.groups[plan.group].subject;
+        control.go_on()?;
         case.featured = true;
         if subject.draws() > 1 {
             return Ok(case);
-        } else if self.analysis_count() > MOST_FORECASTS {
+        } else if self.analysis_count > MOST_FORECASTS {
             let batch = Batch { group: plan.group, cases: &[index] };
             let (depth, work) = (Depth::Figures, self.effort.work);
             let allowance = Allowance { depth, work, detail_work: work / MOST_FEATURED as f64 };

@@ -1,3 +1,6 @@
+use std::collections::HashSet;
+use std::time::Duration;
+
 use meanpath_analysis::Measure;
 use meanpath_linalg::vector;
 use meanpath_sa::{Gauge, Record};
@@ -7,10 +10,16 @@ use super::prepare::Prepared;
 use super::{Batch, Control, Stage};
 use crate::{Error, Experiment};
 
+/// About ten times what it takes to write a chunk down, so that keeping chunks costs a tenth at most.
+const SECONDS_PER_FILE: f64 = 5e-3;
+const SECONDS_PER_BYTE: f64 = 3e-8;
+
 /// Some runs of some cases. It holds what the analysis found, so a worker does none of its own, and
 /// doing it twice gives the same records.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
+    /// Of the experiment that it belongs to.
+    fingerprint: u64,
     group: usize,
     draw: usize,
     /// Each case, with the limit that its distance is measured to.
@@ -32,8 +41,14 @@ pub(super) fn common_errors(draws: &[Prepared]) -> (Vec<bool>, Vec<&'static str>
 }
 
 impl Experiment {
-    /// The jobs of a batch, with the runs of each draw cut into this many pieces.
-    pub(super) fn jobs(&self, batch: Batch<'_>, draws: &[Prepared], pieces: usize) -> Vec<Job> {
+    /// The jobs of a batch, with the runs of each draw that are not `done` cut into this many pieces.
+    pub(super) fn jobs(
+        &self,
+        batch: Batch<'_>,
+        draws: &[Prepared],
+        done: &HashSet<usize>,
+        pieces: usize,
+    ) -> Vec<Job> {
         let (has_distance, names) = common_errors(draws);
         let mut jobs = Vec::new();
         for (draw, prepared) in draws.iter().enumerate() {
@@ -49,8 +64,10 @@ impl Experiment {
                 .filter(|(name, _)| names.contains(name))
                 .map(|(_, measure)| measure.clone())
                 .collect();
-            let runs: Vec<usize> = (draw..self.ensemble.runs()).step_by(draws.len()).collect();
+            let runs = (draw..self.ensemble.runs()).step_by(draws.len());
+            let runs: Vec<usize> = runs.filter(|run| !done.contains(run)).collect();
             let job = |runs: &[usize]| Job {
+                fingerprint: self.fingerprint,
                 group: batch.group,
                 draw,
                 cases: cases.clone(),
@@ -66,22 +83,26 @@ impl Experiment {
 
     /// Does one job of this experiment, and returns the record of each of its cases.
     pub fn work(&self, job: &Job, control: &Control<'_>) -> Result<Vec<Record>, Error> {
-        let foreign = || Error::failed("the job is from another experiment");
-        let subject = self
-            .groups
-            .get(job.group)
-            .map(|group| &group.subject)
-            .filter(|subject| job.draw < subject.draws())
-            .ok_or_else(foreign)?;
-        let settings: Option<Vec<_>> = job
-            .cases
-            .iter()
-            .map(|(case, _)| Some(self.cases.get(*case)?.settings.clone()))
-            .collect();
+        self.work_keeping(job, control, &|_| {})
+    }
+
+    /// The same, and `keep` gets each chunk of runs that would take longer to do again than to write down.
+    pub(super) fn work_keeping(
+        &self,
+        job: &Job,
+        control: &Control<'_>,
+        keep: &(dyn Fn(&[Record]) + Sync),
+    ) -> Result<Vec<Record>, Error> {
+        if job.fingerprint != self.fingerprint {
+            return Err(Error::failed(
+                "the job is from another experiment or version of meanpath, or a file changed as it was read",
+            ));
+        }
+        let subject = &self.groups[job.group].subject;
+        let settings: Vec<_> =
+            job.cases.iter().map(|(case, _)| self.cases[*case].settings.clone()).collect();
         let instance = subject.instance(job.draw).map_err(Error::failed)?;
-        let simulator = instance
-            .simulator(&settings.ok_or_else(foreign)?, control.simd)
-            .map_err(Error::failed)?;
+        let simulator = instance.simulator(&settings, control.simd).map_err(Error::failed)?;
 
         let shared: Vec<_> =
             job.measures.iter().map(|measure| measure.gauge(instance.learner())).collect();
@@ -100,10 +121,16 @@ impl Experiment {
                     .collect()
             })
             .collect();
-        self.ensemble
-            .record(&*simulator, &gauges, &job.runs, &|updates| {
-                control.progress.advance(Stage::Simulation, updates)
-            })
-            .ok_or(Error::Interrupted)
+        let progress = |updates| control.progress.advance(Stage::Simulation, updates);
+        let run_bytes =
+            self.ensemble.record_bytes(subject.weights(), 3) / self.ensemble.runs() as f64;
+        let finished = |chunk: &[Record], time: Duration| {
+            let runs: usize = chunk.iter().map(|record| record.runs().len()).sum();
+            if time.as_secs_f64() > SECONDS_PER_FILE + SECONDS_PER_BYTE * run_bytes * runs as f64 {
+                keep(chunk);
+            }
+        };
+        let records = self.ensemble.record(&*simulator, &gauges, &job.runs, &progress, &finished);
+        records.ok_or(Error::Interrupted)
     }
 }

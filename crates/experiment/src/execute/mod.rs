@@ -1,18 +1,23 @@
 //! From cases to results: analyze, simulate, and set one against the other.
 //!
 //! The cases go through in *waves* that fit in memory. A wave is made of *batches*, each some cases
-//! of one group, and its simulation is cut into [`Job`]s that can run anywhere.
+//! of one group, and its simulation is cut into [`Job`]s that can run anywhere. Finished runs and
+//! finished batches go into a journal.
 
 mod assemble;
+mod control;
 mod coupling;
 mod details;
 mod job;
+mod journal;
 mod prepare;
 
-use std::ops::ControlFlow;
+use std::collections::HashSet;
 
+pub use control::{Control, Progress, Stage, Workers};
 pub use job::Job;
-use meanpath_sa::{Record, Simd};
+use journal::Journal;
+use meanpath_sa::Record;
 use prepare::Prepared;
 use rayon::prelude::*;
 
@@ -32,62 +37,6 @@ pub enum Command {
     Simulate,
     /// Both, and the comparison.
     Run,
-}
-
-/// The two kinds of work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    /// Counted in cases, times their draws.
-    Analysis,
-    /// Counted in updates.
-    Simulation,
-}
-
-/// Hears how the work is going, from any thread.
-pub trait Progress: Sync {
-    /// A stage has this much to do in all.
-    fn expect(&self, stage: Stage, total: u64);
-
-    /// It has done this much more. A break ends the work with [`Error::Interrupted`].
-    fn advance(&self, stage: Stage, amount: u64) -> ControlFlow<()>;
-}
-
-impl Progress for () {
-    fn expect(&self, _: Stage, _: u64) {}
-
-    fn advance(&self, _: Stage, _: u64) -> ControlFlow<()> {
-        ControlFlow::Continue(())
-    }
-}
-
-type Workers<'a> = &'a (dyn Fn(&[Job]) -> Result<Vec<Vec<Record>>, Error> + Sync);
-
-/// How the work is carried out. None of it changes the results.
-#[derive(Clone, Copy)]
-pub struct Control<'a> {
-    progress: &'a dyn Progress,
-    simd: Simd,
-    /// Who does the jobs, and into about how many they like a wave to be cut.
-    workers: Option<(Workers<'a>, usize)>,
-}
-
-impl<'a> Control<'a> {
-    /// On the current rayon pool, with the code path that `MEANPATH_SIMD` names or else the widest.
-    pub fn new(progress: &'a dyn Progress) -> Result<Self, Error> {
-        let simd = Simd::from_environment()
-            .map_err(|error| Error::input(format!("MEANPATH_SIMD: {error}")))?;
-        Ok(Self { progress, simd, workers: None })
-    }
-
-    /// Hands the simulation to `workers`, about `jobs` at a time. For each job, in order, they must
-    /// return what [`Experiment::work`] does.
-    pub fn delegating(self, workers: Workers<'a>, jobs: usize) -> Self {
-        Self { workers: Some((workers, jobs)), ..self }
-    }
-
-    fn advance(&self, stage: Stage, amount: u64) -> Result<(), Error> {
-        self.progress.advance(stage, amount).continue_value().ok_or(Error::Interrupted)
-    }
 }
 
 /// Some cases of one group.
@@ -115,41 +64,33 @@ impl Experiment {
 
     /// Any of the three, under the caller's control.
     pub fn execute(&self, command: Command, control: &Control<'_>) -> Result<Results, Error> {
-        if self.cases.is_empty() {
-            return Err(Error::input("the experiment has no [[algorithm]]"));
-        } else if let Some(error) = self.too_large.as_ref().filter(|_| command != Command::Check) {
-            return Err(error.clone());
-        }
-        let analyses = self.analysis_count();
-        control.progress.expect(Stage::Analysis, analyses as u64);
+        self.check_ready(command)?;
+        control.progress.expect(Stage::Analysis, self.analysis_count as u64);
         if command != Command::Check {
-            let updates = (self.ensemble.runs() as u64)
-                .saturating_mul(self.ensemble.steps())
-                .saturating_mul(self.cases.len() as u64);
+            let updates = self.updates(self.ensemble.runs(), self.cases.len());
             control.progress.expect(Stage::Simulation, updates);
         }
 
+        let journal = Journal::open(control.journal, command, self.fingerprint);
         let mut cases = vec![Case::default(); self.cases.len()];
+        let mut put = |batch: Batch<'_>, finished: Vec<Case>| {
+            batch.cases.iter().zip(finished).for_each(|(&index, case)| cases[index] = case);
+        };
         for wave in self.waves() {
-            tracing::info!(batches = wave.len(), "analyzing");
-            let prepared =
-                self.each(&wave, |&batch| self.prepare(batch, command, analyses, control))?;
-            let mut records = if command == Command::Check {
-                Vec::new()
-            } else {
-                self.simulate_wave(&wave, &prepared, control)?
-            };
-            records.resize(wave.len(), Vec::new());
-            let parts = wave.par_iter().zip(prepared).zip(records);
-            let finished: Vec<Vec<Case>> = parts
-                .map(|((&batch, prepared), records)| {
-                    self.assemble(batch, prepared, records, command)
-                })
-                .collect();
-            for (&index, case) in
-                wave.iter().flat_map(|batch| batch.cases).zip(finished.into_iter().flatten())
-            {
-                cases[index] = case;
+            let mut open = Vec::new();
+            for batch in wave {
+                match self.resume(batch, &journal, control)? {
+                    Some(finished) => put(batch, finished),
+                    None => open.push(batch),
+                }
+            }
+            // Workers get a whole wave at once. Here, each batch is finished and kept by itself.
+            let size = if control.workers.is_some() { open.len().max(1) } else { 1 };
+            let parts: Vec<&[Batch<'_>]> = open.chunks(size).collect();
+            let finished =
+                self.each(&parts, |part| self.finish(part, command, &journal, control))?;
+            for (&batch, finished) in open.iter().zip(finished.into_iter().flatten()) {
+                put(batch, finished);
             }
         }
         for (index, plan) in self.cases.iter().enumerate().filter(|_| command != Command::Check) {
@@ -165,8 +106,55 @@ impl Experiment {
         Ok(Results { format: FORMAT, title: self.title.clone(), notes: self.notes.clone(), cases })
     }
 
-    fn analysis_count(&self) -> usize {
-        self.groups.iter().map(|group| group.cases.len() * group.subject.draws()).sum()
+    /// Refuses an experiment that this command cannot be carried out on, before any work.
+    pub fn check_ready(&self, command: Command) -> Result<(), Error> {
+        if self.cases.is_empty() {
+            return Err(Error::input("the experiment has no [[algorithm]]"));
+        }
+        let too_large = self.too_large.as_ref().filter(|_| command != Command::Check);
+        self.no_start.as_ref().or(too_large).cloned().map_or(Ok(()), Err)
+    }
+
+    /// The cases of a batch that an earlier attempt finished.
+    fn resume(
+        &self,
+        batch: Batch<'_>,
+        journal: &Journal,
+        control: &Control<'_>,
+    ) -> Result<Option<Vec<Case>>, Error> {
+        let Some(cases) = journal.cases(batch) else { return Ok(None) };
+        tracing::info!(cases = cases.len(), "resuming with finished cases");
+        let draws = self.groups[batch.group].subject.draws();
+        control.advance(Stage::Analysis, (cases.len() * draws) as u64)?;
+        control.advance(Stage::Simulation, self.updates(self.ensemble.runs(), cases.len()))?;
+        Ok(Some(cases))
+    }
+
+    /// Analyzes and simulates some batches, and returns the cases of each.
+    fn finish(
+        &self,
+        batches: &[Batch<'_>],
+        command: Command,
+        journal: &Journal,
+        control: &Control<'_>,
+    ) -> Result<Vec<Vec<Case>>, Error> {
+        tracing::info!(batches = batches.len(), "analyzing");
+        let prepared = self.each(batches, |&batch| self.prepare(batch, command, control))?;
+        let records = match command {
+            Command::Check => vec![Vec::new(); batches.len()],
+            _ => self.simulate_batches(batches, &prepared, journal, control)?,
+        };
+        let parts = batches.par_iter().zip(prepared).zip(records);
+        let finished = parts.map(|((&batch, prepared), records)| {
+            let cases = self.assemble(batch, prepared, records, command);
+            journal.keep_cases(batch, &cases);
+            cases
+        });
+        Ok(finished.collect())
+    }
+
+    fn updates(&self, runs: usize, cases: usize) -> u64 {
+        (runs as u64).saturating_mul(self.ensemble.steps()).saturating_mul(cases as u64)
     }
 
     fn waves(&self) -> Vec<Vec<Batch<'_>>> {
@@ -195,43 +183,56 @@ impl Experiment {
         items: &[T],
         work: impl Fn(&T) -> Result<U, Error> + Sync + Send,
     ) -> Result<Vec<U>, Error> {
-        match self.groups.iter().any(|group| group.subject.size() > LARGE_MODEL) {
+        match self.most_outcomes > LARGE_MODEL {
             true => items.iter().map(work).collect(),
             false => items.par_iter().with_max_len(1).map(work).collect(),
         }
     }
 
     /// For each batch, the record of each case.
-    fn simulate_wave(
+    fn simulate_batches(
         &self,
-        wave: &[Batch<'_>],
+        batches: &[Batch<'_>],
         prepared: &[Vec<Prepared>],
+        journal: &Journal,
         control: &Control<'_>,
     ) -> Result<Vec<Vec<Record>>, Error> {
-        let pieces = control
-            .workers
-            .map_or(1, |(_, jobs)| jobs.div_ceil(prepared.iter().map(Vec::len).sum()));
-        let jobs_of = |(index, (&batch, draws)): (usize, (&Batch<'_>, &Vec<Prepared>))| {
-            self.jobs(batch, draws, pieces).into_iter().map(move |job| (index, job))
-        };
-        let (owners, jobs): (Vec<usize>, Vec<Job>) =
-            wave.iter().zip(prepared).enumerate().flat_map(jobs_of).unzip();
-        tracing::info!(jobs = jobs.len(), simd = %control.simd, "simulating");
-        let done = match control.workers {
-            Some((workers, _)) => workers(&jobs)?,
-            None => self.each(&jobs, |job| self.work(job, control))?,
-        };
-        if done.len() != jobs.len() {
-            return Err(Error::failed(format!(
-                "the workers returned {} results for {} jobs",
-                done.len(),
-                jobs.len()
-            )));
+        let draws: usize = prepared.iter().map(Vec::len).sum();
+        let pieces = control.workers.map_or(1, |workers| workers.capacity().div_ceil(draws));
+        let mut records: Vec<Vec<Record>> = batches.iter().map(|&b| journal.runs(b)).collect();
+        let (mut owners, mut jobs) = (Vec::new(), Vec::new());
+        for (owner, &batch) in batches.iter().enumerate() {
+            let done: HashSet<usize> = records[owner][0].runs().collect();
+            if !done.is_empty() {
+                tracing::info!(runs = done.len(), "resuming with finished runs");
+                control.advance(Stage::Simulation, self.updates(done.len(), batch.cases.len()))?;
+            }
+            jobs.extend(self.jobs(batch, &prepared[owner], &done, pieces));
+            owners.resize(jobs.len(), owner);
         }
-        let mut records: Vec<_> =
-            wave.iter().map(|batch| vec![Record::default(); batch.cases.len()]).collect();
-        for (owner, parts) in owners.into_iter().zip(done) {
-            records[owner].iter_mut().zip(parts).for_each(|(record, part)| record.merge(part));
+
+        tracing::info!(jobs = jobs.len(), simd = %control.simd, "simulating");
+        let mut merge = |job: usize, parts: Vec<Record>| {
+            records[owners[job]]
+                .iter_mut()
+                .zip(parts)
+                .for_each(|(record, part)| record.merge(part));
+        };
+        if let Some(workers) = control.workers {
+            workers.work(&jobs, &mut |job, parts| {
+                journal.keep_runs(batches[owners[job]], &parts);
+                merge(job, parts);
+            })?;
+        } else {
+            let work = |&job: &usize| {
+                let keep = |chunk: &[Record]| journal.keep_runs(batches[owners[job]], chunk);
+                self.work_keeping(&jobs[job], control, &keep)
+            };
+            let done = self.each(&Vec::from_iter(0..jobs.len()), work)?;
+            done.into_iter().enumerate().for_each(|(job, parts)| merge(job, parts));
+        }
+        if records.iter().flatten().any(|record| record.runs().len() != self.ensemble.runs()) {
+            return Err(Error::failed("the workers did not do each job once"));
         }
         Ok(records)
     }

@@ -47,10 +47,9 @@ impl Experiment {
         &self,
         batch: Batch<'_>,
         command: Command,
-        analyses: usize,
         control: &Control<'_>,
     ) -> Result<Vec<Prepared>, Error> {
-        let draws = self.groups[batch.group].subject.draws();
+        let (draws, analyses) = (self.groups[batch.group].subject.draws(), self.analysis_count);
         let depth = match command {
             Command::Simulate => Depth::Limit,
             Command::Check | Command::Run if draws > 1 => Depth::Verdict,
@@ -74,6 +73,7 @@ impl Experiment {
         allowance: Allowance,
         control: &Control<'_>,
     ) -> Result<Prepared, Error> {
+        control.go_on()?;
         let subject = &self.groups[batch.group].subject;
         let instance = subject.instance(draw).map_err(Error::failed)?;
         let (study, measures) = (instance.study(), instance.measures());
@@ -81,7 +81,7 @@ impl Experiment {
             .iter()
             .map(|(name, measure)| (*name, measure.gauge(instance.learner())))
             .collect();
-        let is_interrupted = || control.advance(Stage::Analysis, 0).is_err();
+        let is_interrupted = || control.go_on().is_err();
         let predict = |&case: &usize| {
             let mut request = Request::new(&self.cases[case].settings);
             request.depth = allowance.depth;

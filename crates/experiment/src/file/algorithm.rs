@@ -1,7 +1,7 @@
 use meanpath_formats::Labels;
 use meanpath_sa::{Clock, Exploration, Sampling, Schedule, SecondaryStep, Settings, Task};
 
-use super::{Entry, FeatureSet, Table};
+use super::{Entry, FeatureSet, Model, Table};
 use crate::subject::{RuleSubject, Subject};
 use crate::{Algorithms, Error, Options};
 
@@ -22,12 +22,13 @@ pub(crate) struct Algorithm {
 pub(crate) fn read_algorithm(
     table: &Table<'_>,
     algorithms: &Algorithms,
+    model: &Model,
     task: &Task,
     features: &FeatureSet,
 ) -> Result<Algorithm, Error> {
     let name = table.required("name")?;
     let known = algorithms.find(&name)?;
-    let rule = (known.rule)(&Options { table, mdp: task.mdp() })?;
+    let rule = (known.rule)(&Options { table, model })?;
     let draws =
         features.draws(task.mdp(), rule.is_control()).map_err(|message| name.error(message))?;
 
@@ -46,6 +47,12 @@ pub(crate) fn read_algorithm(
         None
     };
     let (settings, coupled_with) = read_settings(table, draws[0].count(), rule.has_secondary())?;
+    for (key, start) in [("initial", &settings.initial), ("coupled_with", &coupled_with)] {
+        if start.as_ref().is_some_and(|start| start.iter().any(|&weight| weight != start[0])) {
+            let order = features.check_order_of_weights(model, rule.is_control());
+            order.map_err(|fault| table.error_at(key, fault))?;
+        }
+    }
     let subject = RuleSubject {
         task: task.clone(),
         draws,
@@ -89,7 +96,7 @@ pub(super) fn read_settings(
             };
     }
     let start = |key| {
-        table.get(key).map(|entry| entry.vector(Labels::numbered(weights), "weight")).transpose()
+        table.get(key).map(|entry| entry.vector(Labels::numbered("weight", weights))).transpose()
     };
     settings.initial = start("initial")?;
     settings.average = table.optional("average", Entry::flag)?.unwrap_or(false);

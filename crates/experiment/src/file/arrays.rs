@@ -1,69 +1,131 @@
-//! Any array may be inline, `"x.csv"`, `"x.npy"` or `"x.npz:key"`.
+//! Any array may be inline, in a NumPy file, or a table: `"x.csv"`, `"x.xlsx"` or `{ table, index, columns }`.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
 
-use meanpath_formats::{Array, Labels, extension, read_array, read_matrix};
-use meanpath_markov::Names;
+use meanpath_formats::{
+    Array, Choices, Columns, Format, Held, Input, Labels, Matrix, Pick, Rows, read_array,
+    read_matrix, read_square, shortened,
+};
 
-use super::Entry;
+use super::{Entry, Table};
 use crate::Error;
 
+/// A table, and what settles how it is read.
+struct Tabular<'a> {
+    name: &'a str,
+    input: Input<'a>,
+    choices: Choices,
+}
+
 impl<'a> Entry<'a> {
-    pub(crate) fn path(&self) -> Result<PathBuf, Error> {
-        Ok(self.context.source.folder.join(self.text()?))
-    }
-
-    /// The array. A text file needs to be told its rows and, where they are known, its columns.
-    pub(crate) fn array(
-        &self,
-        expected: Option<(Labels<'_>, Option<Labels<'_>>)>,
-    ) -> Result<Cow<'a, Array>, Error> {
-        let Some(text) = self.as_text() else { return self.inline_array().map(Cow::Owned) };
-        if let Some(array) = self.context.source.arrays.get(text) {
-            return Ok(Cow::Borrowed(array));
+    /// The file that this names, or what the source holds in its place.
+    pub(super) fn input(&self) -> Result<Input<'a>, Error> {
+        let (input, source) = (Input::from(self.text()?), self.context.source);
+        let name = input.path().to_string_lossy().into_owned();
+        if let Some(held) = source.held.get(&name) {
+            return Ok(input.holding(held));
         }
-        let (file, key) = match text.rsplit_once(':') {
-            Some((file, key)) if extension(file.as_ref()) == "npz" => (file, Some(key)),
-            _ => (text, None),
-        };
-        let path = self.context.source.folder.join(file);
-        let array = match (extension(&path).as_str(), expected) {
-            ("npy" | "npz", _) => read_array(&path, key),
-            ("csv" | "tsv" | "txt", Some((rows, columns))) => read_matrix(&path, rows, columns),
-            ("csv" | "tsv" | "txt", None) => {
-                return Err(self.expected("a list, or an .npy or .npz file"));
-            }
-            _ => return Err(self.expected("a list, or a .csv, .npy or .npz file")),
-        };
-        array.map(Cow::Owned).map_err(|error| self.error(error))
+        self.context.intake.borrow_mut().files.insert(name);
+        Ok(input.in_folder(&source.folder))
     }
 
-    /// A finite number for each of `rows`, which `each` names.
-    pub(crate) fn vector(&self, rows: Labels<'_>, each: &str) -> Result<Vec<f64>, Error> {
-        let vector = self
-            .array(Some((rows, Some(Labels::numbered(1)))))?
-            .to_vector()
-            .map_err(|fault| self.error(fault))?;
+    /// An array that has only positions, and no labels.
+    pub(super) fn array(&self) -> Result<Cow<'a, Array>, Error> {
+        let Some(name) = self.as_text() else { return self.inline_array().map(Cow::Owned) };
+        let input = self.input()?;
+        let array = match (self.context.source.held.get(name).map(|held| &**held), input.format()) {
+            (Some(Held::Array(array)), _) => Cow::Borrowed(array),
+            (_, Some(Format::Npy | Format::Npz)) => {
+                Cow::Owned(read_array(input).map_err(|error| self.error(error))?)
+            }
+            _ if input.is_table() => return Err(self.expected("a list, or an .npy or .npz file")),
+            _ => return Err(self.expected("a list, or a .csv, .xlsx, .npy or .npz file")),
+        };
+        self.context.intake.borrow_mut().digest_array(&array);
+        Ok(array)
+    }
+
+    /// An array with these rows and columns, in the order of the model.
+    pub(super) fn matrix(
+        &self,
+        rows: Rows<'_>,
+        columns: Columns<'_>,
+    ) -> Result<Cow<'a, Array>, Error> {
+        if let Some(Tabular { name, input, choices }) = self.tabular()? {
+            let matrix = read_matrix(input, rows, columns, &choices);
+            return Ok(self.taken(name, matrix.map_err(|error| self.error(error))?));
+        }
+        let array = self.array()?;
+        let (states, actions) = match (rows, columns) {
+            (Rows::Pairs(states, actions), _) | (Rows::Of(states), Columns::Policy(actions)) => {
+                (states, Some(actions))
+            }
+            (Rows::Of(states), _) => (states, None),
+        };
+        for labels in [states].iter().chain(&actions) {
+            labels.check_order().map_err(|fault| self.error(fault))?;
+        }
+        Ok(array)
+    }
+
+    /// An array, or a table with a row and a column for each state, with any names that it gives them.
+    pub(super) fn square(&self) -> Result<(Cow<'a, Array>, Vec<String>), Error> {
+        let Some(Tabular { name, input, choices }) = self.tabular()? else {
+            return Ok((self.array()?, Vec::new()));
+        };
+        let square = read_square(input, &choices).map_err(|error| self.error(error))?;
+        Ok((self.taken(name, square.matrix), square.names))
+    }
+
+    /// A finite number for each of `rows`.
+    pub(crate) fn vector(&self, rows: Labels<'_>) -> Result<Vec<f64>, Error> {
+        let array = self.matrix(Rows::Of(rows), Columns::One)?;
+        let vector = array.to_vector().map_err(|fault| self.error(fault))?;
         if vector.len() != rows.count {
             return Err(self.error(format!(
-                "expected {} numbers, one for each {each}, found {}",
+                "expected {} numbers, one for each {}, found {}",
                 rows.count,
+                rows.noun,
                 vector.len()
             )));
         }
         match vector.iter().position(|value| !value.is_finite()) {
-            Some(index) => {
-                Err(self.error(format!("the entry for {each} {index} is empty or not finite")))
-            }
+            Some(index) => Err(self
+                .error(format!("the entry for {} is missing or not finite", rows.describe(index)))),
             None => Ok(vector),
         }
+    }
+
+    fn tabular(&self) -> Result<Option<Tabular<'a>>, Error> {
+        let of = |file: &Self, choices: Choices| {
+            let input = file.input()?;
+            let name = file.text()?;
+            Ok::<_, Error>(input.is_table().then_some(Tabular { name, input, choices }))
+        };
+        if self.as_text().is_some() {
+            return of(self, Choices::default());
+        } else if !self.is_table() {
+            return Ok(None);
+        }
+        self.within(|table| {
+            let file = table.get("table").ok_or_else(|| table.missing("table", ""))?;
+            let choices =
+                Choices { index: picks(table, "index")?, columns: picks(table, "columns")? };
+            of(&file, choices)?.map(Some).ok_or_else(|| file.expected("a .csv, .tsv or .xlsx file"))
+        })
+    }
+
+    fn taken(&self, name: &str, Matrix { array, account }: Matrix) -> Cow<'a, Array> {
+        let mut intake = self.context.intake.borrow_mut();
+        intake.digest_array(&array);
+        intake.notes.insert(format!("Took `{}` from {}: {account}.", self.key, shortened(name)));
+        Cow::Owned(array)
     }
 
     fn inline_array(&self) -> Result<Array, Error> {
         let (mut shape, mut level) = (Vec::new(), vec![self.clone()]);
         while let Some(length) = level.first().and_then(|first| Some(first.items()?.len())) {
-            let mut next = Vec::with_capacity(level.len() * length);
+            let mut next = Vec::new();
             for entry in &level {
                 let items = entry.items().filter(|items| items.len() == length);
                 next.extend(items.ok_or_else(|| {
@@ -82,18 +144,19 @@ impl<'a> Entry<'a> {
         Array::dense(shape, level.iter().map(number).collect::<Result<Vec<_>, _>>()?)
             .map_err(|fault| self.error(fault))
     }
+}
 
-    /// A state, by its number or its name.
-    pub(crate) fn state(&self, names: &Names, states: usize) -> Result<usize, Error> {
-        if names.states.is_empty() {
-            return self.count_in(0..=states.saturating_sub(1));
-        }
-        let known: Vec<_> = names.states.iter().map(String::as_str).zip(0..).collect();
-        // Where some names are numbers, a number is a name.
-        match (self.as_text(), known.iter().find(|(name, _)| *name == self.written())) {
-            (Some(_), _) => self.word(&known),
-            (_, Some(&(_, state))) => Ok(state),
-            _ => self.count_in(0..=states - 1),
-        }
-    }
+/// The columns under a key: a heading, a number from 1, a list of those, or `false` for none.
+fn picks(table: &Table<'_>, key: &str) -> Result<Option<Vec<Pick>>, Error> {
+    let pick = |entry: &Entry<'_>| match (entry.as_text(), entry.as_number()) {
+        (Some(heading), _) => Ok(Pick::Heading(heading.to_owned())),
+        (_, Some(1.0..)) => entry.count().map(Pick::Number),
+        _ => Err(entry.expected("a heading, the number of a column from 1, or a list of those")),
+    };
+    let picks = |entry: Entry<'_>| match entry.written() {
+        "false" => Ok(Vec::new()),
+        _ if entry.items().is_some() => entry.list(pick),
+        _ => Ok(vec![pick(&entry)?]),
+    };
+    table.get(key).map(picks).transpose()
 }

@@ -1,7 +1,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use meanpath_formats::Labels;
+use meanpath_formats::{Array, Columns, Fault, Rows};
 use meanpath_linalg::Sparse;
 use meanpath_markov::{Features, MAX_STATES, Mdp};
 
@@ -9,6 +9,8 @@ use super::builtin::RandomFeatures;
 use super::{Entry, Model, Table};
 use crate::Error;
 use crate::error::check_memory;
+
+const MOST_DRAWS: usize = 100_000;
 
 /// The `[features]` section: for states and for pairs, the features of each draw.
 pub(crate) struct FeatureSet {
@@ -19,7 +21,11 @@ pub(crate) struct FeatureSet {
 
 enum Recipe {
     Tabular,
-    Given { states: Option<Features>, pairs: Option<Features> },
+    /// The features of each draw; none where they are not given.
+    Given {
+        states: Vec<Features>,
+        pairs: Vec<Features>,
+    },
     Random(RandomFeatures),
 }
 
@@ -27,32 +33,66 @@ impl FeatureSet {
     /// The features of each draw, for a rule that learns action values or for one that does not.
     pub(crate) fn draws(&self, mdp: &Mdp, for_control: bool) -> Result<Arc<[Features]>, String> {
         let rows = if for_control { mdp.pairs() } else { mdp.states() };
-        let draw = |index: usize| {
-            match (&self.recipe, for_control) {
-            (Recipe::Tabular, _) => Ok(Features::tabular(rows)),
-            (Recipe::Given { pairs: Some(given), .. }, true) | (Recipe::Given { states: Some(given), .. }, false) => Ok(given.clone()),
-            (Recipe::Given { states: Some(states), .. }, true) => Ok(states.per_action(mdp.actions())),
-            (Recipe::Given { .. }, _) => Err("this algorithm learns state values, but the features are of pairs; give `states` in [features]".to_owned()),
-            (Recipe::Random(RandomFeatures { count, ones, seed }), _) => {
-                let entries = self.draws as f64 * rows as f64 * ones.unwrap_or(*count) as f64;
-                check_memory(24.0 * entries, || format!("{entries} random feature values"))?;
-                // Far apart, so that no two pairs of a seed and a draw share their features.
-                let seed = seed.wrapping_add((index as u64) << 32);
-                ones.map_or_else(|| Features::gaussian(rows, *count, seed), |ones| Features::binary(rows, *count, ones, seed)).map_err(|error| error.to_string())
-            }
-        }
+        let draw = |index: usize| match &self.recipe {
+            Recipe::Tabular => Ok(Features::tabular(rows)),
+            Recipe::Given { states, pairs } => match (states.get(index), pairs.get(index)) {
+                (_, Some(pairs)) if for_control => Ok(pairs.clone()),
+                (Some(states), _) if for_control => Ok(states.per_action(mdp.actions())),
+                (Some(states), _) => Ok(states.clone()),
+                (None, _) => {
+                    Err("this algorithm learns state values, but the features are of pairs; \
+                                  give `states` in [features]"
+                        .to_owned())
+                }
+            },
+            Recipe::Random(random) => self.random_draw(*random, rows, index),
         };
         self.built[usize::from(for_control)]
             .get_or_init(|| (0..self.draws).map(draw).collect())
             .clone()
     }
+
+    /// Refuses a list of weights if their order is that of states or actions which have none.
+    pub(super) fn check_order_of_weights(
+        &self,
+        model: &Model,
+        for_control: bool,
+    ) -> Result<(), Fault> {
+        let (by_state, by_action) = match &self.recipe {
+            Recipe::Tabular => (true, for_control),
+            Recipe::Given { pairs, .. } => (false, for_control && pairs.is_empty()),
+            Recipe::Random(_) => (false, false),
+        };
+        if by_state {
+            model.states().check_order()?;
+        }
+        if by_action { model.actions().check_order() } else { Ok(()) }
+    }
+
+    fn random_draw(
+        &self,
+        random: RandomFeatures,
+        rows: usize,
+        index: usize,
+    ) -> Result<Features, String> {
+        let RandomFeatures { count, ones, seed } = random;
+        let entries = self.draws as f64 * rows as f64 * ones.unwrap_or(count) as f64;
+        check_memory(24.0 * entries, || format!("{entries} random feature values"))?;
+        // Far apart, so that no two pairs of a seed and a draw share their features.
+        let seed = seed.wrapping_add((index as u64) << 32);
+        let features = match ones {
+            Some(ones) => Features::binary(rows, count, ones, seed),
+            None => Features::gaussian(rows, count, seed),
+        };
+        features.map_err(|error| error.to_string())
+    }
 }
 
 pub(crate) fn read_features(table: Option<&Table<'_>>, model: &Model) -> Result<FeatureSet, Error> {
-    let (mut recipe, mut draws) = (None, 1);
+    let (mut recipe, mut asked) = (None, None);
     if let Some(table) = table {
         recipe = read_recipe(table, model)?;
-        draws = table.optional("draws", |draws| draws.count_in(1..=100_000))?.unwrap_or(1);
+        asked = table.optional("draws", |draws| draws.count_in(1..=MOST_DRAWS))?;
     }
     let builtin = |rows: &Option<Vec<Vec<f64>>>| {
         rows.as_deref().map(Features::new).transpose().map_err(Error::failed)
@@ -66,12 +106,25 @@ pub(crate) fn read_features(table: Option<&Table<'_>>, model: &Model) -> Result<
         (Some(recipe), ..) => recipe,
         (None, Some(random), ..) => Recipe::Random(random),
         (None, None, None, None) => Recipe::Tabular,
-        (None, None, states, pairs) => Recipe::Given { states, pairs },
+        (None, None, states, pairs) => {
+            Recipe::Given { states: Vec::from_iter(states), pairs: Vec::from_iter(pairs) }
+        }
     };
-    match table.filter(|_| draws > 1 && !matches!(recipe, Recipe::Random(_))) {
-        Some(table) => Err(table.error_at("draws", "`draws` needs features that are `random`")),
-        None => Ok(FeatureSet { recipe, draws, built: Default::default() }),
+    let at_hand = match &recipe {
+        Recipe::Random(_) => None,
+        Recipe::Tabular => Some(1),
+        Recipe::Given { states, pairs } => {
+            [states.len(), pairs.len()].into_iter().filter(|&n| n > 0).min()
+        }
+    };
+    let draws = asked.or(at_hand).unwrap_or(1);
+    if let (Some(table), Some(count)) = (table, at_hand.filter(|&count| count < draws)) {
+        let message = format!(
+            "`draws` needs features that are `random`, or a stack of {draws}, not of {count}"
+        );
+        return Err(table.error_at("draws", message));
     }
+    Ok(FeatureSet { recipe, draws, built: Default::default() })
 }
 
 fn read_recipe(table: &Table<'_>, model: &Model) -> Result<Option<Recipe>, Error> {
@@ -79,7 +132,7 @@ fn read_recipe(table: &Table<'_>, model: &Model) -> Result<Option<Recipe>, Error
     let of_states =
         |features: Result<Features, meanpath_markov::Error>, entry: &Entry<'_>| match features {
             Ok(features) if features.rows() == mdp.states() => {
-                Ok(Recipe::Given { states: Some(features), pairs: None })
+                Ok(Recipe::Given { states: vec![features], pairs: Vec::new() })
             }
             Ok(features) => Err(entry.error(format!(
                 "this covers {} states, but the model has {}",
@@ -88,24 +141,25 @@ fn read_recipe(table: &Table<'_>, model: &Model) -> Result<Option<Recipe>, Error
             ))),
             Err(error) => Err(entry.error(error)),
         };
-    let states = table
-        .array_setting("states")?
-        .map(|entry| matrix(&entry, model.states(), |state| mdp.is_terminal(state)));
-    let is_missing =
-        |pair: usize| mdp.outcomes(pair / mdp.actions(), pair % mdp.actions()).is_empty();
-    let pairs = table
-        .array_setting("pairs")?
-        .map(|entry| matrix(&entry, Labels::numbered(mdp.pairs()), is_missing));
-    let (states, pairs) = (states.transpose()?, pairs.transpose()?);
+    let given = |key: &str, rows: Rows<'_>| match table.array_setting(key)? {
+        Some(entry) => stack(&entry, rows, mdp),
+        None => Ok(Vec::new()),
+    };
+    let states = given("states", Rows::Of(model.states()))?;
+    let pairs = given("pairs", Rows::Pairs(model.states(), model.actions()))?;
+    if !states.is_empty() && !pairs.is_empty() && states.len() != pairs.len() {
+        let counts = format!("`states` has {} draws and `pairs` has {}", states.len(), pairs.len());
+        return Err(table.error_at("pairs", counts));
+    }
     let mut recipes = [
-        (states.is_some() || pairs.is_some()).then_some(Recipe::Given { states, pairs }),
+        (!states.is_empty() || !pairs.is_empty()).then_some(Recipe::Given { states, pairs }),
         table.optional("tabular", Entry::flag)?.unwrap_or(false).then_some(Recipe::Tabular),
         table.optional("random", |entry| entry.within(random))?,
         table.optional("aggregated", |entry| {
             of_states(Features::aggregated(&entry.within(|table| groups(table, model))?), entry)
         })?,
         table.optional("tiles", |entry| {
-            of_states(entry.within(|table| tiles(table, mdp))?, entry)
+            of_states(entry.within(|table| tiles(table, model))?, entry)
         })?,
     ]
     .into_iter()
@@ -116,30 +170,64 @@ fn read_recipe(table: &Table<'_>, model: &Model) -> Result<Option<Recipe>, Error
     }
 }
 
-fn matrix(
-    entry: &Entry<'_>,
-    labels: Labels<'_>,
-    is_ignored: impl Fn(usize) -> bool,
-) -> Result<Features, Error> {
-    let array = entry.array(Some((labels, None)))?;
-    let (width, rows) = array.rows(labels.count).map_err(|fault| entry.error(fault))?;
-    if !(1..=MAX_STATES).contains(&width) {
-        return Err(
-            entry.error(format!("there must be from 1 to {MAX_STATES} features, not {width}"))
-        );
-    }
-    let matrix = Sparse::from_rows(
-        width,
-        rows.enumerate().map(|(row, entries)| if is_ignored(row) { Vec::new() } else { entries }),
-    );
-    match (0..labels.count).find_map(|row| {
-        matrix.row(row).find(|(_, value)| !value.is_finite()).map(|(column, _)| (row, column))
-    }) {
-        Some((row, column)) => {
-            Err(entry.error(format!("feature {column} of row {row} is empty or not finite")))
+/// The features of each draw. An array with one more axis in front is a stack of draws.
+fn stack(entry: &Entry<'_>, rows: Rows<'_>, mdp: &Mdp) -> Result<Vec<Features>, Error> {
+    let array = entry.matrix(rows, Columns::Features)?;
+    let is_of_pairs = matches!(rows, Rows::Pairs(..));
+    let count = if is_of_pairs { mdp.pairs() } else { mdp.states() };
+    let is_by_pair =
+        |states: usize, actions: usize| (states, actions) == (mdp.states(), mdp.actions());
+    let draws = match *array.shape() {
+        [draws, rows, _] if rows == count => Some(draws),
+        [draws, states, actions, _] if is_of_pairs && is_by_pair(states, actions) => Some(draws),
+        [states, actions, _] if is_of_pairs && !is_by_pair(states, actions) => {
+            return Err(entry.error(format!(
+                "features of pairs have the shape ({}, {}, features), or a row for each pair, not {:?}",
+                mdp.states(),
+                mdp.actions(),
+                array.shape()
+            )));
         }
-        None => Ok(matrix.into()),
+        _ => None,
+    };
+    let features =
+        |array: &Array| features(array, is_of_pairs, mdp).map_err(|message| entry.error(message));
+    match draws {
+        None => Ok(vec![features(&array)?]),
+        Some(draws @ 1..=MOST_DRAWS) => {
+            (0..draws).map(|draw| features(&array.layer(draw))).collect()
+        }
+        Some(draws) => {
+            Err(entry.error(format!("there must be from 1 to {MOST_DRAWS} draws, not {draws}")))
+        }
     }
+}
+
+/// The rows of terminal states, and of actions that a state lacks, are ignored.
+fn features(array: &Array, is_of_pairs: bool, mdp: &Mdp) -> Result<Features, String> {
+    let count = if is_of_pairs { mdp.pairs() } else { mdp.states() };
+    let pair = |row: usize| (row / mdp.actions(), row % mdp.actions());
+    let (width, rows) = array.rows(count).map_err(|fault| fault.to_string())?;
+    if !(1..=MAX_STATES).contains(&width) {
+        return Err(format!("there must be from 1 to {MAX_STATES} features, not {width}"));
+    }
+    let is_ignored = |row: usize| match is_of_pairs {
+        true => mdp.outcomes(pair(row).0, pair(row).1).is_empty(),
+        false => mdp.is_terminal(row),
+    };
+    let rows =
+        rows.enumerate().map(|(row, entries)| if is_ignored(row) { Vec::new() } else { entries });
+    let matrix = Sparse::from_rows(width, rows);
+    for row in 0..count {
+        if let Some((feature, _)) = matrix.row(row).find(|(_, value)| !value.is_finite()) {
+            let owner = match is_of_pairs {
+                true => mdp.names().pair(pair(row).0, pair(row).1),
+                false => mdp.names().state(row),
+            };
+            return Err(format!("feature {feature} of {owner} is missing or not finite"));
+        }
+    }
+    Ok(matrix.into())
 }
 
 fn random(table: &Table<'_>) -> Result<Recipe, Error> {
@@ -155,6 +243,7 @@ fn random(table: &Table<'_>) -> Result<Recipe, Error> {
 fn groups(table: &Table<'_>, model: &Model) -> Result<Vec<usize>, Error> {
     let states = model.mdp.states();
     let Some(listed) = table.get("of_state") else {
+        model.states().check_order().map_err(|fault| table.error(fault))?;
         let groups = table.required("groups")?.count_in(1..=states)?;
         return Ok((0..states).map(|state| state * groups / states).collect());
     };
@@ -163,10 +252,15 @@ fn groups(table: &Table<'_>, model: &Model) -> Result<Vec<usize>, Error> {
         _ => Err(listed
             .error(format!("a group is a whole number below the number of states, not {number}"))),
     };
-    listed.vector(model.states(), "state")?.into_iter().map(group).collect()
+    listed.vector(model.states())?.into_iter().map(group).collect()
 }
 
-fn tiles(table: &Table<'_>, mdp: &Mdp) -> Result<Result<Features, meanpath_markov::Error>, Error> {
+fn tiles(
+    table: &Table<'_>,
+    model: &Model,
+) -> Result<Result<Features, meanpath_markov::Error>, Error> {
+    model.states().check_order().map_err(|fault| table.error(fault))?;
+    let mdp = &model.mdp;
     let size = |entry: &Entry<'_>| entry.count_in(1..=mdp.states());
     let shape = table.get("shape").map_or(Ok(vec![mdp.states()]), |shape| shape.list(size))?;
     if shape.iter().map(|&cells| cells as f64).product::<f64>() != mdp.states() as f64 {

@@ -1,13 +1,14 @@
 use std::sync::Arc;
 
-use meanpath_formats::{Axes, Labels, Options, model_from_arrays, model_from_gymnasium};
+use meanpath_formats::{Input, Labels, shortened};
 use meanpath_markov::published::Published;
-use meanpath_markov::{Discount, Draft, MAX_STATES, Mdp, Row, Start, Terminal};
+use meanpath_markov::{Discount, Draft, MAX_STATES, Mdp, Start, Terminal};
 
-use super::builtin::{RandomFeatures, read_builtin};
+use super::builtin::RandomFeatures;
+use super::origin::{Origin, label};
 use super::{Entry, Table};
 use crate::Error;
-use crate::error::check_memory;
+use crate::error::{check_memory, suggestion};
 
 /// About what a state takes, in the model and in all that is built from it.
 const BYTES_PER_STATE: f64 = 200.0;
@@ -15,214 +16,149 @@ const BYTES_PER_STATE: f64 = 200.0;
 /// The `[model]` section, with what a builtin brings along for the other sections.
 pub(crate) struct Model {
     pub(crate) mdp: Arc<Mdp>,
+    /// If not, the start of `mdp` only stands in for one, and nothing may be told that depends on it.
+    pub(crate) has_start: bool,
     /// Its draft has been spent.
     pub(super) published: Published,
     pub(super) random_features: Option<RandomFeatures>,
-    pub(crate) notes: Vec<String>,
+    orders_states: bool,
+    orders_actions: bool,
 }
 
 impl Model {
-    pub(super) fn states(&self) -> Labels<'_> {
-        Labels { count: self.mdp.states(), names: &self.mdp.names().states }
+    pub(crate) fn states(&self) -> Labels<'_> {
+        let (count, names) = (self.mdp.states(), &self.mdp.names().states);
+        Labels { noun: "state", count, names, is_ordered: self.orders_states }
+    }
+
+    pub(super) fn actions(&self) -> Labels<'_> {
+        let (count, names) = (self.mdp.actions(), &self.mdp.names().actions);
+        Labels { noun: "action", count, names, is_ordered: self.orders_actions }
     }
 }
 
-/// A draft, and the way back from its rows to where they were written.
-struct Origin<'a> {
-    entry: Entry<'a>,
-    published: Published,
-    /// For a table: the line of each row.
-    lines: Vec<u64>,
-    has_discount: bool,
-}
-
 pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
-    let (mut notes, mut random_features) = (Vec::new(), None);
-    let mut origin = read_origin(table, &mut notes, &mut random_features)?;
+    let mut origin = Origin::read(table)?;
     let draft = &mut origin.published.draft;
-    let states = draft
-        .rows
-        .iter()
-        .map(|row| row.state.max(row.next) as usize + 1)
-        .fold(draft.shape.0, usize::max);
+    let mentioned = draft.rows.iter().map(|row| row.state.max(row.next) as usize + 1);
+    let count = mentioned.fold(draft.shape.0, usize::max);
     // One large state number in a small file is enough to need this.
-    check_memory(states.min(MAX_STATES) as f64 * BYTES_PER_STATE, || {
-        format!("a model of {states} states")
+    check_memory(count.min(MAX_STATES) as f64 * BYTES_PER_STATE, || {
+        format!("a model of {count} states")
     })
     .map_err(|message| table.error(message))?;
-    let names = draft.names.clone();
-    let labels = Labels { count: states, names: &names.states };
+    let names = draft.names.states.clone();
+    let states = Labels { noun: "state", count, names: &names, is_ordered: origin.orders_states };
+    let mut notes = Vec::new();
 
     match (table.setting("discount")?, table.get("state_discount")) {
         (Some(_), Some(second)) => {
             return Err(second.error("give `discount` or `state_discount`, not both"));
         }
         (Some(discount), None) => draft.discount = Discount::Constant(discount.share()?),
-        (None, Some(discounts)) => {
-            draft.discount = Discount::OnEntering(discounts.vector(labels, "state")?)
-        }
-        (None, None) if origin.has_discount => {}
+        (None, Some(discounts)) => draft.discount = Discount::OnEntering(discounts.vector(states)?),
+        (None, None) if origin.is_builtin => {}
         (None, None) => return Err(table.missing("discount", "; it is a number in [0, 1]")),
     }
-    if let Some(start) = table.get("start") {
-        let is_state = start.as_number().is_some()
-            || start.as_text().is_some_and(|text| names.states.iter().any(|name| name == text));
-        draft.start = if is_state {
-            Start::State(start.state(&names, states)?)
-        } else {
-            Start::Law(start.vector(labels, "state")?)
-        };
-    }
     if let Some(terminal) = table.get("terminal") {
-        draft.terminal = Terminal::Listed(match terminal.as_text() {
-            Some(_) => listed_states(&terminal)?,
-            None => terminal.list(|state| state.state(&names, states))?,
-        });
+        draft.terminal = Terminal::Listed(listed_states(&terminal, states)?);
+    }
+    match table.get("start") {
+        Some(start) => draft.start = read_start(&start, states)?,
+        None if states.is_ordered => {}
+        None => notes.push(format!(
+            "Episodes start in {}, whose rows come first; `start` sets another.",
+            draft.names.state(0)
+        )),
+    }
+    let has_start = draft.start != Start::Unknown;
+    if !has_start {
+        draft.start = Start::State(some_live_state(draft));
     }
     table.finish()?;
 
     let mdp = origin.published.draft.build().map_err(|error| locate(error, &origin, table))?;
-    if !origin.has_discount {
+    if !origin.is_builtin {
         notes.extend(terminal_notes(&origin.published.draft, &mdp));
     }
+    let mut intake = table.context.intake.borrow_mut();
+    intake.notes.extend(notes);
+    intake.digest_model(&mdp);
     origin.published.draft.rows = Vec::new();
-    Ok(Model { mdp: Arc::new(mdp), published: origin.published, random_features, notes })
+    let Origin { published, random_features, orders_states, orders_actions, .. } = origin;
+    let mdp = Arc::new(mdp);
+    Ok(Model { mdp, has_start, published, random_features, orders_states, orders_actions })
 }
 
-fn read_origin<'a>(
-    table: &Table<'a>,
-    notes: &mut Vec<String>,
-    random_features: &mut Option<RandomFeatures>,
-) -> Result<Origin<'a>, Error> {
-    let given = [
-        table.get("transitions"),
-        table.setting("builtin")?,
-        table.setting("file")?,
-        table.get("probabilities"),
-        table.get("gymnasium"),
-    ];
-    if let Some(second) = given.iter().flatten().nth(1) {
-        return Err(second.error(
-            "give the model in one way only: `transitions`, `builtin`, `file` or `probabilities`",
-        ));
-    }
-    let axes = || {
-        table.optional("axes", |axes| {
-            axes.word(&[("state-first", Axes::StateFirst), ("action-first", Axes::ActionFirst)])
-        })
+fn read_start(entry: &Entry<'_>, states: Labels<'_>) -> Result<Start, Error> {
+    let is_state = match entry.as_text() {
+        Some(name) if states.names.iter().any(|state| state == name) => true,
+        Some("unknown") => return Ok(Start::Unknown),
+        Some(name) => {
+            Input::from(name).format().is_none() && !entry.context.source.held.contains_key(name)
+        }
+        None => entry.as_number().is_some(),
     };
-    let origin = |entry, draft: Draft| Origin {
-        entry,
-        published: draft.into(),
-        lines: Vec::new(),
-        has_discount: false,
-    };
-    match given {
-        [Some(transitions), ..] => {
-            Ok(origin(transitions.clone(), Draft::new(transitions.list(transition)?, 1.0)))
-        }
-        [_, Some(entry), ..] => Ok(Origin {
-            published: read_builtin(&entry, random_features)?,
-            entry,
-            lines: Vec::new(),
-            has_discount: true,
-        }),
-        [_, _, Some(file), ..] => {
-            let options = Options {
-                axes: axes()?,
-                idoutcome: table.optional("idoutcome", Entry::count)?.map(|model| model as u64),
-            };
-            let model = meanpath_formats::read_model(&file.path()?, options)
-                .map_err(|error| file.error(error))?;
-            notes.extend(model.notes);
-            Ok(Origin { lines: model.lines, ..origin(file, model.draft) })
-        }
-        [.., Some(probabilities), _] => {
-            let rewards = table
-                .get("rewards")
-                .ok_or_else(|| table.missing("rewards", "; `probabilities` needs them"))?;
-            let p = probabilities.array(None)?;
-            let states = Labels::numbered(p.shape().last().copied().unwrap_or(0));
-            let draft = model_from_arrays(&p, &*rewards.array(Some((states, None)))?, axes()?)
-                .map_err(|fault| probabilities.error(fault))?;
-            Ok(origin(probabilities, draft))
-        }
-        [.., Some(json)] => Ok(origin(
-            json.clone(),
-            model_from_gymnasium(json.text()?).map_err(|fault| json.error(fault))?,
-        )),
-        _ => {
-            let slip = ["builtin", "file", "probabilities"]
-                .map(|key| table.missing(key, ""))
-                .into_iter()
-                .find(|error| error.to_string().starts_with("unknown"));
-            Err(slip.unwrap_or_else(|| {
-                table.missing(
-                    "transitions",
-                    "; or give the model by `builtin`, `file` or `probabilities`",
-                )
-            }))
-        }
+    match is_state {
+        true => Ok(Start::State(state_called(&label(entry)?, entry, states)?)),
+        false => Ok(Start::Law(entry.vector(states)?)),
     }
 }
 
-fn transition(row: &Entry<'_>) -> Result<Row, Error> {
-    let items = row.list(|item| Ok(item.clone()))?;
-    let ([state, action, next, probability, reward], rest) = match items.split_first_chunk() {
-        Some((numbers, rest)) if rest.len() <= 1 => (numbers, rest),
-        _ => {
-            return Err(row.expected(
-                "rows of state, action, next state, probability, reward and perhaps `true`",
-            ));
+/// The state of this name or, unless some names are numbers, of this number.
+fn state_called(label: &str, entry: &Entry<'_>, states: Labels<'_>) -> Result<usize, Error> {
+    let number = |text: &str| text.parse::<f64>().ok().filter(|number| number.is_finite());
+    let is_it =
+        |name: &String| name == label || (number(name).is_some() && number(name) == number(label));
+    if let Some(state) = states.names.iter().position(is_it) {
+        return Ok(state);
+    }
+    let has_positions = states.is_ordered && states.names.iter().all(|name| number(name).is_none());
+    let advice = match label.parse::<usize>() {
+        Ok(state) if has_positions && state < states.count => return Ok(state),
+        _ if states.names.is_empty() => {
+            format!("they run from 0 to {}", states.count.saturating_sub(1))
         }
+        _ => suggestion(label, states.names.iter().map(String::as_str)),
     };
-    let index = |entry: &Entry<'_>| entry.count_in(0..=MAX_STATES - 1);
-    let ends = rest.first().map_or(Ok(false), |flag| {
-        if flag.as_number().is_some() {
-            flag.count_in(0..=1).map(|flag| flag == 1)
-        } else {
-            flag.flag()
-        }
-    })?;
-    Ok(Row::new(
-        index(state)?,
-        index(action)?,
-        index(next)?,
-        probability.number()?,
-        reward.number()?,
-    )
-    .ending(ends))
+    Err(entry.error(format!(
+        "`{}` names no state with `{}`; {advice}",
+        entry.key,
+        shortened(label)
+    )))
 }
 
-fn listed_states(entry: &Entry<'_>) -> Result<Vec<usize>, Error> {
-    let numbers = entry.array(None)?.to_vector().map_err(|fault| entry.error(fault))?;
-    let state = |&number: &f64| {
-        if number >= 0.0 && number.fract() == 0.0 {
-            Ok(number as usize)
-        } else {
-            Err(entry.error(format!("{number} is not a state")))
-        }
-    };
-    numbers.iter().map(state).collect()
+fn listed_states(entry: &Entry<'_>, states: Labels<'_>) -> Result<Vec<usize>, Error> {
+    if entry.as_text().is_none() {
+        return entry.list(|state| state_called(&label(state)?, state, states));
+    }
+    let numbers = entry.array()?.to_vector().map_err(|fault| entry.error(fault))?;
+    if numbers.len() == states.count && numbers.iter().all(|&n| n == 0.0 || n == 1.0) {
+        return Err(
+            entry.error("this has a flag for each state; list the terminal ones in its place")
+        );
+    }
+    numbers.iter().map(|number| state_called(&number.to_string(), entry, states)).collect()
+}
+
+/// A state that can stand in for the start: one that is left, and that is not terminal.
+fn some_live_state(draft: &Draft) -> usize {
+    let is_listed =
+        |state: usize| matches!(&draft.terminal, Terminal::Listed(all) if all.contains(&state));
+    let leaving = draft.rows.iter().filter(|row| row.next != row.state || row.ends);
+    let states = leaving.chain(&draft.rows).map(|row| row.state as usize);
+    states.into_iter().find(|&state| !is_listed(state)).unwrap_or(0)
 }
 
 /// Points at the value that a fault of the model comes from.
 fn locate(error: meanpath_markov::Error, origin: &Origin<'_>, table: &Table<'_>) -> Error {
     let message = error.to_string();
+    let mentions_zero =
+        || origin.published.draft.rows.iter().any(|row| row.state.min(row.next) == 0);
     match error {
-        meanpath_markov::Error::Row { index, .. } => {
-            match (origin.lines.get(index), origin.entry.as_text()) {
-                (Some(line), Some(file)) => {
-                    origin.entry.error(format!("{file}, line {line}: {message}"))
-                }
-                _ if table.get("transitions").is_some() => origin
-                    .entry
-                    .items()
-                    .and_then(|mut rows| rows.nth(index))
-                    .unwrap_or(origin.entry.clone())
-                    .error(message),
-                _ => origin.entry.error(message),
-            }
+        meanpath_markov::Error::Row { index, .. } => origin.error_at_row(index, message),
+        meanpath_markov::Error::TerminalStart(_) if !mentions_zero() => {
+            table.error_at("start", format!("{message}. These states count from 0"))
         }
         _ if message.contains("start") => table.error_at("start", message),
         _ if message.contains("discount") => table.error_at("state_discount", message),

@@ -1,4 +1,4 @@
-use meanpath_formats::Labels;
+use meanpath_formats::{Array, Columns, Rows};
 use meanpath_markov::Policy;
 use meanpath_sa::Task;
 
@@ -25,7 +25,7 @@ pub(crate) fn read_task(
         .or_else(|| builtin(&model.published.target))
         .transpose()?;
     let behavior_policy = match &behavior {
-        Some(entry) if entry.is_table() => {
+        Some(entry) if entry.is_table() && !entry.has("table") => {
             let epsilon = entry.within(|table| table.required("epsilon")?.share())?;
             let target = target_policy.as_ref().ok_or_else(|| {
                 entry.error(
@@ -60,24 +60,45 @@ fn policy(entry: &Entry<'_>, model: &Model) -> Result<Policy, Error> {
             }
         }
         _ => {
-            let array = entry.array(Some((
-                model.states(),
-                Some(Labels { count: mdp.actions(), names: &mdp.names().actions }),
-            )))?;
-            let (width, rows) = array.rows(mdp.states()).map_err(|fault| entry.error(fault))?;
-            if width != mdp.actions() {
-                return Err(entry.error(format!(
-                    "expected a probability for each of the {} actions, found {width}",
-                    mdp.actions()
-                )));
-            }
-            let written_out = |entries: Vec<(usize, f64)>| {
-                let mut row = vec![0.0; width];
-                entries.into_iter().for_each(|(action, chance)| row[action] = chance);
-                row
-            };
-            Policy::new(mdp, &rows.map(written_out).collect::<Vec<_>>())
+            let array = entry.matrix(Rows::Of(model.states()), Columns::Policy(model.actions()))?;
+            Policy::new(mdp, &chances(&array, model).map_err(|message| entry.error(message))?)
         }
     };
     policy.map_err(|error| entry.error(error))
+}
+
+/// The chance of each action in each state, from those chances or from one action for each state.
+fn chances(array: &Array, model: &Model) -> Result<Vec<Vec<f64>>, String> {
+    let (mdp, actions) = (&model.mdp, model.actions());
+    let (width, rows) = array.rows(mdp.states()).map_err(|fault| fault.to_string())?;
+    let is_choice = width == 1 && (actions.count > 1 || array.entries().is_empty());
+    if width != actions.count && !is_choice {
+        return Err(format!(
+            "expected one action for each state, or a probability for each of the {} actions, found {width}",
+            actions.count
+        ));
+    }
+    let numbers: Vec<Option<f64>> = actions.names.iter().map(|name| name.parse().ok()).collect();
+    // Where some names are numbers, a number is a name.
+    let action_called = |number: f64| match numbers.iter().any(Option::is_some) {
+        true => numbers.iter().position(|&name| name == Some(number)),
+        false => (0..actions.count).find(|&action| action as f64 == number),
+    };
+    let mut all = vec![vec![0.0; actions.count]; mdp.states()];
+    for (state, entries) in rows.enumerate().filter(|(state, _)| !mdp.is_terminal(*state)) {
+        let name = || mdp.names().state(state);
+        if is_choice {
+            let number = entries.first().map_or(0.0, |&(_, number)| number);
+            let unknown = || format!("the policy takes {number} in {}, which is no action", name());
+            all[state][action_called(number).ok_or_else(unknown)?] = 1.0;
+        } else if entries.iter().all(|(_, chance)| chance.is_nan()) {
+            return Err(format!("the policy has nothing for {}", name()));
+        } else {
+            // An empty cell can only be 0, or the others will miss 1.
+            for (action, chance) in entries.into_iter().filter(|(_, chance)| !chance.is_nan()) {
+                all[state][action] = chance;
+            }
+        }
+    }
+    Ok(all)
 }

@@ -9,10 +9,12 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use indexmap::IndexMap;
+use meanpath_formats::shortened;
 use serde_json::Value as Json;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::Intake;
 use crate::error::{check_memory, suggestion};
 use crate::{Error, Source};
 
@@ -36,6 +38,7 @@ pub(crate) struct Context<'a> {
     /// The lists that the current reading has met, with their lengths.
     axes: RefCell<BTreeMap<usize, usize>>,
     parameters: RefCell<Parameters>,
+    pub(crate) intake: RefCell<Intake>,
 }
 
 impl<'a> Context<'a> {
@@ -45,6 +48,7 @@ impl<'a> Context<'a> {
             chosen: RefCell::default(),
             axes: RefCell::default(),
             parameters: RefCell::default(),
+            intake: RefCell::default(),
         }
     }
 
@@ -60,7 +64,7 @@ impl<'a> Context<'a> {
 }
 
 pub(crate) struct Table<'a> {
-    context: &'a Context<'a>,
+    pub(crate) context: &'a Context<'a>,
     entries: &'a DeTable<'a>,
     span: Range<usize>,
     /// What goes before its keys in the parameters.
@@ -170,7 +174,7 @@ impl<'a> Table<'a> {
             Err(Error::at(
                 self.context.source,
                 key.span(),
-                format!("unknown key `{}`; {advice}", key.get_ref()),
+                format!("unknown key `{}`; {advice}", shortened(key.get_ref())),
             ))
         })
     }
@@ -234,7 +238,7 @@ impl<'a> Table<'a> {
 pub(crate) struct Entry<'a> {
     pub(crate) context: &'a Context<'a>,
     value: &'a Spanned<DeValue<'a>>,
-    key: String,
+    pub(super) key: String,
 }
 
 impl<'a> Entry<'a> {
@@ -398,8 +402,9 @@ impl<'a> Entry<'a> {
             words.iter().find(|(word, _)| *word == text).map(|(_, meaning)| meaning.clone());
         found.ok_or_else(|| {
             self.error(format!(
-                "unknown {} `{text}`; {}",
+                "unknown {} `{}`; {}",
                 self.key,
+                shortened(text),
                 suggestion(text, words.iter().map(|word| word.0))
             ))
         })
@@ -422,6 +427,11 @@ impl<'a> Entry<'a> {
 
     pub(crate) fn is_table(&self) -> bool {
         self.value.get_ref().is_table()
+    }
+
+    /// Whether it is a table with this key.
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.value.get_ref().as_table().is_some_and(|entries| entries.contains_key(key))
     }
 
     /// Reads a table of settings, and refuses any key that `read` does not ask for.

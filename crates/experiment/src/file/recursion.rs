@@ -43,7 +43,7 @@ pub(crate) fn read_recursion(table: &Table<'_>) -> Result<TypedSubject, Error> {
             add_name(&mut names, name, &entry)?;
             let by_state = match entry.as_number() {
                 Some(value) => vec![value; values.len()],
-                None => entry.vector(Labels::numbered(values.len()), "state of the chain")?,
+                None => entry.vector(Labels::numbered("state of the chain", values.len()))?,
             };
             values.iter_mut().zip(by_state).for_each(|(of_state, value)| of_state.push(value));
         }
@@ -118,7 +118,7 @@ pub(crate) fn read_typed_algorithm(
                 return Err(second.error("give `coordinates` or `probabilities`, not both"));
             }
             (None, Some(chances)) => (
-                Coordinates::Chances(chances.vector(Labels::numbered(dimension), "variable")?),
+                Coordinates::Chances(chances.vector(Labels::numbered("variable", dimension))?),
                 "probabilities",
             ),
             (count, None) => (
@@ -161,7 +161,7 @@ fn add_name<'a>(names: &mut Vec<&'a str>, name: &'a str, entry: &Entry<'_>) -> R
 }
 
 fn read_chain(entry: &Entry<'_>) -> Result<Chain, Error> {
-    let matrix = entry.array(None)?;
+    let (matrix, _) = entry.square()?;
     let &[states @ 1..=MOST_CHAIN_STATES, _] = matrix.shape() else {
         return Err(entry.expected(&format!("a square matrix of at most {MOST_CHAIN_STATES} rows")));
     };

@@ -13,7 +13,8 @@ pub use sampler::Sampler;
 pub use stationary::ELIMINATION_LIMIT;
 
 use crate::Error;
-use crate::error::{checked_sum, expect_count, normalized};
+use crate::error::expect_count;
+use crate::rounding::{checked_sum, normalized};
 
 /// A finite Markov chain with a start. Cloning one is cheap.
 ///

@@ -1,5 +1,6 @@
-use meanpath_linalg::{Resolvent, Sparse, vector};
+use meanpath_linalg::{Sparse, vector};
 
+use super::leaking::LeakingChain;
 use crate::error::expect_count;
 use crate::graph::{members, reachable};
 use crate::{Error, Mdp, Policy};
@@ -9,6 +10,8 @@ use crate::{Error, Mdp, Policy};
 pub struct RewardProcess {
     rewards: Vec<f64>,
     discounted: Sparse,
+    /// By how much each row of γP_π misses 1, summed from its outcomes.
+    leaks: Vec<f64>,
     /// The states from which the discount may stay at 1 forever.
     endless: Vec<bool>,
 }
@@ -29,14 +32,16 @@ impl RewardProcess {
             states.clone().map(|state| outcomes(state).map(|(p, k)| p * k.reward).sum()).collect();
         let row = |state| outcomes(state).map(|(p, k)| (k.next as usize, p * k.discount));
         let discounted = Sparse::from_rows(mdp.states(), states.clone().map(row));
+        let leak = |state: usize| match mdp.is_terminal(state) {
+            true => 1.0,
+            false => outcomes(state).map(|(p, k)| p * (1.0 - k.discount)).sum(),
+        };
+        let leaks: Vec<f64> = states.clone().map(leak).collect();
 
         let backward = discounted.transpose();
-        let leaks = |&state: &usize| {
-            mdp.is_terminal(state) || outcomes(state).any(|(_, k)| k.discount < 1.0)
-        };
-        let can_end = reachable(&backward, states.clone().filter(leaks));
+        let can_end = reachable(&backward, states.clone().filter(|&state| leaks[state] > 0.0));
         let endless = reachable(&backward, states.filter(|&state| !can_end[state]));
-        Ok(Self { rewards, discounted, endless })
+        Ok(Self { rewards, discounted, leaks, endless })
     }
 
     /// Whether the value of a state is undefined, because its undiscounted episodes may never end.
@@ -74,10 +79,11 @@ impl RewardProcess {
         let states: Vec<usize> = members(&defined).collect();
         let block = self.discounted.principal(&states);
         let row = |i| block.row(i).map(|(j, p)| (j, lambda * p));
-        let resolvent =
-            Resolvent::new(&Sparse::from_rows(states.len(), (0..states.len()).map(row)))?;
+        let steps = Sparse::from_rows(states.len(), (0..states.len()).map(row));
+        let leaks: Vec<f64> =
+            states.iter().map(|&state| (1.0 - lambda) + lambda * self.leaks[state]).collect();
         let gains_there: Vec<f64> = states.iter().map(|&state| gains[state]).collect();
-        let sums = resolvent.solve_entrywise(&gains_there)?;
+        let sums = LeakingChain::new(&steps, &leaks).total(&gains_there)?;
         let mut all = vec![f64::NAN; gains.len()];
         states.iter().zip(sums).for_each(|(&state, sum)| all[state] = sum + 0.0);
         Ok(all)

@@ -1,6 +1,8 @@
 use meanpath_linalg::vector;
 
-use crate::error::{checked_sum, expect_count, normalized};
+use crate::error::expect_count;
+use crate::graph::members;
+use crate::rounding::{checked_sum, normalized};
 use crate::{Error, Mdp, Names, Outcome};
 
 /// The most states that a model may have.
@@ -57,6 +59,8 @@ pub enum Start {
     State(usize),
     /// With a probability for each state.
     Law(Vec<f64>),
+    /// The source does not say, so the model cannot be built until it is given one.
+    Unknown,
 }
 
 /// Which states end the episode on entry, beside those that have no rows.
@@ -81,6 +85,8 @@ pub struct Draft {
     pub start: Start,
     /// The terminal states.
     pub terminal: Terminal,
+    /// What each state is worth if it is terminal, or nothing for 0. The step that enters it earns that.
+    pub terminal_values: Vec<f64>,
     /// The names.
     pub names: Names,
     /// The least numbers of states and of actions, for a format that has a shape.
@@ -95,6 +101,7 @@ impl Draft {
             discount: Discount::Constant(discount),
             start: Start::State(0),
             terminal: Terminal::Listed(Vec::new()),
+            terminal_values: Vec::new(),
             names: Names::default(),
             shape: (0, 0),
         }
@@ -114,6 +121,7 @@ impl Draft {
             return Err(Error::TerminalStart(self.names.state(state)));
         }
         let discounts = self.discounts(states)?;
+        let terminal_values = self.checked_terminal_values(&terminal)?;
         let pair = |index: u32| {
             let row = &self.rows[index as usize];
             row.state as usize * actions + row.action as usize
@@ -130,20 +138,27 @@ impl Draft {
                 self.pair_name(indices[0] as usize)
             })
             .map_err(|problem| at_row(indices[0] as usize, problem))?;
-            outcomes.extend(rows.filter(|row| row.probability > 0.0).map(|row| {
-                let ends = row.ends || terminal[row.next as usize];
-                let discount = if ends { 0.0 } else { discounts[row.next as usize] };
-                Outcome {
-                    probability: row.probability / sum,
-                    reward: row.reward,
-                    discount,
-                    next: row.next,
-                    ends,
+            for (&index, row) in indices.iter().zip(rows).filter(|(_, row)| row.probability > 0.0) {
+                let next = row.next as usize;
+                let ends = row.ends || terminal[next];
+                let discount = if ends { 0.0 } else { discounts[next] };
+                let reward = match terminal_values.get(next) {
+                    Some(value) => row.reward + discounts[next] * value,
+                    None => row.reward,
+                };
+                // A difference of two values must be finite too.
+                let horizon = if discount < 1.0 { (1.0 - discount).recip() } else { 1.0 };
+                if !(2.0 * horizon * reward).is_finite() {
+                    let pair = self.pair_name(index as usize);
+                    return Err(at_row(index as usize, Error::HugeReward { reward, pair }));
                 }
-            }));
+                let probability = row.probability / sum;
+                outcomes.push(Outcome { probability, reward, discount, next: row.next, ends });
+            }
         }
         pair_starts.resize(states * actions + 1, outcomes.len() as u32);
-        Ok(Mdp { actions, pair_starts, outcomes, start, names: self.names.clone() })
+        let names = self.names.clone();
+        Ok(Mdp { actions, pair_starts, outcomes, start, terminal_values, names })
     }
 
     fn pair_name(&self, index: usize) -> String {
@@ -191,6 +206,7 @@ impl Draft {
                 expect_count("start probabilities, one for each state", states, law.len())?;
                 normalized(law, || "the start".into())
             }
+            Start::Unknown => Err(Error::NoStart),
         }
     }
 
@@ -207,6 +223,23 @@ impl Draft {
             }
         }
         Ok(terminal)
+    }
+
+    /// The values of the states that are terminal and 0 for the others, or nothing if all are 0.
+    fn checked_terminal_values(&self, terminal: &[bool]) -> Result<Vec<f64>, Error> {
+        if self.terminal_values.is_empty() {
+            return Ok(Vec::new());
+        }
+        expect_count("values, one for each state", terminal.len(), self.terminal_values.len())?;
+        let mut values = vec![0.0; terminal.len()];
+        for state in members(terminal) {
+            values[state] = self.terminal_values[state];
+            if !values[state].is_finite() {
+                let what = format!("the reward of {}", self.names.state(state));
+                return Err(Error::out_of_range(what, "finite", values[state]));
+            }
+        }
+        Ok(if values.iter().all(|&value| value == 0.0) { Vec::new() } else { values })
     }
 
     fn discounts(&self, states: usize) -> Result<Vec<f64>, Error> {

@@ -1,5 +1,7 @@
 mod bellman;
 mod draft;
+mod ending;
+mod leaking;
 mod planning;
 
 use std::ops::Range;
@@ -20,6 +22,8 @@ pub struct Mdp {
     pair_starts: Vec<u32>,
     outcomes: Vec<Outcome>,
     start: Vec<f64>,
+    /// Empty if all are 0.
+    terminal_values: Vec<f64>,
     names: Names,
 }
 
@@ -50,14 +54,21 @@ pub struct Names {
 impl Names {
     /// `state 3` or `state "low"`, for a message.
     pub fn state(&self, state: usize) -> String {
-        self.states.get(state).map_or(format!("state {state}"), |name| format!("state {name:?}"))
+        format!("state {}", spelled(&self.states, state))
     }
 
     /// `action 1 in state 3`, for a message.
     pub fn pair(&self, state: usize, action: usize) -> String {
-        let action =
-            self.actions.get(action).map_or(action.to_string(), |name| format!("{name:?}"));
-        format!("action {action} in {}", self.state(state))
+        format!("action {} in {}", spelled(&self.actions, action), self.state(state))
+    }
+}
+
+/// A number as it is, and a name in quotes, cut short if it is long.
+fn spelled(names: &[String], index: usize) -> String {
+    match names.get(index) {
+        None => index.to_string(),
+        Some(name) if name.parse::<i32>().is_ok() => name.clone(),
+        Some(name) => format!("{:?}", name.chars().take(60).collect::<String>()),
     }
 }
 
@@ -113,10 +124,16 @@ impl Mdp {
         self.available(state).next().is_none()
     }
 
+    /// What a terminal state is worth. It is part of the reward of each step that enters it.
+    pub fn terminal_value(&self, state: usize) -> f64 {
+        self.terminal_values.get(state).copied().unwrap_or(0.0)
+    }
+
     /// The same model with costs for rewards, whose optimal policy is this one's worst.
     pub fn with_negated_rewards(&self) -> Self {
         let mut negated = self.clone();
         negated.outcomes.iter_mut().for_each(|outcome| outcome.reward = -outcome.reward);
+        negated.terminal_values.iter_mut().for_each(|value| *value = -*value);
         negated
     }
 

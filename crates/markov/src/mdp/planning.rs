@@ -1,6 +1,6 @@
-use meanpath_linalg::{Sparse, vector};
+use meanpath_linalg::vector;
 
-use crate::{Error, Mdp, Outcome, Policy, RewardProcess};
+use crate::{Error, Mdp, Policy, RewardProcess};
 
 /// The solution of a decision process. Without a discount, only policies that end compete.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,87 +71,56 @@ impl Mdp {
         }
     }
 
-    /// A state from which some policy is never discounted and never ends, if there is one.
-    pub fn endless_state(&self) -> Option<usize> {
-        // Strike out every pair that can leak or reach a state with no pair left.
-        let mut lasting: Vec<bool> = (0..self.pairs())
-            .map(|pair| self.outcomes(pair / self.actions, pair % self.actions))
-            .map(|outcomes| !outcomes.is_empty() && outcomes.iter().all(|k| k.discount >= 1.0))
-            .collect();
-        let lasts = |lasting: &[bool], state: usize| {
-            lasting[state * self.actions..][..self.actions].contains(&true)
-        };
-        let entering = self.entering_pairs();
-        let mut pending: Vec<usize> =
-            (0..self.states()).filter(|&state| !lasts(&lasting, state)).collect();
-        while let Some(state) = pending.pop() {
-            for (pair, _) in entering.row(state) {
-                if std::mem::take(&mut lasting[pair]) && !lasts(&lasting, pair / self.actions) {
-                    pending.push(pair / self.actions);
-                }
-            }
-        }
-        (0..self.states()).find(|&state| lasts(&lasting, state))
-    }
-
-    /// `sizes` bounds the terms of each value. Two backups tie if they differ by a rounding of their own terms.
+    /// `sizes` bounds the terms of each value. Two actions tie if they differ by a rounding of their own terms.
     fn best_actions(&self, state: usize, values: &[f64], sizes: &[f64]) -> Vec<usize> {
         const TIE: f64 = 1e-11;
-        let size_of = |action: usize| {
-            let onward = |k: &Outcome| if k.discount > 0.0 { sizes[k.next as usize] } else { 0.0 };
-            let terms = self.outcomes(state, action).iter();
-            terms.map(|k| k.probability * (k.reward.abs() + onward(k))).sum::<f64>()
-        };
         // An action that may never end has no value.
-        let backups: Vec<(usize, f64)> = self
+        let candidates: Vec<Persisting> = self
             .available(state)
-            .map(|action| (action, self.backup(state, action, values)))
-            .filter(|(_, backup)| !backup.is_nan())
+            .map(|action| self.persisting(state, action, values, sizes))
+            .filter(|candidate| !candidate.value.is_nan())
             .collect();
-        let Some(&(leader, best)) = backups.iter().max_by(|a, b| a.1.total_cmp(&b.1)) else {
+        let Some(best) = candidates.iter().max_by(|a, b| a.value.total_cmp(&b.value)) else {
             return Vec::new();
         };
-        let is_tied = |&&(action, backup): &&(usize, f64)| {
-            backup >= best - TIE * size_of(leader).max(size_of(action))
+        let is_tied = |other: &&Persisting| {
+            let rounding = TIE * best.size.max(other.size);
+            other.value == best.value
+                || (rounding.is_finite() && other.value >= best.value - rounding)
         };
-        backups.iter().filter(is_tied).map(|&(action, _)| action).collect()
+        candidates.iter().filter(is_tied).map(|tied| tied.action).collect()
     }
 
-    /// For each state from which some policy surely ends or is discounted, an action of one.
-    fn ending_actions(&self) -> Vec<Option<usize>> {
-        let entering = self.entering_pairs();
-        let mut viable: Vec<bool> =
-            (0..self.states()).map(|state| !self.is_terminal(state)).collect();
-        loop {
-            let outcomes =
-                |pair: usize| self.outcomes(pair / self.actions, pair % self.actions).iter();
-            let stays_viable = |k: &Outcome| k.discount == 0.0 || viable[k.next as usize];
-            let safe: Vec<bool> =
-                (0..self.pairs()).map(|pair| outcomes(pair).all(stays_viable)).collect();
-            let mut pending: std::collections::VecDeque<usize> = (0..self.pairs())
-                .filter(|&pair| outcomes(pair).any(|k| k.discount < 1.0))
-                .collect();
-            let mut choice = vec![None; self.states()];
-            while let Some(pair) = pending.pop_front() {
-                let state = pair / self.actions;
-                if safe[pair] && choice[state].is_none() {
-                    choice[state] = Some(pair % self.actions);
-                    pending.extend(entering.row(state).map(|(pair, _)| pair));
-                }
-            }
-            let reached: Vec<bool> = choice.iter().map(Option::is_some).collect();
-            if std::mem::replace(&mut viable, reached) == viable {
-                return choice;
+    fn persisting(&self, state: usize, action: usize, values: &[f64], sizes: &[f64]) -> Persisting {
+        let (mut gain, mut size, mut exit) = (0.0, 0.0, 0.0);
+        for k in self.outcomes(state, action) {
+            let next = k.next as usize;
+            gain += k.probability * k.reward;
+            size += k.probability * k.reward.abs();
+            if next == state || k.discount == 0.0 {
+                exit += k.probability * (1.0 - k.discount);
+            } else {
+                exit += k.probability;
+                gain += k.probability * k.discount * values[next];
+                size += k.probability * sizes[next];
             }
         }
-    }
-
-    /// For each state, the pairs that can lead to it without any discount.
-    fn entering_pairs(&self) -> Sparse {
-        let row = |pair: usize| {
-            let outcomes = self.outcomes(pair / self.actions, pair % self.actions).iter();
-            outcomes.filter(|k| k.discount >= 1.0).map(|k| (k.next as usize, 1.0))
+        let value = match (exit > 0.0, gain == 0.0) {
+            (true, _) => return Persisting { action, value: gain / exit, size: size / exit },
+            // Staying for ever changes nothing, or gains or loses without end.
+            (false, true) => values[state],
+            (false, false) if values[state].is_nan() => f64::NAN,
+            (false, false) => f64::INFINITY.copysign(gain),
         };
-        Sparse::from_rows(self.states(), (0..self.pairs()).map(row)).transpose()
+        Persisting { action, value, size: 0.0 }
     }
+}
+
+/// What an action is worth if it is repeated until the state is left. The best actions by this measure
+/// are the best by one step, but a rare exit counts in full.
+struct Persisting {
+    action: usize,
+    value: f64,
+    /// How large the terms of the value are.
+    size: f64,
 }

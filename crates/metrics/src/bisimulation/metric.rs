@@ -44,6 +44,16 @@ impl Metric {
     /// The metric to within `tolerance`, or as near as rounding allows. Without a discount, every
     /// policy must end.
     pub fn new(mdp: &Mdp, tolerance: f64) -> Result<Self, Error> {
+        Self::unless(mdp, tolerance, &|| false)
+    }
+
+    /// The same, but it gives up as soon as `is_interrupted`.
+    pub fn unless(
+        mdp: &Mdp,
+        tolerance: f64,
+        is_interrupted: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Self, Error> {
+        let go_on = || if is_interrupted() { Err(Error::Interrupted) } else { Ok(()) };
         require(tolerance >= 0.0, "the tolerance", "at least 0", tolerance)?;
         let whole = Plain::of(mdp);
         let mut blocks = refine(&whole);
@@ -70,10 +80,11 @@ impl Metric {
         };
         let mut rows: Vec<Couplings> = Vec::new();
         for _ in 0..MOST_ROUNDS {
+            go_on()?;
             if rows.is_empty() || rows.iter().any(|row| row.has_choice) {
                 rows = (0..reach.len())
                     .into_par_iter()
-                    .map(|a| Couplings::optimal(&model, a, &distances))
+                    .map(|a| go_on().and_then(|()| Couplings::optimal(&model, a, &distances)))
                     .collect::<Result<_, _>>()?;
             }
             let next = sweep(&model, &rows, &distances);

@@ -11,13 +11,15 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._cluster import workers_on
+from ._cluster import Cluster
 from ._experiment import Experiment, to_source
 from ._native import InputError
 from ._results import Record, Results, to_record
 
 if TYPE_CHECKING:
     from distributed import Client
+
+__version__ = _native.VERSION
 
 __all__ = [
     "Experiment",
@@ -59,18 +61,19 @@ def run(
 ) -> Results:
     """The analysis, the ensemble and their comparison. The report is saved in `out`, if given.
 
+    Finished work is kept in `out` as it comes, so after an interruption the same call goes on from
+    there. If saving fails, the `OSError` has the results as its attribute `results`.
+
     With a Dask `client`, its workers do the runs, and the results are exactly the local ones.
     """
-    results = _execute(experiment, "run", threads, client)
-    if out is not None:
-        results.save(out)
-    return results
+    return _execute(experiment, "run", threads, client, out)
 
 
 def inspect(experiment: Experiment, *, discount: float | None = None) -> Record:
     """The model's chain, values and optimal policy.
 
-    With a `discount`, the experiment may be just a model file or a Gymnasium environment.
+    With a `discount`, the experiment may be just a model: a file, a DataFrame of transitions,
+    or a Gymnasium environment or its table.
     """
     found = _native.inspect(to_source(experiment, discount))
     return to_record(json.loads(found), null=math.nan)
@@ -92,10 +95,21 @@ def bisim(
 
 
 def _execute(
-    experiment: Experiment, command: str, threads: int | None, client: Client | None
+    experiment: Experiment,
+    command: str,
+    threads: int | None,
+    client: Client | None,
+    out: str | PathLike[str] | None = None,
 ) -> Results:
     source = to_source(experiment)
-    if client is None:
-        return Results(_native.execute(source, command, threads or 0, None))
-    with workers_on(client, source) as workers:
-        return Results(_native.execute(source, command, threads or 0, workers))
+    cluster = None if client is None else Cluster(client)
+    try:
+        native, unsaved = _native.execute(source, command, threads or 0, cluster, out)
+    finally:
+        if cluster is not None:
+            cluster.close()
+    results = Results(native)
+    if unsaved is not None:
+        vars(unsaved)["results"] = results
+        raise unsaved
+    return results

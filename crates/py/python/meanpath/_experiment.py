@@ -1,73 +1,117 @@
-"""A dict becomes the text of an experiment file, so that one reader checks both."""
+"""A dict becomes the text of an experiment file, so that one reader checks both.
+
+Arrays, frames and environments do not pass through the text, which only names them.
+"""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from . import _arrays, _frames, _gymnasium
+from ._gymnasium import Environment
 from ._native import InputError, Source
 
+Experiment: TypeAlias = "str | os.PathLike[str] | Mapping[Any, Any] | Environment | Source"
 
-@runtime_checkable
-class Environment(Protocol):
-    """A Gymnasium environment whose `unwrapped.P` holds its transitions."""
+# The keys under which a list of numbers is one value, and not a sweep.
+_ARRAYS = {
+    "model": {"probabilities", "rewards", "s_indices", "a_indices", "start", "state_discount"},
+    "features": {"states", "pairs"},
+    "aggregated": {"of_state"},
+    "policy": {"behavior", "target"},
+    "algorithm": {"initial", "coupled_with", "interest"},
+    "lambda": {"per_state"},
+    "recursion": {"chain"},
+}
 
-    @property
-    def unwrapped(self) -> Any: ...
-
-
-Experiment: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | Environment | Source"
-_Entries: TypeAlias = tuple[tuple[int, ...], NDArray[np.uint64], NDArray[np.float64]]
+# Up to this many numbers are written out, so that an error can point at the one that is wrong.
+_FEW = 1000
 
 
 def to_source(experiment: Experiment, discount: float | None = None) -> Source:
-    if isinstance(experiment, Environment):
-        return to_source({"model": {"gymnasium": experiment, "discount": discount}})
     if isinstance(experiment, str | os.PathLike):
         return (
             Source.read(experiment) if discount is None else Source.of_model(experiment, discount)
         )
+    if _gymnasium.is_model(experiment):
+        return to_source({"model": {"gymnasium": experiment, "discount": discount}})
+    if _frames.is_frame(experiment) or hasattr(experiment, "ndim"):
+        return to_source({"model": {"file": experiment, "discount": discount}})
     if discount is not None:
         raise InputError("`discount` is for a model by itself; an experiment has its own")
     if isinstance(experiment, Source):
         return experiment
     if not isinstance(experiment, Mapping):
         raise InputError(f"an experiment is a path or a dict, not a {type(experiment).__name__}")
-    writer = _Writer()
-    return Source(writer.document(experiment), writer.arrays)
+    return _Writer().source(experiment)
 
 
 class _Writer:
-    """Writes TOML. A matrix is not written out, but handed over under a name."""
+    """Writes TOML, and collects what is handed over under a name."""
 
     def __init__(self) -> None:
-        self.arrays: dict[str, tuple[tuple[int, ...], bytes, bytes]] = {}
+        self._held: list[Callable[[Source], Source]] = []
 
-    def document(self, experiment: Mapping[str, Any]) -> str:
+    def source(self, experiment: Mapping[str, Any]) -> Source:
+        source = Source(self._document(experiment))
+        for hand_over in self._held:
+            source = hand_over(source)
+        return source
+
+    def _document(self, experiment: Mapping[str, Any]) -> str:
         plain, sections = [], []
         for key, value in _given(experiment):
-            if key == "model":
-                value = _with_environment(value)
+            if key == "model" and isinstance(value, Environment):
+                value = {"gymnasium": value}
             if isinstance(value, Mapping):
-                sections += [f"[{_key(key)}]", *self.lines(value)]
-            elif key == "algorithm" and all(isinstance(table, Mapping) for table in value):
+                sections += [f"[{_key(key)}]", *self._lines(key, value)]
+            elif key == "algorithm" and _are_tables(value):
                 for table in value:
-                    sections += ["[[algorithm]]", *self.lines(table)]
+                    sections += ["[[algorithm]]", *self._lines(key, table)]
             else:
-                plain += self.lines({key: value})
+                plain += self._lines("", {key: value})
         return "\n".join(plain + sections)
 
-    def lines(self, table: Mapping[str, Any]) -> list[str]:
-        return [f"{_key(key)} = {self.value(key, value)}" for key, value in _given(table)]
+    def _lines(self, section: str, table: Mapping[str, Any]) -> list[str]:
+        return [f"{_key(key)} = {self._value(section, key, value)}" for key, value in _given(table)]
 
-    def value(self, key: str, value: Any) -> str:
-        if key != "transitions" and _is_matrix(value):
-            return self.array(key, value)
+    def _value(self, section: str, key: str, value: Any) -> str:
+        try:
+            name = self._hand_over(section, key, value)
+        except InputError:
+            raise
+        except (TypeError, ValueError, LookupError) as cause:
+            raise InputError(f"`{key}` is not an array of numbers: {cause}") from cause
+        return self._text(key, value) if name is None else json.dumps(name)
+
+    def _hand_over(self, section: str, key: str, value: Any) -> str | None:
+        """The name of the value, unless it is to be written out."""
+        number = len(self._held) + 1
+        is_array = key in _ARRAYS.get(section, ()) or key == "table"
+        if key == "gymnasium" and not isinstance(value, str):
+            name, contents = "<environment>.json", _gymnasium.to_json(value).encode()
+            self._held.append(lambda source: source.with_file(name, contents))
+        elif key == "transitions" and _frames.are_rows(value, _FEW):
+            name, rows = "<transitions>", _frames.of_transitions(value)
+            self._held.append(lambda source: source.with_frame(name, rows))
+        elif _frames.is_frame(value) or (is_array and _frames.is_series(value)):
+            name, frame = f"<frame {number}>", _frames.of_table(value)
+            self._held.append(lambda source: source.with_frame(name, frame))
+        elif _arrays.is_matrix(value) or (is_array and _arrays.count(value) > _FEW):
+            name, entries = f"<array {number}>", _arrays.nonzero_entries(value)
+            self._held.append(lambda source: source.with_array(name, *entries))
+        else:
+            return None
+        return name
+
+    def _text(self, key: str, value: Any) -> str:
+        if np.ma.isMaskedArray(value):
+            value = _arrays.doubles(value)
         if hasattr(value, "__array__"):
             value = np.asarray(value).tolist()
         if isinstance(value, os.PathLike):
@@ -77,20 +121,17 @@ class _Writer:
         if isinstance(value, int | float):
             return repr(value)
         if isinstance(value, Mapping):
-            return "{ " + ", ".join(self.lines(value)) + " }"
+            return "{ " + ", ".join(self._lines(key, value)) + " }"
         if isinstance(value, list | tuple | range):
-            separator = ",\n  " if key == "transitions" and _is_nested(value) else ", "
-            return "[" + separator.join(self.value(key, item) for item in value) + "]"
+            has_rows = key == "transitions" and any(isinstance(row, list | tuple) for row in value)
+            items = [self._item(key, item) for item in value]
+            return "[" + (",\n  " if has_rows else ", ").join(items) + "]"
         raise InputError(f"`{key}` holds a {type(value).__name__}, which an experiment cannot")
 
-    def array(self, key: str, value: Any) -> str:
-        try:
-            shape, positions, values = _entries(value)
-        except (TypeError, ValueError) as cause:
-            raise InputError(f"`{key}` is not an array of numbers: {cause}") from cause
-        name = f"<{key}, array {len(self.arrays)}>"
-        self.arrays[name] = (shape, positions.tobytes(), values.tobytes())
-        return json.dumps(name)
+    def _item(self, key: str, item: Any) -> str:
+        """An element of a list. A table or a matrix there is one value of a sweep."""
+        is_whole = _frames.is_frame(item) or getattr(item, "ndim", 0) >= 2
+        return self._value("", key, item) if is_whole else self._text(key, item)
 
 
 def _given(table: Mapping[str, Any]) -> list[tuple[str, Any]]:
@@ -101,50 +142,5 @@ def _key(key: str) -> str:
     return key if key.isascii() and key.isidentifier() else json.dumps(key, ensure_ascii=False)
 
 
-def _is_nested(items: Any) -> bool:
-    return any(isinstance(item, list | tuple) for item in items)
-
-
-def _is_matrix(value: Any) -> bool:
-    """An array of two axes or more, or a list of them with one for each action."""
-    if isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.dtype(object):
-        return len(value) > 0 and all(getattr(item, "ndim", 0) >= 2 for item in value)
-    return getattr(value, "ndim", 0) >= 2
-
-
-def _entries(value: Any) -> _Entries:
-    """The shape of an array, and the positions and values of its nonzero entries."""
-    if hasattr(value, "tocoo"):
-        sparse = value.tocoo()
-        positions = np.ravel_multi_index(sparse.coords, sparse.shape)
-        return sparse.shape, positions.astype(np.uint64), sparse.data.astype(np.float64)
-    if getattr(value, "ndim", 1) == 1:
-        shapes, places, values = zip(*map(_entries, value), strict=True)
-        if len(set(shapes)) > 1:
-            raise ValueError(f"its matrices have the shapes {shapes}")
-        size = int(np.prod(shapes[0]))
-        shifted = [place + np.uint64(index * size) for index, place in enumerate(places)]
-        return (len(shapes), *shapes[0]), np.concatenate(shifted), np.concatenate(values)
-    dense = np.asarray(value, dtype=np.float64)
-    nonzero = np.flatnonzero(dense)
-    return dense.shape, nonzero.astype(np.uint64), dense.ravel()[nonzero]
-
-
-def _with_environment(model: Any) -> Any:
-    """Replaces an environment by its transitions, and by its start unless one is given."""
-    if isinstance(model, Environment):
-        model = {"gymnasium": model}
-    if not isinstance(model, Mapping) or not isinstance(model.get("gymnasium"), Environment):
-        return model
-    environment = model["gymnasium"].unwrapped
-    if not hasattr(environment, "P"):
-        raise InputError(f"{environment} has no table of transitions, `unwrapped.P`")
-    transitions = {
-        int(state): {int(action): outcomes for action, outcomes in actions.items()}
-        for state, actions in environment.P.items()
-    }
-    return {
-        "start": getattr(environment, "initial_state_distrib", None),
-        **model,
-        "gymnasium": json.dumps(transitions, default=lambda scalar: scalar.item()),
-    }
+def _are_tables(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, Mapping) for item in value)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import html
 import json
 import math
+from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,15 +19,26 @@ if TYPE_CHECKING:
 # Lists of sets, which stay lists even when they happen to be of one length.
 _RAGGED = {"classes", "aggregated", "closed_classes", "optimal_actions"}
 
+# Other code needs these methods to treat a record as a dict, and no key of ours has their names.
+_METHODS = {"get", "items", "keys"}
+
 
 class Record(dict[str, Any]):
-    """A dict whose keys are attributes too. A key such as `update` needs brackets."""
+    """A dict whose keys are attributes too, also `values` and `update`.
 
-    def __getattr__(self, key: str) -> Any:
-        try:
-            return self[key]
-        except KeyError:
-            raise AttributeError(f"there is no `{key}` here, only {', '.join(self)}") from None
+    In an attribute, `markov_noise` stands for `markov-noise`, and `lambda_` for `lambda`.
+    """
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in self and name not in _METHODS and not name.startswith("__"):
+            return self[name]
+        return super().__getattribute__(name)
+
+    def __getattr__(self, name: str) -> Any:
+        for key in (name.replace("_", "-"), name.removesuffix("_")):
+            if key in self:
+                return self[key]
+        raise AttributeError(f"there is no `{name}` here, only {', '.join(self)}")
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self]
@@ -57,24 +68,47 @@ class Results:
 
     def __init__(self, native: _native.Results) -> None:
         self._native = native
-        found = to_record(json.loads(native.json()), null=math.inf)
-        self.title: str | None = found.get("title")
-        self.notes: list[str] = found.get("notes", [])
-        self.cases: list[Record] = found["cases"]
-        for index, case in enumerate(self.cases):
-            if weights := native.weights(index):
+
+    @cached_property
+    def _record(self) -> Record:
+        found = to_record(json.loads(self._native.json()), null=math.inf)
+        for index, case in enumerate(found["cases"]):
+            if weights := self._native.weights(index):
                 runs = case.simulation
                 runs["weights"] = np.frombuffer(weights).reshape(
                     runs.runs, len(runs.checkpoints), -1
                 )
+        return found
+
+    @cached_property
+    def format(self) -> int:
+        return int(self._record["format"])
+
+    @cached_property
+    def title(self) -> str | None:
+        return self._record.get("title")
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return list(self._record.get("notes", []))
+
+    @cached_property
+    def cases(self) -> list[Record]:
+        return list(self._record["cases"])
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Results:
-        """Opens a `results.json`."""
-        return cls(_native.Results.from_json(Path(path).read_text(encoding="utf-8")))
+        """Opens a folder of results or its `results.json`, with the curves and any kept weights."""
+        return cls(_native.Results.load(path))
+
+    def __getstate__(self) -> bytes:
+        return self._native.to_bytes()
+
+    def __setstate__(self, state: bytes) -> None:
+        self._native = _native.Results.from_bytes(state)
 
     def to_json(self) -> str:
-        """The text of `results.json`."""
+        """All but the kept weights as one JSON object, as the program prints it."""
         return self._native.json()
 
     def to_html(self) -> str:

@@ -1,4 +1,5 @@
 use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
 use meanpath_linalg::vector;
 use meanpath_markov::{Stream, streams};
@@ -49,6 +50,11 @@ impl Record {
     /// Adds the runs of another record.
     pub fn merge(&mut self, other: Self) {
         self.runs.extend(other.runs);
+    }
+
+    /// The numbers of its runs.
+    pub fn runs(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.runs.iter().map(|run| run.number)
     }
 }
 
@@ -137,39 +143,43 @@ impl Ensemble {
     pub fn run(&self, simulator: &dyn Simulator, gauges: &[Gauge<'_>]) -> Vec<Summary> {
         let (runs, gauges): (Vec<_>, _) =
             ((0..self.runs).collect(), vec![gauges.to_vec(); simulator.cases()]);
-        let records = self.record(simulator, &gauges, &runs, &|_| ControlFlow::Continue(()));
+        let records =
+            self.record(simulator, &gauges, &runs, &|_| ControlFlow::Continue(()), &|_, _| {});
         records.into_iter().flatten().map(Record::summarize).collect()
     }
 
     /// Simulates the runs with these numbers on all cores, with a list of gauges for each case.
     ///
-    /// `progress` hears how many more updates are done. If it breaks, there is no result.
+    /// `progress` hears how many more updates are done. If it breaks, there is no result. `finished` sees
+    /// the records of each chunk of runs as soon as it is done, with the time that it took.
     pub fn record(
         &self,
         simulator: &dyn Simulator,
         gauges: &[Vec<Gauge<'_>>],
         runs: &[usize],
         progress: &(dyn Fn(u64) -> ControlFlow<()> + Sync),
+        finished: &(dyn Fn(&[Record], Duration) + Sync),
     ) -> Option<Vec<Record>> {
         let (group, stops) = (simulator.group().max(1), self.stops());
         // Finding a chunk's first stream costs as much as 30,000 updates, and the next ones almost nothing.
         let chunk = (runs.len() / 64).clamp(1, 1024).next_multiple_of(group);
-        let record_chunk = |runs: &[usize]| {
-            let streams = self.streams(runs);
-            let groups = runs.chunks(group).zip(streams.chunks(group));
-            groups
-                .map(|(runs, streams)| {
-                    self.record_group(simulator, gauges, &stops, runs, streams, progress)
-                })
-                .collect()
+        let joined = |parts: Vec<Vec<Record>>| {
+            let mut records = vec![Record::default(); simulator.cases()];
+            for part in parts {
+                records.iter_mut().zip(part).for_each(|(record, part)| record.merge(part));
+            }
+            records
         };
-        let chunks: Vec<Vec<Vec<Record>>> =
-            runs.par_chunks(chunk).with_max_len(1).map(record_chunk).collect::<Option<_>>()?;
-        let mut records = vec![Record::default(); simulator.cases()];
-        for group in chunks.into_iter().flatten() {
-            records.iter_mut().zip(group).for_each(|(record, part)| record.merge(part));
-        }
-        Some(records)
+        let record_chunk = |runs: &[usize]| {
+            let (began, streams) = (Instant::now(), self.streams(runs));
+            let groups = runs.chunks(group).zip(streams.chunks(group)).map(|(runs, streams)| {
+                self.record_group(simulator, gauges, &stops, runs, streams, progress)
+            });
+            let records = joined(groups.collect::<Option<_>>()?);
+            finished(&records, began.elapsed());
+            Some(records)
+        };
+        runs.par_chunks(chunk).with_max_len(1).map(record_chunk).collect::<Option<_>>().map(joined)
     }
 
     fn streams(&self, runs: &[usize]) -> Vec<Stream> {

@@ -1,7 +1,10 @@
 //! The experiment file and the results as formats: sweeps, bad input, safe text, and stored results.
 #![cfg(test)]
 
-use meanpath::experiment::{BUNDLED, Command, Control, Error};
+mod keeping;
+mod reading;
+
+use meanpath::experiment::{BUNDLED, Error};
 use meanpath::prelude::*;
 use meanpath_tests::*;
 use proptest::prelude::*;
@@ -157,25 +160,9 @@ fn run_k_uses_draw_k_mod_draws_and_every_draw_has_a_verdict() {
 }
 
 #[test]
-fn jobs_done_elsewhere_in_any_pieces_give_the_same_results() {
-    let text = edited(
-        &bundled("sweep"),
-        "runs = 100",
-        "runs = 37\nsteps = 200\n[analysis]\neffort = 1e-6",
-    );
-    let (here, there) = (experiment(&text), experiment(&text));
-    let workers =
-        |jobs: &[_]| jobs.iter().map(|job| there.work(job, &Control::new(&())?)).collect();
-    assert_eq!(
-        here.execute(Command::Run, &Control::new(&()).unwrap().delegating(&workers, 100)).unwrap(),
-        here.run().unwrap()
-    );
-}
-
-#[test]
 fn names_stay_text_in_the_page_the_figures_and_the_tables() {
     let (folder, name) = (tempfile::tempdir().unwrap(), "=<script>&");
-    std::fs::write(folder.path().join("m.csv"), format!("state,action,next_state,probability,reward\n{name},{name},b,1,1\n{name},x,b,1,0\nb,x,{name},1,0\n")).unwrap();
+    std::fs::write(folder.path().join("m.csv"), format!("state,action,next_state,probability,reward,\u{1b}[2J\n{name},{name},b,1,1\n{name},x,b,1,0\nb,x,{name},1,0\n")).unwrap();
     let text = format!(
         "title = \"{name}\\u0000\"\nmodel = {{ file = 'm.csv', discount = 0.5 }}\nfeatures.random.count = 2\nalgorithm = [{{ name = '{name}', step = 0.1 }}]\nsimulation.runs = 2"
     );
@@ -190,7 +177,9 @@ fn names_stay_text_in_the_page_the_figures_and_the_tables() {
     for file in ["report.html", "case-0-portrait.svg", "bisim/metric.svg"] {
         let written = std::fs::read_to_string(out.join(file)).unwrap();
         assert!(
-            written.contains("script") && !written.contains("<script") && !written.contains('\0'),
+            written.contains("script")
+                && !written.contains("<script")
+                && !written.contains(['\0', '\u{1b}']),
             "{file}"
         );
     }
@@ -217,6 +206,8 @@ fn every_bundled_experiment_runs_and_its_results_open_whole() {
         let (json, page) =
             (results.to_json().unwrap(), Report::new(&results).unwrap().html().to_owned());
         let reopened = Results::from_json(&json).unwrap();
+        let exact = Results::from_bytes(&results.to_bytes().unwrap()).unwrap();
+        assert_eq!(format!("{exact:?}"), format!("{results:?}"), "{}", example.name);
         assert!(
             reopened.to_json().unwrap() == json && Report::new(&reopened).unwrap().html() == page,
             "{}",
@@ -229,21 +220,21 @@ fn every_bundled_experiment_runs_and_its_results_open_whole() {
 /// The file was written by the first release of format 1, and must never be regenerated.
 #[test]
 fn stored_results_of_format_one_open_whole() {
-    let stored = include_str!("stored/format-1.json");
+    let stored = include_str!("../stored/format-1.json");
     let reopened = Results::from_json(stored).unwrap().to_json().unwrap();
     assert_eq!(
         serde_json::from_str::<serde_json::Value>(&reopened).unwrap(),
         serde_json::from_str::<serde_json::Value>(stored).unwrap()
     );
     assert_eq!(
-        experiment(include_str!("stored/format-1.toml")).case_count(),
+        experiment(include_str!("../stored/format-1.toml")).case_count(),
         Results::from_json(stored).unwrap().cases.len()
     );
 }
 
 #[test]
 fn a_damaged_analysis_is_refused_and_not_taken_for_none() {
-    let damaged = edited(include_str!("stored/format-1.json"), "\"proved\"", "\"proven\"");
+    let damaged = edited(include_str!("../stored/format-1.json"), "\"proved\"", "\"proven\"");
     let message = Results::from_json(&damaged).unwrap_err().to_string();
     assert!(message.contains("case 0 is damaged") && message.contains("proven"), "{message}");
 }

@@ -1,0 +1,110 @@
+//! Results as they are kept: in JSON for good, and in CBOR, bit for bit, for the same build.
+
+use ciborium::Value;
+use meanpath_analysis::Analysis;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Case, Error, FORMAT, Results};
+
+/// A value in CBOR, which keeps every bit of a float, and infinity.
+pub fn to_cbor(value: &impl Serialize) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    ciborium::into_writer(value, &mut bytes).map(|()| bytes).map_err(Error::failed)
+}
+
+/// Reads what [`to_cbor`] wrote.
+pub fn from_cbor<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    ciborium::from_reader(bytes).map_err(Error::failed)
+}
+
+impl Results {
+    /// The results as one JSON object.
+    pub fn to_json(&self) -> Result<String, Error> {
+        serde_json::to_string(self).map_err(Error::failed)
+    }
+
+    /// Reads what [`to_json`](Self::to_json) wrote, in this release or an earlier one.
+    pub fn from_json(json: &str) -> Result<Self, Error> {
+        let mut value: Value = serde_json::from_str(json).map_err(|cause| {
+            let (line, column) = (cause.line(), cause.column());
+            Error::input(format!("these results stop being JSON at line {line}, column {column}"))
+        })?;
+        match field(&value, "format").and_then(Value::as_integer).map(i128::from) {
+            Some(format) if format == FORMAT.into() => {}
+            Some(2) => {
+                return Err(Error::input(
+                    "these results keep their curves in another file; load them from their folder",
+                ));
+            }
+            Some(format) => {
+                return Err(Error::input(format!(
+                    "these results have format {format}, which only a later release reads"
+                )));
+            }
+            None => return Err(Error::input("these are not results: they have no `format`")),
+        }
+        restore_infinities(&mut value);
+        check_analyses(&value)?;
+        value
+            .deserialized()
+            .map_err(|cause| Error::input(format!("these results are damaged: {}", reason(cause))))
+    }
+
+    /// All of the results, kept weights included.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+        to_cbor(&(self, kept_weights(&self.cases)))
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        let (mut results, weights): (Self, _) = from_cbor(bytes)?;
+        restore_weights(&mut results.cases, weights);
+        Ok(results)
+    }
+}
+
+/// The weights of each simulated case, which serde skips.
+pub(crate) fn kept_weights(cases: &[Case]) -> Vec<&[f64]> {
+    cases.iter().flat_map(|case| &case.simulation).map(|runs| &runs.weights[..]).collect()
+}
+
+pub(crate) fn restore_weights(cases: &mut [Case], weights: Vec<Vec<f64>>) {
+    for (simulation, weights) in cases.iter_mut().flat_map(|case| &mut case.simulation).zip(weights)
+    {
+        simulation.weights = weights;
+    }
+}
+
+/// Unlike JSON, CBOR has a value for infinity.
+fn restore_infinities(value: &mut Value) {
+    match value {
+        Value::Null => *value = f64::INFINITY.into(),
+        Value::Array(items) => items.iter_mut().for_each(restore_infinities),
+        Value::Map(entries) => entries.iter_mut().for_each(|(_, item)| restore_infinities(item)),
+        _ => {}
+    }
+}
+
+/// A case's analysis is flattened into it, and serde would take a damaged one for none at all.
+fn check_analyses(results: &Value) -> Result<(), Error> {
+    let cases = field(results, "cases").and_then(Value::as_array);
+    for (index, case) in cases.into_iter().flatten().enumerate() {
+        if field(case, "verdict").or(field(case, "sentence")).is_some()
+            && let Err(cause) = case.deserialized::<Analysis>()
+        {
+            let reason = reason(cause);
+            return Err(Error::input(format!("the analysis of case {index} is damaged: {reason}")));
+        }
+    }
+    Ok(())
+}
+
+fn field<'a>(value: &'a Value, name: &str) -> Option<&'a Value> {
+    let entry = value.as_map()?.iter().find(|(key, _)| key.as_text() == Some(name))?;
+    Some(&entry.1)
+}
+
+fn reason(ciborium::value::Error::Custom(reason): ciborium::value::Error) -> String {
+    reason
+}
