@@ -250,3 +250,17 @@ fn an_increment_that_is_not_affine_runs_and_is_only_evidence() {
     assert_eq!((analysis.verdict, analysis.basis), (Verdict::Converges, Some(Basis::Evidence)));
     assert!(vector::distance(simulated_mean(&case), analysis.limit.as_ref().unwrap()) < 0.05);
 }
+
+#[test]
+fn noise_at_either_end_of_the_range_of_numbers_still_gets_an_answer() {
+    for (increment, noise) in [("x / x - 1 + x", "1e300"), ("max(x, 1e-160) ^ x", "1e-300")] {
+        let found = verdicts(&format!(
+            "recursion = {{ variables = ['x'], increment = ['{increment}'], noise = {noise} }}
+             algorithm = [{{ name = 'robbins-monro', initial = [0.02], step = 0.05 }}]"
+        ));
+        assert!(
+            matches!(found[..], [Verdict::Diverges | Verdict::Undecided]),
+            "{increment}: {found:?}"
+        );
+    }
+}

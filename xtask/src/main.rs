@@ -1,5 +1,6 @@
 //! The project's own commands.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,6 +9,9 @@ use std::time::SystemTime;
 use clap::Parser;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+const PACKAGE: &str = "crates/py/python";
+const EXTENSION: &str = if cfg!(windows) { "_native.pyd" } else { "_native.abi3.so" };
 
 /// The project's own commands. Those that need Python set up their environments under target/.
 #[derive(Parser)]
@@ -40,10 +44,13 @@ fn main() -> Outcome {
     std::env::set_current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."))?;
     match Task::parse() {
         Task::Test => {
+            // The extension is built along with the tests, so that they share every dependency.
+            run(&mut cargo("build --workspace --lib --bins --tests"))?;
             run(&mut cargo("test --workspace"))?;
+            std::fs::copy(built_extension()?, Path::new(PACKAGE).join("meanpath").join(EXTENSION))?;
             let environment = Environment::with("python", "crates/py/requirements-dev.txt")?;
-            run(&mut environment.tool("maturin", "develop --manifest-path crates/py/Cargo.toml"))?;
-            run(&mut environment.tool("pytest", "crates/py/tests -p no:cacheprovider"))
+            let mut pytest = environment.tool("pytest", "crates/py/tests -p no:cacheprovider");
+            run(pytest.env("PYTHONPATH", std::path::absolute(PACKAGE)?))
         }
         Task::LintPython => {
             let environment = Environment::with("python", "crates/py/requirements-dev.txt")?;
@@ -90,6 +97,11 @@ fn command(program: impl AsRef<OsStr>, arguments: &str) -> Command {
 
 fn cargo(arguments: &str) -> Command {
     command(env!("CARGO"), arguments)
+}
+
+/// Cargo puts it beside this program.
+fn built_extension() -> std::io::Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(format!("{DLL_PREFIX}_native{DLL_SUFFIX}")))
 }
 
 fn run(command: &mut Command) -> Outcome {

@@ -20,7 +20,10 @@ impl Array {
             size.ok_or_else(|| Fault::TooLarge(format!("the shape {shape:?} is too large")))?;
         let size = if shape.contains(&0) { 0 } else { size };
         entries.retain(|&(_, value)| value != 0.0);
-        entries.sort_by_key(|&(position, _)| position);
+        // Sorting takes memory even if there is nothing to do.
+        if !entries.is_sorted_by_key(|&(position, _)| position) {
+            entries.sort_by_key(|&(position, _)| position);
+        }
         entries.dedup_by(|later, earlier| {
             let repeats = later.0 == earlier.0;
             earlier.1 += if repeats { later.1 } else { 0.0 };

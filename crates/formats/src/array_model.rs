@@ -182,7 +182,8 @@ fn check_size(probabilities: &Array, longest_axis: usize) -> Result<(), Fault> {
             probabilities.shape()
         )));
     }
-    Ok(())
+    let outcomes = probabilities.entries().len();
+    crate::check_memory(outcomes * size_of::<Row>(), || format!("a model of {outcomes} outcomes"))
 }
 
 /// The model with these rows, less the pairs that a reward of −∞ rules out.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use meanpath::experiment::{
-    Control, Error, Experiment, Job, Progress, Source, Stage, Workers, from_cbor, to_cbor,
+    Control, Error, Experiment, Job, Progress, Stage, Workers, from_cbor, to_cbor,
 };
 use meanpath::sa::Record;
 use pyo3::prelude::*;
@@ -22,11 +22,11 @@ impl<'a> Cluster<'a> {
     /// Sends the workers the experiment, with all its files.
     pub(crate) fn new(
         python: Py<PyAny>,
-        source: &Source,
-        experiment: &Experiment,
+        fingerprint: u64,
+        packed: &[u8],
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
-        let message = (experiment.fingerprint(), to_cbor(&source.packed(experiment)?)?);
+        let message = (fingerprint, packed);
         let capacity = Python::attach(|py| python.call_method1(py, "begin", message)?.extract(py));
         Ok(Self { capacity: capacity.map_err(failed::<PyErr>)?, python, progress })
     }

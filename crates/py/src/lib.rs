@@ -2,6 +2,7 @@
 
 mod background;
 mod cluster;
+mod experiment;
 mod results;
 mod source;
 
@@ -9,7 +10,8 @@ use std::path::PathBuf;
 
 use background::in_background;
 use cluster::{Cluster, work};
-use meanpath::experiment::{Command, Control, Error, Experiment};
+use experiment::NativeExperiment;
+use meanpath::experiment::{Command, Control, Error};
 use meanpath::report::{self, Folder, Report};
 use pyo3::exceptions::{
     PyBlockingIOError, PyFileExistsError, PyKeyboardInterrupt, PyOSError, PyRuntimeError,
@@ -60,7 +62,7 @@ fn failed<E: ToString>(cause: E) -> Error {
 #[pyfunction]
 fn execute(
     py: Python<'_>,
-    source: &Source,
+    experiment: &NativeExperiment,
     command: &str,
     threads: usize,
     cluster: Option<Py<PyAny>>,
@@ -71,14 +73,13 @@ fn execute(
         "simulate" => Command::Simulate,
         _ => Command::Run,
     };
-    let experiment = read(py, source)?;
+    let NativeExperiment { experiment, packed } = experiment.clone();
     experiment.check_ready(command).map_err(raise)?;
     let mut folder = open(py, out, &Report::FILES)?;
-    let (source, journal) = (source.0.clone(), folder.as_mut().map(Folder::journal));
+    let journal = folder.as_mut().map(Folder::journal);
     let results = in_background(py, threads, move |progress| {
-        let cluster = cluster
-            .map(|cluster| Cluster::new(cluster, &source, &experiment, progress))
-            .transpose()?;
+        let connect = |cluster| Cluster::new(cluster, experiment.fingerprint(), &packed, progress);
+        let cluster = cluster.map(connect).transpose()?;
         let mut control = Control::new(progress)?;
         if let Some(cluster) = &cluster {
             control = control.delegating(cluster);
@@ -94,8 +95,8 @@ fn execute(
 }
 
 #[pyfunction]
-fn inspect(py: Python<'_>, source: &Source) -> PyResult<String> {
-    let experiment = read(py, source)?;
+fn inspect(py: Python<'_>, experiment: &NativeExperiment) -> PyResult<String> {
+    let experiment = experiment.experiment.clone();
     in_background(py, 0, move |progress| {
         serde_json::to_string(&experiment.inspect_under(&Control::new(progress)?)?).map_err(failed)
     })
@@ -104,11 +105,11 @@ fn inspect(py: Python<'_>, source: &Source) -> PyResult<String> {
 #[pyfunction]
 fn bisim(
     py: Python<'_>,
-    source: &Source,
+    experiment: &NativeExperiment,
     radius: Option<f64>,
     out: Option<PathBuf>,
 ) -> PyResult<String> {
-    let experiment = read(py, source)?;
+    let experiment = experiment.experiment.clone();
     let folder = open(py, out, &report::BISIMULATION_FILES)?;
     let found = in_background(py, 0, move |progress| {
         experiment.bisim_under(radius, &Control::new(progress)?)
@@ -117,11 +118,6 @@ fn bisim(
         py.detach(|| report::save_bisimulation_in(&found, folder)).map_err(raise_for_report)?;
     }
     serde_json::to_string(&found).map_err(|error| raise(failed(error)))
-}
-
-fn read(py: Python<'_>, source: &Source) -> PyResult<Experiment> {
-    let source = source.0.clone();
-    in_background(py, 1, move |_| Experiment::new(&source))
 }
 
 /// The folder is named in full, because another thread may change the working directory during a run.
@@ -135,7 +131,9 @@ fn open(py: Python<'_>, out: Option<PathBuf>, names: &[&str]) -> PyResult<Option
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Frame, InputError, NativeResults, Source, bisim, execute, inspect, work};
+    use super::{
+        Frame, InputError, NativeExperiment, NativeResults, Source, bisim, execute, inspect, work,
+    };
 
     #[pymodule_export]
     const VERSION: &str = meanpath::experiment::VERSION;

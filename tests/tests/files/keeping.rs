@@ -192,9 +192,12 @@ fn a_large_sweep_keeps_its_curves_once_and_opens_whole() {
     );
 }
 
+/// Each was written by the first release of its format, from the same results, and must never be regenerated.
 #[test]
-fn format_one_still_loads() {
+fn stored_results_of_every_format_load_whole() {
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored");
-    let first = load(stored.join("format-1.json")).unwrap();
-    assert_eq!(first, Results::from_json(include_str!("../stored/format-1.json")).unwrap());
+    let expected = Results::from_json(include_str!("../stored/format-1.json")).unwrap();
+    for name in ["format-1.json", "format-2"] {
+        assert_eq!(load(stored.join(name)).unwrap(), expected, "{name}");
+    }
 }

@@ -93,6 +93,10 @@ fn what_is_past_a_limit_is_refused_before_any_work() {
             "1030301 cases",
         ),
         (
+            "model.builtin = 'baird'\nfeatures.random.count = 20_000_000".into(),
+            "from 1 to 10000000",
+        ),
+        (
             "model.builtin = { name = 'garnet', states = 9_000_000, actions = 100 }".into(),
             "2700000000 outcomes",
         ),

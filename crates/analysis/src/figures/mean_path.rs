@@ -14,6 +14,8 @@ const ARRIVED: f64 = 1e-12;
 /// Where a stride is cheap, the curve is made good to four digits.
 const FINE_TOLERANCE: f64 = 1e-5;
 const CHEAP: f64 = 1e5;
+/// A smooth path arrives in half as many strides, beside one for each checkpoint. A rough one ends early.
+const CURVED_STRIDES: f64 = 3000.0;
 
 /// Empty if there are several closed classes, since each has its own.
 pub(super) fn at_checkpoints(
@@ -53,6 +55,9 @@ pub(super) fn at_checkpoints(
     );
     let is_cheap = process.field.affine().is_some() && ode.work() <= CHEAP;
     path.tolerance = if is_cheap { FINE_TOLERANCE } else { TOLERANCE };
+    if process.field.affine().is_none() {
+        path.most_strides = CURVED_STRIDES + request.checkpoints.len() as f64;
+    }
     path.arrival = limit
         .map_or(0.0, |limit| ARRIVED * vector::distance(start, limit).max(vector::norm(limit)));
 

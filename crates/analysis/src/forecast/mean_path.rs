@@ -21,6 +21,7 @@ pub(crate) struct MeanPath<'a> {
     /// Within this distance of it, the path has arrived.
     pub(crate) arrival: f64,
     pub(crate) tolerance: f64,
+    pub(crate) most_strides: f64,
     /// The count of steps.
     pub(crate) count: f64,
     /// All the weights.
@@ -52,6 +53,7 @@ impl<'a> MeanPath<'a> {
             anchor,
             arrival: 0.0,
             tolerance: TOLERANCE,
+            most_strides: MOST_STRIDES,
             count,
             weights: run.weights.clone(),
             average: run.reported.clone(),
@@ -95,7 +97,7 @@ impl<'a> MeanPath<'a> {
     ) -> Result<Option<Vec<f64>>, Error> {
         self.strides += 1.0;
         self.budget.afford(self.strides * self.ode.work())?;
-        if self.strides > MOST_STRIDES {
+        if self.strides > self.most_strides {
             return Err(meanpath_linalg::Error::NoConvergence("following the mean ODE").into());
         }
         let allowed = self.tolerance * distance;

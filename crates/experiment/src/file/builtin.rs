@@ -43,7 +43,7 @@ const BUILTINS: [(&str, Builtin); 16] = [
 ];
 
 /// About what an outcome takes, in the model and in all that is built from it.
-const BYTES_PER_OUTCOME: f64 = 150.0;
+pub(super) const BYTES_PER_OUTCOME: f64 = 150.0;
 
 pub(super) fn read_builtin(
     entry: &Entry<'_>,

@@ -11,6 +11,8 @@ use crate::Error;
 use crate::error::check_memory;
 
 const MOST_DRAWS: usize = 100_000;
+/// About what a feature value takes while its matrix grows.
+const BYTES_PER_VALUE: f64 = 24.0;
 
 /// The `[features]` section: for states and for pairs, the features of each draw.
 pub(crate) struct FeatureSet {
@@ -37,7 +39,10 @@ impl FeatureSet {
             Recipe::Tabular => Ok(Features::tabular(rows)),
             Recipe::Given { states, pairs } => match (states.get(index), pairs.get(index)) {
                 (_, Some(pairs)) if for_control => Ok(pairs.clone()),
-                (Some(states), _) if for_control => Ok(states.per_action(mdp.actions())),
+                (Some(states), _) if for_control => {
+                    check_values(mdp.actions() as f64 * states.matrix().entries() as f64)?;
+                    Ok(states.per_action(mdp.actions()))
+                }
                 (Some(states), _) => Ok(states.clone()),
                 (None, _) => {
                     Err("this algorithm learns state values, but the features are of pairs; \
@@ -77,7 +82,7 @@ impl FeatureSet {
     ) -> Result<Features, String> {
         let RandomFeatures { count, ones, seed } = random;
         let entries = self.draws as f64 * rows as f64 * ones.unwrap_or(count) as f64;
-        check_memory(24.0 * entries, || format!("{entries} random feature values"))?;
+        check_values(entries)?;
         // Far apart, so that no two pairs of a seed and a draw share their features.
         let seed = seed.wrapping_add((index as u64) << 32);
         let features = match ones {
@@ -86,6 +91,10 @@ impl FeatureSet {
         };
         features.map_err(|error| error.to_string())
     }
+}
+
+fn check_values(count: f64) -> Result<(), String> {
+    check_memory(BYTES_PER_VALUE * count, || format!("{count} feature values"))
 }
 
 pub(crate) fn read_features(table: Option<&Table<'_>>, model: &Model) -> Result<FeatureSet, Error> {
@@ -269,9 +278,8 @@ fn tiles(
             format!("the shape {shape:?} does not have the model's {} states", mdp.states()),
         ));
     }
-    Ok(Features::tiled(
-        &shape,
-        table.required("tilings")?.count_in(1..=1000)?,
-        size(&table.required("width")?)?,
-    ))
+    let tilings = table.required("tilings")?.count_in(1..=1000)?;
+    check_values((tilings * mdp.states()) as f64)
+        .map_err(|message| table.error_at("tilings", message))?;
+    Ok(Features::tiled(&shape, tilings, size(&table.required("width")?)?))
 }

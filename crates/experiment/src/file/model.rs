@@ -4,7 +4,7 @@ use meanpath_formats::{Input, Labels, shortened};
 use meanpath_markov::published::Published;
 use meanpath_markov::{Discount, Draft, MAX_STATES, Mdp, Start, Terminal};
 
-use super::builtin::RandomFeatures;
+use super::builtin::{BYTES_PER_OUTCOME, RandomFeatures};
 use super::origin::{Origin, label};
 use super::{Entry, Table};
 use crate::Error;
@@ -43,10 +43,11 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
     let mentioned = draft.rows.iter().map(|row| row.state.max(row.next) as usize + 1);
     let count = mentioned.fold(draft.shape.0, usize::max);
     // One large state number in a small file is enough to need this.
-    check_memory(count.min(MAX_STATES) as f64 * BYTES_PER_STATE, || {
-        format!("a model of {count} states")
-    })
-    .map_err(|message| table.error(message))?;
+    let outcomes = draft.rows.len();
+    let bytes =
+        count.min(MAX_STATES) as f64 * BYTES_PER_STATE + outcomes as f64 * BYTES_PER_OUTCOME;
+    check_memory(bytes, || format!("a model of {count} states and {outcomes} outcomes"))
+        .map_err(|message| table.error(message))?;
     let names = draft.names.states.clone();
     let states = Labels { noun: "state", count, names: &names, is_ordered: origin.orders_states };
     let mut notes = Vec::new();

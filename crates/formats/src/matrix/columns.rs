@@ -326,10 +326,8 @@ fn role(
         && column.could_label()
         && (is_headed(&STATE) || is_headed(&["s"]))
         && (aim.actions_of_rows.is_some() || is_headed(&CHANCE));
-    let names_states = || {
-        let cells = column.cells();
-        column.is_text() && !matches!(aim.rows.places(&cells, true), Ok(None))
-    };
+    let names_states =
+        || column.is_text() && !matches!(aim.rows.places(&column.cells(), true), Ok(None));
     let names_actions =
         || aim.actions_of_rows.as_ref().is_some_and(|actions| actions.is_name(column.cell(0)));
     if aim.each.as_ref().is_some_and(|each| each.is_name(column.heading)) && !column.is_text() {
@@ -338,7 +336,7 @@ fn role(
         Role::State
     } else if has_actions && (ACTION.contains(&&*heading) || is_short_action) {
         Role::Action
-    } else if !before.contains(&Role::State) && !is_choice(column, all, aim) && names_states() {
+    } else if names_states() && !before.contains(&Role::State) && !is_choice(column, all, aim) {
         Role::State
     } else if names_actions() {
         Role::Action

@@ -94,7 +94,9 @@ fn choose_sheet<'a>(document: &'a Document<'_>, aim: &Aim<'_>) -> Result<Sheet<'
             Some(b',') if is_one_column_with_commas(&lines, aim)? => {
                 return Ok(Sheet::Text(text, b';'));
             }
-            _ if last.iter().any(is_split) => return Ok(sheet),
+            _ if 2 * last.iter().filter(|line| is_split(line)).count() >= last.len().max(1) => {
+                return Ok(sheet);
+            }
             // One column, with a separator after each cell or a space within some name.
             _ if last.iter().all(has_data) => return Ok(sheet),
             _ => {}
@@ -198,7 +200,10 @@ fn part<'a>(
 /// Whether a line is a row of a table that spans these columns, and not a title or a header.
 fn is_data(line: &Line<'_>, margin: usize, width: usize, aim: &Aim<'_>) -> bool {
     let corner = line.cell(margin);
-    if corner.is_empty() || line.filled().any(|cell| heads_labels(cell) && !aim.is_name(cell)) {
+    if corner.is_empty() {
+        // pandas heads its index with nothing, and its columns with names or whole numbers.
+        return line.cells().any(|cell| cell.is_value() && cell.whole_number().is_none());
+    } else if line.filled().any(|cell| heads_labels(cell) && !aim.is_name(cell)) {
         return false;
     }
     if line.cells().any(Cell::is_value) {

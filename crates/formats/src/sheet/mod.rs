@@ -248,7 +248,9 @@ impl<'a> Sheet<'a> {
     /// What a comment says, as a line of its own. NumPy writes a header that way.
     pub(crate) fn comment(self, line: &Line<'_>) -> Option<Line<'a>> {
         let Cell::Text(first) = line.cell(0) else { return None };
-        let first = Cell::of_text(first.strip_prefix('#')?);
+        let is_failed_formula =
+            first == "#N/A" || (first.ends_with(['!', '?']) && !first.contains(' '));
+        let first = Cell::of_text(first.strip_prefix('#').filter(|_| !is_failed_formula)?);
         let is_only_mark = first.is_empty() && self.separator() == Some(b' ');
         let cells = [first].into_iter().skip(usize::from(is_only_mark)).chain(line.cells().skip(1));
         Some(Line::of(line.number, cells))

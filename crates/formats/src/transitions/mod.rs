@@ -51,6 +51,12 @@ pub(crate) fn read_transitions(
 
     let states = reader.states.number(&options.names.states)?;
     let actions = reader.actions.number(&options.names.actions)?;
+    let total: f64 = rows.iter().map(|row| row.probability).sum();
+    if header.action.is_none() && total > states.count as f64 + 0.5 {
+        let fault =
+            "the header has no column for action, and the probabilities are too many for a chain";
+        return Err(Fault::Invalid(fault.into()).into());
+    }
     for row in &mut rows {
         row.state = states.numbers[row.state as usize];
         row.action = actions.numbers[row.action as usize];

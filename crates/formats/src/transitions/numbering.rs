@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use indexmap::IndexMap;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::Fault;
 use crate::error::{Placed, index, quoted};
@@ -47,6 +48,9 @@ impl Seen {
     pub(super) fn see(&mut self, cell: Cell<'_>, line: u64, is_own_row: bool) -> usize {
         self.spelling.clear();
         write!(self.spelling, "{cell}").ok();
+        if !self.spelling.is_ascii() {
+            self.spelling = self.spelling.nfc().collect();
+        }
         let place = self.labels.get_index_of(&self.spelling).unwrap_or_else(|| {
             let sighting = Sighting { first_line: line, own_line: None };
             self.labels.insert_full(self.spelling.clone(), sighting).0
@@ -113,7 +117,7 @@ impl Seen {
     fn as_listed(&self, listed: &[String]) -> Result<Numbering, Placed> {
         let key = |label: &str| match label.parse::<f64>() {
             Ok(number) => number.to_string(),
-            Err(_) => label.trim().to_owned(),
+            Err(_) => label.trim().nfc().collect(),
         };
         let (noun, mut places) = (self.noun, HashMap::new());
         for (place, name) in listed.iter().enumerate() {
@@ -173,14 +177,12 @@ fn whole_number(label: &str) -> Option<f64> {
 }
 
 /// Whether two words differ by one letter that is added, dropped, or swapped with its neighbor. Names
-/// of a series differ by a letter that is changed, by digits, or by what is added at the end.
+/// of a series differ by a letter that is changed, or by digits.
 fn is_typo(word: &str, other: &str) -> bool {
     const LENGTHS: std::ops::RangeInclusive<usize> = 3..=40;
     let is_plain = |word: &str| LENGTHS.contains(&word.len()) && !word.contains(char::is_numeric);
     if word.len().abs_diff(other.len()) > 1 || !is_plain(word) || !is_plain(other) {
         return false;
     }
-    let is_changed = strsim::hamming(word, other) == Ok(1);
-    let is_extended = word.starts_with(other) || other.starts_with(word);
-    !is_changed && !is_extended && strsim::osa_distance(word, other) == 1
+    strsim::hamming(word, other) != Ok(1) && strsim::osa_distance(word, other) == 1
 }

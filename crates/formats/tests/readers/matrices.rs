@@ -118,6 +118,7 @@ fn features_are_never_dropped_invented_or_misplaced() {
         (",no,x\n0,1,0.5\n1,2,0.7\n2,3,0.1", "`no` counts the states off"),
         ("color,x\nred,1\nblue,2\nred,3", "`color` holds text such as `red`"),
         ("width,x\n1m,1\n2m,2\n3m,3", "`width` holds text such as `1m`"),
+        ("a,b\n#DIV/0!,1\n2,2\n3,4", "line 2: `a`: `#DIV/0!` is not a number"),
         ("a,b\n0.5,1\noops,2\n3,4", "line 3: `a`: `oops` is not a number"),
         ("a,b\n0,5,1,5\n0,25,2,5\n3,5,4,5", "4 cells under a header of 2; a decimal comma"),
         ("x\n0,5\n0,25\n1,75", "`0,5` may be one number or two"),

@@ -124,11 +124,11 @@ fn a_slip_in_a_name_makes_no_new_state_or_action() {
         ("Good,fix,good", "`Good` may be a slip for `good`"),
         ("good,fix,good.", "`good.` may be a slip"),
         ("good,fix,godo", "`godo` may be a slip"),
-        ("good,fix,cafe\u{301}", "may be a slip for `café`"),
         ("good,Run,good", "the action `Run` may be a slip for `run`"),
     ] {
         assert_refused(with(row), words);
     }
+    assert_eq!(with("good,fix,cafe\u{301}").unwrap().states(), 2);
     assert!(with("good,fix,gold").unwrap().is_terminal(2));
 }
 
@@ -180,6 +180,7 @@ fn a_faulty_table_is_refused_with_its_line_and_its_cause() {
         ),
         (CLEAN.replace("reward", "cost"), "no column for reward"),
         (CLEAN.replace("\n1,0,0,1,", "\nlow,0,0,0.9,"), "action 0 in state \"low\" sum to 0.9"),
+        ("state,move,next_state,p,r\n0,up,0,1,1\n0,down,0,1,2".into(), "no column for action"),
         (many.into(), "idoutcome holds 2 whole models"),
     ] {
         let message = table(&text).unwrap_err();

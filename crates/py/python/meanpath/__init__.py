@@ -75,7 +75,7 @@ def inspect(experiment: Experiment, *, discount: float | None = None) -> Record:
     With a `discount`, the experiment may be just a model: a file, a DataFrame of transitions,
     or a Gymnasium environment or its table.
     """
-    found = _native.inspect(to_source(experiment, discount))
+    found = _native.inspect(_native.Experiment(to_source(experiment, discount)))
     return to_record(json.loads(found), null=math.nan)
 
 
@@ -90,7 +90,7 @@ def bisim(
 
     The heat map, the smaller model and its indicator features are saved in `out`, if given.
     """
-    found = _native.bisim(to_source(experiment, discount), radius, out)
+    found = _native.bisim(_native.Experiment(to_source(experiment, discount)), radius, out)
     return to_record(json.loads(found), null=math.inf)
 
 
@@ -101,10 +101,10 @@ def _execute(
     client: Client | None,
     out: str | PathLike[str] | None = None,
 ) -> Results:
-    source = to_source(experiment)
+    read = _native.Experiment(to_source(experiment), for_workers=client is not None)
     cluster = None if client is None else Cluster(client)
     try:
-        native, unsaved = _native.execute(source, command, threads or 0, cluster, out)
+        native, unsaved = _native.execute(read, command, threads or 0, cluster, out)
     finally:
         if cluster is not None:
             cluster.close()

@@ -3,6 +3,11 @@ use meanpath_markov::stream;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
+/// Distances, and the ratio of two, stay within this and its reciprocal, so that none overflows.
+const WIDEST: f64 = 1e300;
+/// A wider range gets no more points than so many decades do.
+const MOST_DECADES: f64 = 30.0;
+
 /// Where and how densely a field is sampled.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Search {
@@ -28,7 +33,10 @@ impl Search {
         far: f64,
         thinning: f64,
     ) -> Vec<Vec<f64>> {
-        let wanted = (far / near).log10() * self.density * dimension as f64 / thinning;
+        let far = far.min(WIDEST);
+        let near = near.max(far / WIDEST).max(WIDEST.recip());
+        let wanted =
+            (far / near).log10().min(MOST_DECADES) * self.density * dimension as f64 / thinning;
         let count = wanted.ceil().max(4.0) as usize;
         let mut stream = stream(0, 0);
         let mut points = Vec::new();
