@@ -67,7 +67,9 @@ impl Experiment {
         let mdp = task.mdp();
         let mut notes = self.notes.clone();
         let values = task.values().map_err(|cause| {
-            Error::input(format!("the values overflow or lose all their digits, so the rewards or the episodes are too large: {cause}"))
+            Error::input(format!(
+                "the rewards are too large or the episodes too long to compute the values: {cause}"
+            ))
         })?;
         control.go_on()?;
         let optimum = task

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,8 +18,26 @@ pub struct Source {
     pub(crate) folder: PathBuf,
     /// What stands in for the files of these names.
     pub(crate) held: BTreeMap<String, Arc<Held>>,
+    /// What stands in for a model file, but is made only while that is read.
+    #[serde(skip)]
+    pub(crate) makers: BTreeMap<String, Maker>,
     /// Whether the user never saw the text, so that quoting it would not help.
     pub(crate) is_generated: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Maker(pub(crate) Arc<dyn Fn() -> Result<Held, Error> + Send + Sync>);
+
+impl fmt::Debug for Maker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Maker")
+    }
+}
+
+impl PartialEq for Maker {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 /// What a model file does not say about itself. Each is the `[model]` key of its name.
@@ -98,9 +117,22 @@ impl Source {
         self
     }
 
+    /// The same for the transitions of a model, which are too large to hold any longer than a file's text.
+    pub fn making(
+        mut self,
+        name: impl Into<String>,
+        make: impl Fn() -> Result<Held, Error> + Send + Sync + 'static,
+    ) -> Self {
+        self.makers.insert(name.into(), Maker(Arc::new(make)));
+        self
+    }
+
     /// The same, holding each file that its `experiment` was read from, so that it can be read anywhere.
     pub fn packed(&self, experiment: &Experiment) -> Result<Self, Error> {
         let mut packed = self.clone();
+        for (name, Maker(make)) in std::mem::take(&mut packed.makers) {
+            packed = packed.holding(name, make()?);
+        }
         for name in &experiment.files {
             let bytes = std::fs::read(self.folder.join(name))
                 .map_err(|cause| Error::failed(format!("cannot read {name} again: {cause}")))?;

@@ -103,15 +103,17 @@ impl<'a> Input<'a> {
             || matches!(self.format(), Some(Format::Text | Format::Workbook))
     }
 
-    /// A fault in one of its lines.
+    /// A fault in one line of a table.
     pub fn error_at(&self, line: u64, fault: Fault) -> Error {
-        self.error(fault.at(line))
+        let unit = if self.format() == Some(Format::Text) { "line" } else { "row" };
+        Error { path: self.path.clone(), line: Some(line), fault, unit }
     }
 
     pub(crate) fn error(&self, fault: impl Into<Placed>) -> Error {
-        let Placed { fault, line } = fault.into();
-        let has_rows = self.is_table() && self.format() != Some(Format::Text);
-        Error { path: self.path.clone(), line, fault, unit: if has_rows { "row" } else { "line" } }
+        match fault.into() {
+            Placed { fault, line: Some(line) } if self.is_table() => self.error_at(line, fault),
+            Placed { fault, line } => Error { path: self.path.clone(), line, fault, unit: "line" },
+        }
     }
 
     pub(crate) fn open(&self) -> Result<Box<dyn Stream + 'a>, Fault> {

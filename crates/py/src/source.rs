@@ -52,6 +52,25 @@ impl Source {
         Self(self.0.clone().holding(name, Held::Frame(std::mem::take(&mut frame.0))))
     }
 
+    /// With transitions, which a function turns into a frame whenever they are read.
+    fn with_transitions(&self, name: String, to_frame: Py<PyAny>) -> Self {
+        let make = move |py: Python<'_>| {
+            let frame = to_frame.bind(py).call0()?.cast_into::<Frame>()?;
+            Ok::<_, PyErr>(Held::Frame(std::mem::take(&mut frame.borrow_mut().0)))
+        };
+        let blame = |py: Python<'_>, cause: PyErr| {
+            experiment::Error::input(format!(
+                "`transitions` are not rows of numbers: {}",
+                cause.value(py)
+            ))
+        };
+        Self(
+            self.0.clone().making(name, move || {
+                Python::attach(|py| make(py).map_err(|cause| blame(py, cause)))
+            }),
+        )
+    }
+
     fn with_file(&self, name: String, contents: &[u8]) -> Self {
         Self(self.0.clone().holding(name, Held::Bytes(contents.to_vec())))
     }

@@ -68,6 +68,16 @@ def test_workers_get_the_model_and_never_open_its_file(client, tmp_path, monkeyp
     assert "100" in model.read_text()
 
 
+def test_workers_get_transitions_that_are_an_array(client):
+    experiment = {
+        "model": {"transitions": np.array([[0, 0, 1, 1, 1], [1, 0, 0, 1, 0]]), "discount": 0.5},
+        "algorithm": [{"name": "td", "step": 0.1}],
+        "simulation": {"runs": 16, "steps": 100},
+    }
+    spread = meanpath.simulate(experiment, client=client)
+    assert spread.to_json() == meanpath.simulate(experiment).to_json()
+
+
 def test_a_worker_of_another_version_is_refused(client):
     def pretend(version):
         import meanpath

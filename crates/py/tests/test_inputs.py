@@ -65,6 +65,8 @@ def test_transitions_may_be_a_frame_an_array_or_a_long_list():
         frame.set_index(["state", "action"]),
     ]:
         np.testing.assert_allclose(values(transitions=rows), expected, rtol=1e-12)
+    with pytest.raises(meanpath.InputError, match="row 2000 has 2 entries"):
+        values(transitions=[*split, (0, 1)])
     names = {0: "a", 1: "b", 2: "c"}
     named = frame.assign(state=frame.state.map(names), next_state=frame.next_state.map(names))
     assert meanpath.inspect(named, discount=0.9).state_names == ["a", "b", "c"]

@@ -21,7 +21,10 @@ pub use store::load;
 #[non_exhaustive]
 pub enum Error {
     /// Saving would destroy a file that is not an earlier result, or one that was edited since.
-    #[error("{} is in the way: meanpath did not write it, or it has changed since; move it or choose another folder", .0.display())]
+    #[error(
+        "{} is in the way: meanpath did not write it, or it has changed since; move it or choose another folder",
+        .0.display()
+    )]
     Occupied(PathBuf),
     /// Another command is writing to the folder.
     #[error("{} is in use by another meanpath; wait for it, or choose another folder", .0.display())]

@@ -88,7 +88,8 @@ fn without_a_start_nothing_that_depends_on_one_is_told() {
 
 #[test]
 fn the_reward_of_a_terminal_state_is_its_value() {
-    let chain = "model = { discount = 0.5, probabilities = [[0, 1, 0], [0, 0, 1], [0, 0, 1]], rewards = [-1, -2, 8], terminal = [2] }\n";
+    let chain = "[model]\ndiscount = 0.5\nprobabilities = [[0, 1, 0], [0, 0, 1], [0, 0, 1]]
+                 rewards = [-1, -2, 8]\nterminal = [2]";
     assert_eq!(inspect(chain).values, [0.0, 2.0, 8.0]);
     assert_close(&limit(&experiment(&format!("{TD}{chain}")))[..2], &[0.0, 2.0], 1e-12);
 }

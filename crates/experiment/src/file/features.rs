@@ -174,7 +174,9 @@ fn read_recipe(table: &Table<'_>, model: &Model) -> Result<Option<Recipe>, Error
     .into_iter()
     .flatten();
     match (recipes.next(), recipes.next()) {
-        (_, Some(_)) => Err(table.error("give the features in one way only: as arrays, or `tabular`, `random`, `aggregated` or `tiles`")),
+        (_, Some(_)) => Err(table.error(
+            "give the features in one way only: as arrays, or `tabular`, `random`, `aggregated` or `tiles`",
+        )),
         (recipe, None) => Ok(recipe),
     }
 }

@@ -10,6 +10,7 @@ use meanpath_markov::{Draft, MAX_STATES, Names, Row};
 use super::builtin::{RandomFeatures, read_builtin};
 use super::{Entry, Table};
 use crate::Error;
+use crate::source::Maker;
 
 /// A draft, and the way back from its rows to where they were written.
 pub(super) struct Origin<'a> {
@@ -86,15 +87,18 @@ impl<'a> Origin<'a> {
     }
 
     fn of_file(file: Entry<'a>, table: &Table<'a>) -> Result<Self, Error> {
-        let input = file.input()?;
+        let name = file.text()?;
+        let made = file.context.source.makers.get(name).map(|Maker(make)| make()).transpose()?;
+        let input = if made.is_some() { Input::from(name) } else { file.input()? };
         let names = |key: &str| table.get(key).map_or(Ok(Vec::new()), |names| names.list(label));
         let options = Options {
             axes: axes(table)?,
             idoutcome: table.optional("idoutcome", Entry::count)?.map(|model| model as u64),
             names: Names { states: names("states")?, actions: names("actions")? },
         };
-        let mut model = meanpath_formats::read_model(input.clone(), options)
-            .map_err(|error| file.error(error))?;
+        let filled = made.as_ref().map_or(input.clone(), |made| input.clone().holding(made));
+        let mut model =
+            meanpath_formats::read_model(filled, options).map_err(|error| file.error(error))?;
         let lines = Some((input, std::mem::take(&mut model.lines)));
         Ok(Self { lines, ..Self::new(file, model) })
     }

@@ -3,47 +3,17 @@
 use std::collections::HashSet;
 
 use super::grid::Grid;
-use super::labels::counted;
-use super::{Aim, Choices, Columns, Pick};
+use super::labels::{counted, counts_off};
+use super::roles::{Cast, Role};
+use super::{Aim, Choices, Columns};
 use crate::Fault;
 use crate::error::{listed, quoted};
 use crate::sheet::{Cell, Line, Sheet};
 
-const STATE: [&str; 7] =
-    ["state", "states", "stateid", "idstate", "statename", "stateindex", "statenumber"];
-const ACTION: [&str; 4] = ["action", "actionid", "idaction", "actionname"];
-const INDEX: [&str; 4] = ["index", "idx", "id", "level0"];
-const CHANCE: [&str; 6] = ["probability", "prob", "p", "pi", "mu", "chance"];
-
-/// Whether a cell can only be the heading of labels.
-pub(super) fn heads_labels(cell: Cell<'_>) -> bool {
-    let heading = cell.as_heading();
-    STATE.contains(&&*heading) || heads_index(&heading)
-}
-
-/// Whether a cell may be the heading of labels.
-pub(super) fn may_head_labels(cell: Cell<'_>) -> bool {
-    let heading = cell.as_heading();
-    heads_labels(cell) || ACTION.contains(&&*heading) || heading == "s"
-}
-
-fn heads_index(heading: &str) -> bool {
-    // pandas names an index that it reads back `Unnamed: 0`.
-    INDEX.contains(&heading) || heading.starts_with("unnamed")
-}
-
-/// Whether cells hold each of 0, 1, … once, or each of 1, 2, …
-pub(super) fn counts_off(cells: &[Cell<'_>]) -> bool {
-    counted(cells).is_some_and(|mut places| {
-        places.sort_unstable();
-        places.into_iter().eq(0..cells.len())
-    })
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Column<'a> {
     /// Counting from 0.
-    position: usize,
+    pub(super) position: usize,
     pub(super) heading: Cell<'a>,
     lines: &'a [Line<'a>],
 }
@@ -73,28 +43,23 @@ impl<'a> Column<'a> {
         }
     }
 
-    fn all(&self, holds: impl Fn(Cell<'a>) -> bool) -> bool {
+    pub(super) fn all(&self, holds: impl Fn(Cell<'a>) -> bool) -> bool {
         self.lines.iter().all(|line| holds(line.cell(self.position)))
     }
 
-    fn could_label(&self) -> bool {
+    pub(super) fn could_label(&self) -> bool {
         self.all(|cell| cell.whole_number().is_some() || cell.is_word())
+    }
+
+    /// Whether it just counts the lines, from 0 or from 1.
+    pub(super) fn counts_lines(&self) -> bool {
+        counted(&self.cells()).is_some_and(|places| places.into_iter().eq(0..self.lines.len()))
     }
 
     /// Whether it has words, and no value.
     pub(super) fn is_text(&self) -> bool {
         self.all(|cell| !cell.is_value()) && !self.all(Cell::is_empty)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Role {
-    State,
-    Action,
-    /// Numbers or names of rows, under a heading that does not say of what.
-    Index,
-    Value,
-    LeftOut,
 }
 
 /// What each column is for.
@@ -117,27 +82,9 @@ impl<'a> Layout<'a> {
             |column: &Column<'_>| column.heading.is_empty() && column.all(Cell::is_empty);
         let all: Vec<Column<'a>> = (0..grid.width).map(column).filter(|c| !is_blank(c)).collect();
 
-        let values = choices.columns.as_ref().map(|picks| picked(&all, picks)).transpose()?;
-        let declared = match (&choices.index, grid.sheet) {
-            (Some(picks), _) => picked(&all, picks)?,
-            (None, Sheet::Frame(frame)) => (0..frame.index_columns.min(all.len())).collect(),
-            (None, _) => Vec::new(),
-        };
-        let mut roles = Vec::new();
-        for (place, column) in all.iter().enumerate() {
-            let is_chosen = values.as_ref().map(|values| values.contains(&place));
-            let role = match declared.iter().position(|&other| other == place) {
-                _ if is_chosen == Some(true) => Role::Value,
-                Some(level) => declared_role(column, level, aim, choices.index.is_some()),
-                None if choices.index.is_some() => Role::Value,
-                None => role(column, &all, &roles, grid.header.is_some(), aim),
-            };
-            roles.push(if role == Role::Value && is_chosen == Some(false) {
-                Role::LeftOut
-            } else {
-                role
-            });
-        }
+        let levels = if let Sheet::Frame(frame) = grid.sheet { frame.index_columns } else { 0 };
+        let cast = Cast { all: &all, aim, has_header: grid.header.is_some(), levels };
+        let roles = cast.roles(choices)?;
         let with = |wanted: Role| -> Vec<Column<'a>> {
             all.iter().zip(&roles).filter(|(_, role)| **role == wanted).map(|(c, _)| *c).collect()
         };
@@ -145,17 +92,24 @@ impl<'a> Layout<'a> {
             states: with(Role::State),
             action: with(Role::Action).first().copied(),
             indexes: with(Role::Index),
-            values: values
-                .map_or(with(Role::Value), |places| places.iter().map(|&p| all[p]).collect()),
+            values: with(Role::Value),
             left_out: with(Role::LeftOut),
         };
+        if let Some(picks) = &choices.columns {
+            layout.values = cast.picked(picks)?.into_iter().map(|place| all[place]).collect();
+        }
         layout.left_out.extend(with(Role::Action).into_iter().skip(1));
         layout.join_pairs(aim);
-        layout.set_text_aside(aim)?;
-        if choices.index.is_none() && choices.columns.is_none() {
-            layout.check_labels(grid)?;
-            layout.settle_first_column(aim)?;
+        let remarks = layout.take_remarks(aim);
+        match (&choices.index, &choices.columns) {
+            (None, None) => {
+                layout.check_indexes(levels)?;
+                layout.settle_first_column(aim)?;
+            }
+            (None, Some(_)) => layout.check_left_out(aim)?,
+            (Some(_), _) => {}
         }
+        layout.leave_out(remarks, aim)?;
         Ok(layout)
     }
 
@@ -179,16 +133,22 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Remarks can be told from values only where the number of columns is known.
-    fn set_text_aside(&mut self, aim: &Aim<'_>) -> Result<(), Fault> {
+    /// Takes the columns of text from among the values, unless there is nothing else.
+    fn take_remarks(&mut self, aim: &Aim<'_>) -> Vec<Column<'a>> {
         let is_remark = |column: &Column<'_>| {
             column.is_text()
                 && column.all(|cell| !aim.is_name(cell))
                 && !aim.is_name(column.heading)
         };
-        let (remarks, values): (Vec<_>, Vec<_>) = self.values.iter().copied().partition(is_remark);
-        let Some(remark) = remarks.first().filter(|_| !values.is_empty()) else { return Ok(()) };
-        if matches!(aim.columns, Columns::Features) {
+        if self.values.iter().all(is_remark) {
+            return Vec::new();
+        }
+        self.values.extract_if(.., |column| is_remark(column)).collect()
+    }
+
+    /// Among features, text may be a category that was meant to count.
+    fn leave_out(&mut self, remarks: Vec<Column<'a>>, aim: &Aim<'_>) -> Result<(), Fault> {
+        if let (Columns::Features, Some(remark)) = (aim.columns, remarks.first()) {
             let example = remark.cells().into_iter().find(|cell| cell.is_word());
             return Err(Fault::Ambiguous(format!(
                 "{} holds text such as {}, which is no feature and names no {}. To leave it out, list \
@@ -196,19 +156,31 @@ impl<'a> Layout<'a> {
                 remark.name(),
                 quoted(example.unwrap_or(Cell::Empty)),
                 aim.rows.labels.noun,
-                listed(values.iter().map(Column::pick))
+                listed(self.values.iter().map(Column::pick))
             )));
         }
         self.left_out.extend(remarks);
-        self.values = values;
         Ok(())
     }
 
+    /// A column that was not picked may still be what says where the rows belong.
+    fn check_left_out(&self, aim: &Aim<'_>) -> Result<(), Fault> {
+        let reorders = |column: &&Column<'_>| counts_rows(column, aim) && !column.counts_lines();
+        match self.left_out.iter().find(reorders).filter(|_| self.states.is_empty()) {
+            Some(column) => Err(Fault::Ambiguous(format!(
+                "{} counts the {}s off in another order than the rows. Add index = {} to match them by it, \
+                 or index = false to take them as they stand",
+                column.name(),
+                aim.rows.labels.noun,
+                column.pick()
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// A column whose heading makes it labels must not be dropped if it looks like values.
-    fn check_labels(&self, grid: &Grid<'_>) -> Result<(), Fault> {
-        let declared = if let Sheet::Frame(frame) = grid.sheet { frame.index_columns } else { 0 };
-        let is_doubtful =
-            |column: &&Column<'_>| column.position >= declared && !column.could_label();
+    fn check_indexes(&self, levels: usize) -> Result<(), Fault> {
+        let is_doubtful = |column: &&Column<'_>| column.position >= levels && !column.could_label();
         match self.indexes.iter().find(is_doubtful).filter(|_| !self.states.is_empty()) {
             Some(column) => Err(Fault::Ambiguous(format!(
                 "{} is headed like an index, but holds values. Give it another heading, or list the \
@@ -224,7 +196,8 @@ impl<'a> Layout<'a> {
     fn settle_first_column(&mut self, aim: &Aim<'_>) -> Result<(), Fault> {
         let Some(first) = self.values.first().copied() else { return Ok(()) };
         let follows_states = self.states.iter().any(|state| state.position < first.position);
-        let length = if counts_rows(&first) { 1 } else { 2 * usize::from(self.counts_pairs(aim)) };
+        let length =
+            if counts_rows(&first, aim) { 1 } else { 2 * usize::from(self.counts_pairs(aim)) };
         let is_bit = |cell: Cell<'_>| cell.whole_number().is_some_and(|number| number <= 1.0);
         if follows_states || length == 0 || !aim.allows(self.values.len() - length) {
             return Ok(());
@@ -264,95 +237,18 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Any two rows may hold 1 and 0, so those count only in order.
-fn counts_rows(column: &Column<'_>) -> bool {
+/// Whether a column has the number of each row once. Any two rows may hold 1 and 0, so those count only in order.
+fn counts_rows(column: &Column<'_>, aim: &Aim<'_>) -> bool {
     let cells = column.cells();
-    match cells[..] {
-        [] | [_] => false,
-        [_, _] => counted(&cells) == Some(vec![0, 1]),
-        _ => counts_off(&cells),
-    }
-}
-
-/// The places among `all` of the columns that the user picked.
-fn picked(all: &[Column<'_>], picks: &[Pick]) -> Result<Vec<usize>, Fault> {
-    let find = |pick: &Pick| {
-        let (place, written) = match pick {
-            Pick::Heading(name) => {
-                (all.iter().position(|c| c.heading.to_string() == name.trim()), quoted(name))
-            }
-            Pick::Number(number) => {
-                (all.iter().position(|c| c.position + 1 == *number), number.to_string())
-            }
-        };
-        let known = || listed(all.iter().map(Column::name));
-        place.ok_or_else(|| {
-            Fault::Invalid(format!("there is no column {written}; there are {}", known()))
-        })
+    // States may have been listed under numbers of their own, such as 10, 20 and 30.
+    let holds_names = || {
+        let places: Option<HashSet<usize>> =
+            cells.iter().map(|&cell| aim.rows.find(cell)).collect();
+        places.is_some_and(|places| places.len() == cells.len() && places.len() == aim.row_count())
     };
-    picks.iter().map(find).collect()
-}
-
-/// The role of a column that is known to be labels: one level of `index`, or of a frame's index.
-fn declared_role(column: &Column<'_>, level: usize, aim: &Aim<'_>, is_picked: bool) -> Role {
-    let heading = column.heading.as_heading();
-    let has_actions = aim.actions_of_rows.is_some() || matches!(aim.columns, Columns::Policy(_));
-    if STATE.contains(&&*heading) {
-        Role::State
-    } else if !is_picked && (heading.is_empty() || heads_index(&heading)) {
-        Role::Index
-    } else if has_actions && (ACTION.contains(&&*heading) || level == 1) {
-        Role::Action
-    } else if level == 0 {
-        Role::State
-    } else {
-        Role::Index
+    match cells.len() {
+        0 | 1 => false,
+        2 => column.counts_lines(),
+        _ => counts_off(&cells) || holds_names(),
     }
-}
-
-/// The role that a column's heading gives it or, if it holds the model's names, its cells.
-fn role(
-    column: &Column<'_>,
-    all: &[Column<'_>],
-    before: &[Role],
-    has_header: bool,
-    aim: &Aim<'_>,
-) -> Role {
-    let heading = column.heading.as_heading();
-    let is_headed = |words: &[&str]| all.iter().any(|c| words.contains(&&*c.heading.as_heading()));
-    let has_actions = aim.actions_of_rows.is_some() || matches!(aim.columns, Columns::Policy(_));
-    // `s` and `a` are common names for features too.
-    let is_short_action = heading == "a"
-        && column.could_label()
-        && (is_headed(&STATE) || is_headed(&["s"]))
-        && (aim.actions_of_rows.is_some() || is_headed(&CHANCE));
-    let names_states =
-        || column.is_text() && !matches!(aim.rows.places(&column.cells(), true), Ok(None));
-    let names_actions =
-        || aim.actions_of_rows.as_ref().is_some_and(|actions| actions.is_name(column.cell(0)));
-    if aim.each.as_ref().is_some_and(|each| each.is_name(column.heading)) && !column.is_text() {
-        Role::Value
-    } else if STATE.contains(&&*heading) || (heading == "s" && column.could_label()) {
-        Role::State
-    } else if has_actions && (ACTION.contains(&&*heading) || is_short_action) {
-        Role::Action
-    } else if names_states() && !before.contains(&Role::State) && !is_choice(column, all, aim) {
-        Role::State
-    } else if names_actions() {
-        Role::Action
-    } else if heads_index(&heading)
-        || (has_header && column.heading.is_empty())
-        || (["name", "label"].contains(&&*heading) && column.is_text())
-    {
-        Role::Index
-    } else {
-        Role::Value
-    }
-}
-
-/// Whether it is the last column of a policy, and so the only one that can hold its actions.
-fn is_choice(column: &Column<'_>, all: &[Column<'_>], aim: &Aim<'_>) -> bool {
-    matches!(aim.columns, Columns::Policy(_))
-        && all.last().is_some_and(|last| last.position == column.position)
-        && !aim.rows.is_name(column.cell(0))
 }

@@ -148,6 +148,14 @@ pub(super) fn counted(cells: &[Cell<'_>]) -> Option<Vec<usize>> {
     Some(numbers.iter().map(|number| number - first).collect())
 }
 
+/// Whether cells hold each of 0, 1, … once, or each of 1, 2, …
+pub(super) fn counts_off(cells: &[Cell<'_>]) -> bool {
+    counted(cells).is_some_and(|mut places| {
+        places.sort_unstable();
+        places.into_iter().eq(0..cells.len())
+    })
+}
+
 /// The last word or number of each label, if the same word comes before it in all.
 fn endings<'a>(labels: &[Cell<'a>]) -> Option<Vec<Cell<'a>>> {
     let (mut common, mut endings) = (None, Vec::new());

@@ -1,12 +1,14 @@
 //! Features, policies and lists of numbers as tables.
 //!
-//! `grid` finds the header and the body, `columns` tells labels from values, `rows` matches the labels
-//! with the model's, and `values` reads the numbers. No column is dropped without a word about it.
+//! `grid` finds the header and the body, `roles` and `columns` tell labels from values, `rows` matches
+//! the labels with the model's, and `values` reads the numbers. No column is dropped without a word.
 
 mod columns;
 mod grid;
 mod labels;
+mod roles;
 mod rows;
+mod sheet_choice;
 mod values;
 
 use grid::Grid;
@@ -15,7 +17,7 @@ use labels::Lookup;
 use values::take;
 
 use crate::error::Placed;
-use crate::sheet::{Cell, Document};
+use crate::sheet::{Cell, Document, Line};
 use crate::{Array, Error, Fault, Input};
 
 /// What the rows of a matrix stand for.
@@ -102,7 +104,7 @@ pub(crate) fn take_square(document: &Document<'_>, choices: &Choices) -> Result<
     let count = grid.body.len().min(grid.width);
     let headings: Vec<Cell<'_>> = grid.header.iter().flat_map(|header| header.filled()).collect();
     let headings = &headings[headings.len().saturating_sub(count)..];
-    let are_names = headings.len() == count && !columns::counts_off(headings);
+    let are_names = headings.len() == count && !labels::counts_off(headings);
     // Headings that the labels of the rows do not repeat, such as R's V1, V2, …, name nothing.
     let first_label = grid.body[0].filled().next().filter(|_| grid.width > count);
     let is_repeated = first_label.is_none_or(|label| headings.contains(&label));
@@ -158,8 +160,17 @@ impl<'a> Aim<'a> {
         lookups.into_iter().flatten().any(|lookup| lookup.is_name(cell))
     }
 
+    fn has_data(&self, line: &Line<'_>) -> bool {
+        line.cells().any(|cell| cell.is_value() || self.is_name(cell))
+    }
+
+    /// Whether the table may have a column of actions.
+    fn takes_actions(&self) -> bool {
+        self.actions_of_rows.is_some() || matches!(self.columns, Columns::Policy(_))
+    }
+
     /// Whether a cell heads a column of labels.
     fn is_heading(&self, cell: Cell<'_>) -> bool {
-        columns::may_head_labels(cell) && !self.is_name(cell)
+        roles::may_head_labels(cell) && !self.is_name(cell)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::columns::{Column, Layout};
 use super::grid::Grid;
-use super::labels::{self, Lookup, Misfit};
+use super::labels::{Lookup, Misfit};
 use super::{Aim, Labels};
 use crate::Fault;
 use crate::error::{Placed, listed, quoted};
@@ -104,12 +104,8 @@ impl<'a> Matcher<'a> {
     /// An index that only counts the lines yields to one that does more.
     fn by_index(&mut self, indexes: &[Column<'a>]) -> Result<Placement, Placed> {
         let aim = self.aim;
-        let is_plain = |column: &Column<'_>| {
-            labels::counted(&column.cells())
-                .is_some_and(|places| places.into_iter().eq(0..self.grid.body.len()))
-        };
         let (plain, telling): (Vec<Column<'a>>, Vec<_>) =
-            indexes.iter().copied().partition(is_plain);
+            indexes.iter().copied().partition(Column::counts_lines);
         let Some(first) = telling.first() else {
             self.left_out.extend(plain.iter().skip(1));
             let how = plain

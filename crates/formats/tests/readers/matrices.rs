@@ -103,12 +103,41 @@ fn a_column_that_may_be_labels_or_values_is_refused_until_a_key_settles_it() {
     };
     assert_eq!(settled(Some(vec![Pick::Heading("cell".into())]), None), array(1, &[0.7, 0.1, 0.5]));
     assert_eq!(settled(Some(Vec::new()), None), array(2, &[2.0, 0.5, 0.0, 0.7, 1.0, 0.1]));
-    assert_eq!(settled(None, Some(vec![Pick::Number(2)])), array(1, &[0.5, 0.7, 0.1]));
+    assert_eq!(settled(Some(Vec::new()), Some(vec![Pick::Number(2)])), array(1, &[0.5, 0.7, 0.1]));
 
     let indexed = Held::Frame(Frame { index_columns: 1, ..frame(&cells(text)) });
     let found =
         read_matrix(input("frame", &indexed), three(), Columns::Features, &Choices::default());
     assert_eq!(found.unwrap().array, array(1, &[0.7, 0.1, 0.5]));
+}
+
+#[test]
+fn settling_one_doubt_does_not_hide_another() {
+    let with = |text: &str, index: Option<Vec<Pick>>, columns: Option<Vec<Pick>>| {
+        let found = read_matrix(
+            input("x.csv", &file(text)),
+            three(),
+            Columns::Features,
+            &Choices { index, columns },
+        );
+        found.map(|matrix| matrix.array).map_err(|error| error.to_string())
+    };
+    let pick = |heading: &str| Some(vec![Pick::Heading(heading.into())]);
+    let text = ",cell,x\n0,2,0.5\n1,0,0.7\n2,1,0.1";
+    assert_eq!(with(text, pick("cell"), None), Ok(array(1, &[0.7, 0.1, 0.5])));
+    assert_refused(with(text, None, pick("x")), "Add index = \"cell\"");
+    assert_refused(
+        with("cell,x,remark\n2,5,u\n0,7,v\n1,1,v", None, None),
+        "`cell` counts the states off",
+    );
+    assert_eq!(with("state,s\n2,0\n0,1\n1,1", None, None), Ok(array(1, &[1.0, 1.0, 0.0])));
+
+    let tens = names(&["10", "20", "30"]);
+    let listed = Rows::Of(Labels { is_ordered: true, ..unordered("state", &tens) });
+    assert_refused(
+        read("cell,x\n30,1\n10,2\n20,3", listed, Columns::Features),
+        "`cell` counts the states off",
+    );
 }
 
 #[test]
@@ -170,6 +199,8 @@ fn features_of_pairs_are_matched_by_state_and_action() {
         read(&format!(",,x,y\n{by_action}"), pairs, Columns::Features).unwrap().array,
         expected
     );
+    let whole = read("state,action,a\n0,0,5\n1,0,7\n0,1,6\n1,1,8", pairs, Columns::Features);
+    assert_eq!(whole.unwrap().array, array(1, &[5.0, 6.0, 7.0, 8.0]));
     assert_refused(read(by_action, pairs, Columns::Features), "index = [1, 2]");
 }
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -97,8 +98,8 @@ class _Writer:
             name, contents = "<environment>.json", _gymnasium.to_json(value).encode()
             self._held.append(lambda source: source.with_file(name, contents))
         elif key == "transitions" and _frames.are_rows(value, _FEW):
-            name, rows = "<transitions>", _frames.of_transitions(value)
-            self._held.append(lambda source: source.with_frame(name, rows))
+            name, to_frame = "<transitions>", partial(_frames.of_transitions, value)
+            self._held.append(lambda source: source.with_transitions(name, to_frame))
         elif _frames.is_frame(value) or (is_array and _frames.is_series(value)):
             name, frame = f"<frame {number}>", _frames.of_table(value)
             self._held.append(lambda source: source.with_frame(name, frame))

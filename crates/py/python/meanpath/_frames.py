@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._native import Frame, InputError
+from ._native import Frame
 
 
 def is_frame(value: Any) -> bool:
@@ -40,7 +40,7 @@ def of_transitions(rows: Any) -> Frame:
         return frame
     for number, row in enumerate(rows):
         if len(row) not in (5, 6):
-            raise InputError(f"row {number} of `transitions` has {len(row)} entries, not 5 or 6")
+            raise ValueError(f"row {number} has {len(row)} entries, not 5 or 6")
     for column in range(6):
         cells = (row[column] if column < len(row) else 0 for row in rows)
         frame.add_numbers("", np.fromiter(cells, np.float64, len(rows)).tobytes())
@@ -86,7 +86,7 @@ def _add(frame: Frame, heading: str, column: Any) -> None:
         column = column.to_numpy(dtype=np.float64, na_value=np.nan)
     cells = np.ma.asarray(column).ravel()
     if cells.dtype.kind in "fiub":
-        frame.add_numbers(heading, np.ma.filled(cells.astype(np.float64), np.nan).tobytes())
+        frame.add_numbers(heading, np.ma.filled(cells.astype(np.float64, copy=False), np.nan).tobytes())
         return
     places: dict[str, int] = {}
     words = ("" if cell is None else str(cell) for cell in cells.tolist())
