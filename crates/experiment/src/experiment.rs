@@ -1,6 +1,6 @@
 use std::collections::{BTreeSet, HashMap};
 
-use meanpath_sa::{Ensemble, Settings, Task};
+use meanpath_sa::{Ensemble, Learner, Settings, Task};
 use toml::de::DeTable;
 
 use crate::error::check_memory;
@@ -119,10 +119,10 @@ impl Experiment {
             experiment.analysis_count += cases.len() * subject.draws();
             experiment.most_outcomes = experiment.most_outcomes.max(subject.size());
         }
-        experiment.too_large = experiment
-            .check_size()
-            .err()
-            .map(|message| simulation.as_ref().unwrap_or(&root).error_at("runs", message));
+        if let Err(message) = experiment.check_size() {
+            experiment.too_large =
+                Some(simulation.as_ref().unwrap_or(&root).error_at("runs", message));
+        }
         let mut intake = context.intake.take();
         intake.digest_text(VERSION);
         intake.digest_text(&source.text);
@@ -201,6 +201,9 @@ impl Experiment {
                         let instance = subject
                             .instance(0)
                             .map_err(|error| table.error_at("sampling", error))?;
+                        if let Some(Err(error)) = instance.learner().map(Learner::check_rollouts) {
+                            self.too_large = Some(table.error_at("name", error));
+                        }
                         self.groups.push(Group { subject, cases: Vec::new() });
                         new.insert((self.groups.len() - 1, instance))
                     }

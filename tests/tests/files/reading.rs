@@ -109,6 +109,23 @@ fn values_past_the_largest_number_are_blamed_on_the_reward() {
 }
 
 #[test]
+fn greedy_rollouts_that_may_never_end_are_checked_but_not_run() {
+    let text = "model = { discount = 1, transitions = [[0, 0, 0, 1, -1], [0, 1, 0, 1, -1, true]] }
+                algorithm = [{ name = 'optimistic-policy-iteration', step = 1 }]";
+    assert!(experiment(text).check().is_ok());
+    assert!(experiment(text).run().unwrap_err().to_string().contains("the length of a rollout"));
+    assert!(
+        experiment(&edited(
+            text,
+            "[0, 0, 0, 1, -1]",
+            "[0, 0, 0, 0.5, -1], [0, 0, 0, 0.5, 0, true]"
+        ))
+        .run()
+        .is_ok()
+    );
+}
+
+#[test]
 fn a_stack_of_features_is_one_draw_each_and_pairs_keep_their_axes() {
     let read = |key: &str, shape: &[usize]| {
         let values = (0..shape.iter().product()).map(|n: usize| (n * n % 7) as f64);

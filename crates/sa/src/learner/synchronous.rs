@@ -1,18 +1,25 @@
 //! Synchronous sampling: the same increment, applied to every entry of a table at once.
 
 use meanpath_linalg::{Resolvent, Sparse, vector};
-use meanpath_markov::{Stream, Transition};
+use meanpath_markov::{Draft, Row, Stream, Transition};
 use rand::SeedableRng;
 
 use super::Actor;
 use super::scalar::Moment;
 use crate::error::require;
 use crate::rule::{ExpandedTrace, Operand, Variable};
-use crate::{Error, Exploration, Increment, Learner};
+use crate::{Error, Exploration, Increment, Learner, Sampling};
 
 /// A rollout ends once its trace has decayed below this, or has taken this many steps.
 const NEGLIGIBLE: f64 = 1e-12;
 const LONGEST_ROLLOUT: usize = 1_000_000;
+/// A chance that does not come up in the longest rollout.
+const RARELY: f64 = 1.0 / LONGEST_ROLLOUT as f64;
+
+fn check_length(length: f64) -> Result<(), Error> {
+    let range = "at most 1e6 steps (lower the discount or lambda)";
+    require(length <= LONGEST_ROLLOUT as f64, "the length of a rollout", range, length.round())
+}
 
 impl Learner {
     pub(super) fn check_synchronous(&self) -> Result<(), Error> {
@@ -33,35 +40,71 @@ impl Learner {
         } else if skips_a_pair {
             "synchronous sampling updates every pair, so the behavior policy must take every action"
         } else {
-            let length = self.rollout_length();
-            let range = "at most 1e6 steps (lower the discount or lambda)";
-            require(
-                length <= LONGEST_ROLLOUT as f64,
-                "the length of a rollout",
-                range,
-                length.round(),
-            )?;
+            check_length(self.length_under_behavior())?;
             return self.exploration.map_or(Ok(()), Exploration::check);
         };
         Err(Error::Incompatible(conflict))
     }
 
+    /// Refuses synchronous rollouts that a greedy policy may make too long to simulate.
+    pub fn check_rollouts(&self) -> Result<(), Error> {
+        if self.sampling() == Sampling::Synchronous {
+            check_length(self.rollout_length())
+        } else {
+            Ok(())
+        }
+    }
+
     /// About how many steps the longest rollouts take: until the episode ends, or the trace fades.
     pub fn rollout_length(&self) -> f64 {
-        let Some(trace) = self.affine().ok().and_then(|rule| rule.traces.first()) else {
+        let is_greedy = matches!(self.exploration, Some(Exploration::EpsilonGreedy(epsilon)) if epsilon < RARELY);
+        let may_last = || {
+            (0..self.chain.states())
+                .flat_map(|s| self.chain.leaving(s))
+                .any(|k| self.goes_on(k) > 1.0 - RARELY)
+        };
+        if is_greedy && may_last() {
+            self.length_under_worst_policy()
+        } else {
+            self.length_under_behavior()
+        }
+    }
+
+    fn length_under_behavior(&self) -> f64 {
+        if !self.has_traces() {
             return 1.0;
-        };
-        // A decay c makes the trace negligible in the time that a chance 1 − c^(1/folds) of stopping takes.
-        let folds = -NEGLIGIBLE.ln();
-        let goes_on = |k: Transition| {
-            let chance = trace.decay[k.index].abs().min(1.0).powf(folds.recip());
-            (self.outcome(k.index).next as usize, k.probability * chance)
-        };
+        }
+        let onward =
+            |k: Transition| (self.outcome(k.index).next as usize, k.probability * self.goes_on(k));
         let states = self.chain.states();
-        let rows = (0..states).map(|state| self.chain.leaving(state).map(goes_on));
+        let rows = (0..states).map(|state| self.chain.leaving(state).map(onward));
         let lengths = Resolvent::new(&Sparse::from_rows(states, rows))
             .and_then(|resolvent| resolvent.solve(&vec![1.0; states]));
         lengths.map_or(f64::INFINITY, |lengths| vector::sup_norm(&lengths))
+    }
+
+    /// The optimal value of a model that pays 1 for each step of a rollout.
+    fn length_under_worst_policy(&self) -> f64 {
+        let mdp = self.task.mdp();
+        let mut rows = Vec::new();
+        for k in (0..self.chain.states()).flat_map(|state| self.chain.leaving(state)) {
+            let (outcome, action) = (self.outcome(k.index), self.pair(k.index) % mdp.actions());
+            let row = |share: f64| {
+                Row::new(k.from, action, outcome.next as usize, share * outcome.probability, 1.0)
+            };
+            rows.extend([row(self.goes_on(k)), row(1.0 - self.goes_on(k)).ending(true)]);
+        }
+        let timed = Draft { shape: (mdp.states(), 1), ..Draft::new(rows, 1.0) }
+            .starting(mdp.start().to_vec());
+        let longest = timed.build().and_then(|timed| timed.policy_iteration());
+        longest.map_or(f64::INFINITY, |longest| vector::max(longest.values))
+    }
+
+    /// A decay c makes the trace negligible in the time that a chance 1 − c^(1/folds) of stopping takes.
+    fn goes_on(&self, k: Transition) -> f64 {
+        let trace = self.affine().ok().and_then(|rule| rule.traces.first());
+        trace
+            .map_or(0.0, |trace| trace.decay[k.index].abs().min(1.0).powf(-NEGLIGIBLE.ln().recip()))
     }
 
     /// The rows of the table that stand for a state or a pair that exists.

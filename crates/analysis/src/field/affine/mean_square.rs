@@ -125,7 +125,7 @@ impl MeanSquare<'_> {
             (true, true) => Status::Holds,
             (true, false) => Status::Fails,
         };
-        let x = self.weighted(&self.law, &self.given_state(&probe.unknowns, step));
+        let x = self.weighted(&self.law, self.given_state(&probe.unknowns, step));
         Ok((status, self.blocks(&x).collect()))
     }
 
@@ -207,8 +207,8 @@ impl MeanSquare<'_> {
         let origin = vec![0.0; order - 1];
         let mut given_state = self.operator.concentrated(self.law.iter().map(|_| 1.0), &origin);
         if order > 1 {
-            let pushes = self.change(&given_state, step);
-            let unknowns = self.solve(step, &self.pinned(&pushes, &pushes), order)?;
+            let pushes = self.change(given_state.clone(), step);
+            let unknowns = self.solve(step, &self.pinned(pushes.clone(), &pushes), order)?;
             vector::add_scaled(&mut given_state, 1.0, &self.given_state(&unknowns, step));
         }
         Ok(StationaryMoments { equations: self, given_state })
@@ -253,10 +253,11 @@ impl MeanSquare<'_> {
         };
         let equations = |x: &[f64]| {
             let unknowns = unpack(x);
-            let pulls =
-                vector::scaled(-1.0, &self.change(&self.given_state(&unknowns, step), step));
-            let surplus = vector::plus_scaled(&pulls, 1.0, &self.mixing(&unknowns));
-            pack(&self.pinned(&surplus, &pulls))
+            let mut pulls = self.change(self.given_state(&unknowns, step), step);
+            pulls.iter_mut().for_each(|pull| *pull = -*pull);
+            let mut surplus = self.mixing(unknowns);
+            vector::add_scaled(&mut surplus, 1.0, &pulls);
+            pack(&self.pinned(surplus, &pulls))
         };
         if places.is_empty() {
             return Ok(unpack(&[]));
@@ -266,39 +267,38 @@ impl MeanSquare<'_> {
 
     /// `each`, with the mean of `summed` in the place of the pinned state. In that mean, the
     /// mixing between states would cancel, so `summed` leaves it out.
-    fn pinned(&self, each: &[f64], summed: &[f64]) -> Vec<f64> {
+    fn pinned(&self, mut each: Vec<f64>, summed: &[f64]) -> Vec<f64> {
         let size = self.operator.order().pow(2);
-        let mut all = each.to_vec();
-        let mean = &mut all[self.pin * size..][..size];
+        let mean = &mut each[self.pin * size..][..size];
         mean.fill(0.0);
         for (block, mass) in summed.chunks(size).zip(&self.law) {
             vector::add_scaled(mean, *mass, block);
         }
-        all
+        each
     }
 
     /// (Q − LQ)/α given each state, in units of the natural step.
     fn surplus(&self, unknowns: &[f64], step: f64) -> Vec<f64> {
         vector::difference(
-            &self.mixing(unknowns),
-            &self.change(&self.given_state(unknowns, step), step),
+            &self.mixing(unknowns.to_vec()),
+            &self.change(self.given_state(unknowns, step), step),
         )
     }
 
     /// The part of that which moving between states makes. Q̄ has none.
-    fn mixing(&self, unknowns: &[f64]) -> Vec<f64> {
-        let mut deviations = unknowns.to_vec();
+    fn mixing(&self, unknowns: Vec<f64>) -> Vec<f64> {
+        let mut deviations = unknowns;
         let size = self.operator.order().pow(2);
         deviations[self.pin * size..][..size].fill(0.0);
-        self.per_mass(1.0, &self.operator.outflow(&self.weighted(&self.law, &deviations)))
+        self.per_mass(1.0, self.operator.outflow(&self.weighted(&self.law, deviations)))
     }
 
     /// The part which the updates make, with the other sign, from the moments given each state.
-    fn change(&self, given_state: &[f64], step: f64) -> Vec<f64> {
+    fn change(&self, given_state: Vec<f64>, step: f64) -> Vec<f64> {
         let (alpha, gains) = self.path.at(step);
         self.per_mass(
             self.natural_step,
-            &self.operator.change(&self.weighted(&self.law, given_state), alpha, gains),
+            self.operator.change(&self.weighted(&self.law, given_state), alpha, gains),
         )
     }
 
@@ -307,19 +307,23 @@ impl MeanSquare<'_> {
         let size = self.operator.order().pow(2);
         let common = &unknowns[self.pin * size..][..size];
         let alpha = self.path.at(step).0 / self.natural_step;
-        let of_state = |(state, own): (usize, &[f64])| match state == self.pin {
-            true => common.to_vec(),
-            false => vector::plus_scaled(common, alpha, own),
-        };
-        unknowns.chunks(size).enumerate().flat_map(of_state).collect()
+        let mut moments = Vec::with_capacity(unknowns.len());
+        for (state, own) in unknowns.chunks(size).enumerate() {
+            let share = if state == self.pin { 0.0 } else { alpha };
+            moments.extend(common.iter().zip(own).map(|(common, own)| common + share * own));
+        }
+        moments
     }
 
-    fn weighted(&self, masses: &[f64], q: &[f64]) -> Vec<f64> {
-        let blocks = q.chunks(self.operator.order().pow(2)).zip(masses);
-        blocks.flat_map(|(block, mass)| block.iter().map(move |entry| mass * entry)).collect()
+    /// Each state's matrix times its mass.
+    fn weighted(&self, masses: &[f64], mut q: Vec<f64>) -> Vec<f64> {
+        for (block, mass) in q.chunks_mut(self.operator.order().pow(2)).zip(masses) {
+            block.iter_mut().for_each(|entry| *entry *= mass);
+        }
+        q
     }
 
-    fn per_mass(&self, factor: f64, q: &[f64]) -> Vec<f64> {
+    fn per_mass(&self, factor: f64, q: Vec<f64>) -> Vec<f64> {
         self.weighted(&self.law.iter().map(|mass| factor / mass).collect::<Vec<_>>(), q)
     }
 
@@ -342,8 +346,8 @@ impl StationaryMoments<'_> {
         let MeanSquare { affine, operator, .. } = self.equations;
         let masses: Vec<f64> = affine.class().states().iter().map(|&state| law[state]).collect();
         let masses = vector::scaled(masses.iter().sum::<f64>().recip(), &masses);
-        let (mean, covariance) =
-            operator.mean_and_covariance(&self.equations.weighted(&masses, &self.given_state));
+        let (mean, covariance) = operator
+            .mean_and_covariance(&self.equations.weighted(&masses, self.given_state.clone()));
         (affine.moving.embed(&mean), affine.moving.extend(&covariance))
     }
 }
