@@ -227,16 +227,23 @@ pub(crate) fn read_archive(mut archive: Archive<'_>, axes: Option<Axes>) -> Resu
         )));
     };
     let (probabilities, rewards) = (archive.array(p)?, archive.array(r)?);
-    let mut model = Model::from(match (only(&["s_indices"]), only(&["a_indices"])) {
-        (Some(s), Some(a)) => {
+    let indices = only(&["s_indices"]).zip(only(&["a_indices"]));
+    let mut model = Model::from(match indices {
+        Some((s, a)) => {
             model_from_pairs(&probabilities, &rewards, [&archive.array(s)?, &archive.array(a)?])?
         }
-        _ => model_from_arrays(&probabilities, &rewards, axes)?,
+        None => model_from_arrays(&probabilities, &rewards, axes)?,
     });
     model
         .notes
         .push(format!("The array `{p}` is taken as the probabilities, and `{r}` as the rewards."));
-    if let Some(start) = only(&["start", "p0", "d_0", "initial_state_distrib", "isd"]) {
+    let start = only(&["start", "p0", "d_0", "initial_state_distrib", "isd"]);
+    let used = [Some(p), Some(r), start, indices.map(|(s, _)| s), indices.map(|(_, a)| a)];
+    let unused: Vec<&String> = keys.iter().filter(|key| !used.contains(&Some(key))).collect();
+    if !unused.is_empty() {
+        model.notes.push(format!("Arrays that are not part of the model: {}.", listed(unused)));
+    }
+    if let Some(start) = start {
         let law = archive.array(start)?;
         model.draft.start = match law.shape() {
             [] => Start::State(index(law.get(0), format_args!("the start {}", law.get(0)))?),

@@ -79,6 +79,19 @@ def test_the_pair_form_of_quantecon_is_the_same_model():
     chances = scipy.sparse.csr_array(np.eye(3)[following])
     found = values(probabilities=chances, rewards=rewards, s_indices=states, a_indices=actions)
     np.testing.assert_array_equal(found, values(transitions=ROWS))
+    pairs = pandas.DataFrame(ROWS, columns=COLUMNS).iloc[[2, 0, 3, 1]]
+    series = {"rewards": pairs.reward, "s_indices": pairs.state, "a_indices": pairs.action}
+    np.testing.assert_array_equal(
+        values(probabilities=np.eye(3)[pairs.next_state], **series), found
+    )
+
+
+def test_workbooks_may_have_merged_labels_but_no_formula_without_a_result(tmp_path):
+    pandas.DataFrame(ROWS, columns=COLUMNS).set_index(COLUMNS[:3]).to_excel(tmp_path / "m.xlsx")
+    np.testing.assert_array_equal(values(file=tmp_path / "m.xlsx"), values(transitions=ROWS))
+    FEATURES.assign(height=[0.5, "=1/3", 2]).to_excel(tmp_path / "x.xlsx")
+    with pytest.raises(meanpath.InputError, match="row 3: `height`: `a formula with no stored"):
+        limit(tmp_path / "x.xlsx")
 
 
 def test_an_environment_brings_its_transitions_and_its_start():

@@ -130,16 +130,19 @@ fn state_called(label: &str, entry: &Entry<'_>, states: Labels<'_>) -> Result<us
 }
 
 fn listed_states(entry: &Entry<'_>, states: Labels<'_>) -> Result<Vec<usize>, Error> {
-    if entry.as_text().is_none() {
-        return entry.list(|state| state_called(&label(state)?, state, states));
-    }
-    let numbers = entry.array()?.to_vector().map_err(|fault| entry.error(fault))?;
-    if numbers.len() == states.count && numbers.iter().all(|&n| n == 0.0 || n == 1.0) {
+    let labels: Vec<String> = match entry.as_text() {
+        None => entry.list(label)?,
+        Some(_) => {
+            let numbers = entry.array()?.to_vector().map_err(|fault| entry.error(fault))?;
+            numbers.iter().map(f64::to_string).collect()
+        }
+    };
+    if labels.len() == states.count && labels.iter().all(|label| label == "0" || label == "1") {
         return Err(
             entry.error("this has a flag for each state; list the terminal ones in its place")
         );
     }
-    numbers.iter().map(|number| state_called(&number.to_string(), entry, states)).collect()
+    labels.iter().map(|label| state_called(label, entry, states)).collect()
 }
 
 /// A state that can stand in for the start: one that is left, and that is not terminal.

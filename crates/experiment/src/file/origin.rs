@@ -128,21 +128,18 @@ pub(super) fn label(entry: &Entry<'_>) -> Result<String, Error> {
 }
 
 fn of_arrays(entry: &Entry<'_>, table: &Table<'_>) -> Result<Draft, Error> {
-    let (probabilities, names) = entry.square()?;
     let required =
         |key: &str, reason: &str| table.get(key).ok_or_else(|| table.missing(key, reason));
     let rewards = || required("rewards", "; `probabilities` needs them");
     if table.get("s_indices").or(table.get("a_indices")).is_some() {
-        let pairs = Labels::numbered("row", probabilities.shape().first().copied().unwrap_or(0));
-        let of_pairs = |entry: Entry<'_>| {
-            Ok::<_, Error>(entry.matrix(Rows::Of(pairs), Columns::One)?.into_owned())
-        };
-        let states = of_pairs(required("s_indices", "; `a_indices` needs them")?)?;
-        let actions = of_pairs(required("a_indices", "; `s_indices` needs them")?)?;
-        return model_from_pairs(&probabilities, &of_pairs(rewards()?)?, [&states, &actions])
+        // These rows have no labels by which tables could be matched.
+        let states = required("s_indices", "; `a_indices` needs them")?.array()?;
+        let actions = required("a_indices", "; `s_indices` needs them")?.array()?;
+        return model_from_pairs(&*entry.array()?, &*rewards()?.array()?, [&states, &actions])
             .map_err(|fault| entry.error(fault));
     }
 
+    let (probabilities, names) = entry.square()?;
     let axes = axes(table)?;
     let size = Dimensions::of(probabilities.shape(), axes).map_err(|fault| entry.error(fault))?;
     let states = Labels { names: &names, ..Labels::numbered("state", size.states) };

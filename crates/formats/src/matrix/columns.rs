@@ -99,7 +99,13 @@ impl<'a> Layout<'a> {
             layout.values = cast.picked(picks)?.into_iter().map(|place| all[place]).collect();
         }
         layout.left_out.extend(with(Role::Action).into_iter().skip(1));
-        layout.join_pairs(aim);
+        if grid.is_headed_by_prose
+            && matches!(aim.columns, Columns::Features)
+            && choices.index.is_none()
+        {
+            layout.doubt_prose(aim)?;
+        }
+        layout.join_pairs(aim)?;
         let remarks = layout.take_remarks(aim);
         match (&choices.index, &choices.columns) {
             (None, None) => {
@@ -113,13 +119,32 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
+    /// `# state features` looks like a header, so by itself it makes no column of numbers into labels.
+    fn doubt_prose(&mut self, aim: &Aim<'_>) -> Result<(), Fault> {
+        let is_numeric = |column: &mut Column<'_>| column.all(Cell::is_value);
+        let mut doubtful: Vec<_> = self.states.extract_if(.., is_numeric).collect();
+        doubtful.extend(self.indexes.extract_if(.., is_numeric));
+        doubtful.extend(self.action.take_if(is_numeric));
+        if doubtful.len() > 1 || doubtful.iter().any(|column| counts_rows(column, aim)) {
+            return Err(Fault::Ambiguous(format!(
+                "only a comment says that {} labels the rows. Write {{ table = …, index = [{}] }} if it \
+                 does, or index = false if it is a feature",
+                doubtful[0].name(),
+                listed(doubtful.iter().map(Column::pick))
+            )));
+        }
+        self.values.extend(doubtful);
+        self.values.sort_by_key(|column| column.position);
+        Ok(())
+    }
+
     /// Settles whether the rows are states or pairs.
-    fn join_pairs(&mut self, aim: &Aim<'_>) {
+    fn join_pairs(&mut self, aim: &Aim<'_>) -> Result<(), Fault> {
         if matches!(aim.columns, Columns::Policy(_)) && self.values.iter().all(Column::is_text) {
             self.values.extend(self.action.take());
         }
         if aim.actions_of_rows.is_none() {
-            return;
+            return Ok(());
         }
         // pandas leaves the two levels of an index without headings.
         if let ([], None, [state, action]) = (&self.states[..], self.action, &self.indexes[..])
@@ -128,9 +153,19 @@ impl<'a> Layout<'a> {
             (self.states, self.action) = (vec![*state], Some(*action));
             self.indexes.clear();
         }
-        if self.action.is_none() {
-            self.indexes.append(&mut self.states);
+        match (self.states.first(), self.action) {
+            (Some(state), None)
+                if !counts_off(&state.cells()) && aim.row_count() > aim.rows.labels.count =>
+            {
+                return Err(Fault::Invalid(format!(
+                    "the rows are pairs, but no column is headed `action`; name it, as in {{ table = …, index = [{}, …] }}",
+                    state.pick()
+                )));
+            }
+            (_, None) => self.indexes.append(&mut self.states),
+            (_, Some(_)) => {}
         }
+        Ok(())
     }
 
     /// Takes the columns of text from among the values, unless there is nothing else.
@@ -151,8 +186,8 @@ impl<'a> Layout<'a> {
         if let (Columns::Features, Some(remark)) = (aim.columns, remarks.first()) {
             let example = remark.cells().into_iter().find(|cell| cell.is_word());
             return Err(Fault::Ambiguous(format!(
-                "{} holds text such as {}, which is no feature and names no {}. To leave it out, list \
-                 the features as {{ table = …, columns = [{}] }}",
+                "{} holds text such as {}, which is no feature and names no {}. Write it as numbers, or as \
+                 true and false; or leave it out with {{ table = …, columns = [{}] }}",
                 remark.name(),
                 quoted(example.unwrap_or(Cell::Empty)),
                 aim.rows.labels.noun,
@@ -198,13 +233,12 @@ impl<'a> Layout<'a> {
         let follows_states = self.states.iter().any(|state| state.position < first.position);
         let length =
             if counts_rows(&first, aim) { 1 } else { 2 * usize::from(self.counts_pairs(aim)) };
-        let is_bit = |cell: Cell<'_>| cell.whole_number().is_some_and(|number| number <= 1.0);
         if follows_states || length == 0 || !aim.allows(self.values.len() - length) {
             return Ok(());
         } else if !aim.allows(self.values.len()) {
             self.indexes.push(self.values.remove(0));
             return Ok(());
-        } else if self.values.iter().all(|column| column.all(is_bit)) {
+        } else if self.values.iter().all(|column| column.all(Cell::is_bit)) {
             return Ok(());
         }
         let labels = || self.states.iter().chain(&self.indexes).chain(&self.action);

@@ -3,7 +3,7 @@
 use super::labels::counts_off;
 use super::roles::heads_labels;
 use super::sheet_choice::choose_sheet;
-use super::{Aim, Columns};
+use super::{Aim, Choices, Columns};
 use crate::Fault;
 use crate::error::Placed;
 use crate::sheet::{Cell, Document, Line, MAX_CELLS, Sheet, TITLE_LINES};
@@ -19,14 +19,23 @@ pub(super) struct Grid<'a> {
     pub(super) width: usize,
     /// Whether the header is `0, 1, …`, which only the number of rows tells from data.
     pub(super) is_headed_by_numbers: bool,
+    /// Whether it is a comment with spaces between its words, which may be a mere remark.
+    pub(super) is_headed_by_prose: bool,
 }
 
 impl<'a> Grid<'a> {
-    pub(super) fn find(document: &'a Document<'_>, aim: &Aim<'_>) -> Result<Self, Placed> {
-        let sheet = choose_sheet(document, aim)?;
+    pub(super) fn find(
+        document: &'a Document<'_>,
+        aim: &Aim<'_>,
+        choices: &Choices,
+    ) -> Result<Self, Placed> {
+        let sheet = choose_sheet(document, aim, choices)?;
         let mut lines: Vec<Line<'a>> = sheet.lines().collect();
         let (header, body) = match sheet {
-            Sheet::Frame(_) => (Some(lines.remove(0)), lines),
+            Sheet::Frame(_) => {
+                let body = lines.split_off(1);
+                (lines.pop(), body)
+            }
             _ => {
                 let mut body = lines.split_off(first_of_data(sheet, &lines, aim));
                 body.retain(|line| !is_comment(sheet, line, aim));
@@ -40,7 +49,12 @@ impl<'a> Grid<'a> {
             let size = format!("{} rows of {width} cells", body.len());
             return Err(Fault::TooLarge(format!("{size} are past the limit of {MAX_CELLS}")).into());
         }
-        let mut grid = Self { sheet, header, body, width, is_headed_by_numbers: false };
+        let is_header =
+            |line: &&Line<'_>| header.as_ref().is_some_and(|header| header.number == line.number);
+        let is_headed_by_prose = sheet.separator() == Some(b' ')
+            && lines.iter().find(is_header).is_some_and(|line| sheet.comment(line).is_some());
+        let mut grid =
+            Self { sheet, header, body, width, is_headed_by_numbers: false, is_headed_by_prose };
         grid.take_numbers_as_header(aim);
         Ok(if grid.is_one_row_for_all(aim) { grid.turned() } else { grid })
     }
@@ -132,13 +146,23 @@ fn choose_header<'a>(
         (known.count(), line.filled().filter(|cell| !cell.as_heading().is_empty()).count())
     };
     // Of equals, the first.
-    Ok(candidates.into_iter().rev().max_by_key(merit))
+    let Some(header) = candidates.into_iter().rev().max_by_key(merit) else { return Ok(None) };
+    // If its columns have a name as a whole, pandas puts that of the index on a line below them.
+    let is_below =
+        |line: &&Line<'_>| line.number > header.number && line.filled().all(heads_labels);
+    Ok(Some(match above.iter().find(is_below) {
+        Some(index) => {
+            let cell = |c| if index.cell(c).is_empty() { header.cell(c) } else { index.cell(c) };
+            Line::of(header.number, (0..width).map(cell))
+        }
+        None => header.clone(),
+    }))
 }
 
 /// Whether a line is a row of a table that spans these columns, and not a title or a header.
 fn is_data(line: &Line<'_>, margin: usize, width: usize, aim: &Aim<'_>) -> bool {
     let corner = line.cell(margin);
-    if line.filled().any(|cell| heads_labels(cell) && !aim.is_name(cell)) {
+    if line.filled().any(|cell| aim.is_heading(cell)) {
         return false;
     } else if corner.is_empty() {
         // pandas heads its index with nothing, and its columns with names or whole numbers.

@@ -89,15 +89,32 @@ impl<'a> Lookup<'a> {
 
     /// Where each label belongs, or none if they are words that mean nothing here.
     ///
-    /// Labels are names or numbers of the model, perhaps after a common stem as in `p_left` and `p_right`.
+    /// Labels are names or numbers of the model, perhaps within a [`Series`].
     /// Failing that, they may count all of them off. Only with `may_be_partial` may some be left out.
     pub(super) fn places(
         &self,
         labels: &[Cell<'_>],
         may_be_partial: bool,
     ) -> Result<Option<Vec<usize>>, Misfit> {
-        let endings = endings(labels);
-        for cells in [Some(labels), endings.as_deref()].into_iter().flatten() {
+        let (noun, count) = (self.labels.noun, self.labels.count);
+        let invalid = |fault: String, label| Err(Misfit { fault: Fault::Invalid(fault), label });
+        let series =
+            Series::of(labels).filter(|_| !labels.iter().all(|&label| self.is_name(label)));
+        if let Some(Series { stem, .. }) = &series
+            && matches!(
+                (noun, &*stem.to_lowercase()),
+                ("state", "action") | ("action", "state" | "s")
+            )
+        {
+            return invalid(
+                format!("{} is no {noun}; is the table transposed?", quoted(labels[0])),
+                Some(0),
+            );
+        }
+        for cells in [Some(labels), series.as_ref().map(|series| &series.differences[..])]
+            .into_iter()
+            .flatten()
+        {
             let named: Option<Vec<usize>> = cells.iter().map(|&cell| self.find(cell)).collect();
             let is_usable =
                 |places: &Vec<usize>| may_be_partial || cells[0].is_word() || self.is_whole(places);
@@ -110,16 +127,18 @@ impl<'a> Lookup<'a> {
             }
         }
         if labels.iter().all(|&label| label.is_word() && self.find(label).is_none()) {
-            return Ok(None);
+            let doubt = format!(
+                "labels such as {} name no {noun}, and are out of order; sort them, or use the model's own",
+                quoted(labels[0])
+            );
+            return if are_rising(labels) { Ok(None) } else { invalid(doubt, None) };
         }
-        let (noun, count) = (self.labels.noun, self.labels.count);
         let label = labels.iter().position(|&label| self.find(label).is_none());
-        let fault = match label.map(|label| labels[label]) {
-            Some(Cell::Empty) => format!("the {noun} is left empty"),
-            Some(unknown) => format!("the model has no {noun} {}", quoted(unknown)),
-            None => format!("the numbers do not cover all {count} {noun}s"),
-        };
-        Err(Misfit { fault: Fault::Invalid(fault), label })
+        match label.map(|label| labels[label]) {
+            Some(Cell::Empty) => invalid(format!("the {noun} is left empty"), label),
+            Some(unknown) => invalid(format!("the model has no {noun} {}", quoted(unknown)), label),
+            None => invalid(format!("it must hold each of the {count} {noun}s once"), None),
+        }
     }
 
     fn is_whole(&self, places: &[usize]) -> bool {
@@ -156,20 +175,45 @@ pub(super) fn counts_off(cells: &[Cell<'_>]) -> bool {
     })
 }
 
-/// The last word or number of each label, if the same word comes before it in all.
-fn endings<'a>(labels: &[Cell<'a>]) -> Option<Vec<Cell<'a>>> {
-    let (mut common, mut endings) = (None, Vec::new());
-    for label in labels {
-        let Cell::Text(text) = *label else { return None };
-        let text = text.trim_end_matches([')', ']']);
-        let stem = match text.ends_with(|c: char| c.is_ascii_digit()) {
-            true => text.trim_end_matches(|c: char| c.is_ascii_digit()),
-            false => text.trim_end_matches(char::is_alphabetic),
-        };
-        if !stem.starts_with(char::is_alphabetic) || *common.get_or_insert(stem) != stem {
-            return None;
-        }
-        endings.push(Cell::Text(&text[stem.len()..]));
+/// The runs of letters and of digits in a label.
+fn words(label: &str) -> Vec<&str> {
+    let (mut words, mut rest) = (Vec::new(), label);
+    while let Some(start) = rest.find(char::is_alphanumeric) {
+        rest = &rest[start..];
+        let is_number = rest.starts_with(char::is_numeric);
+        let ends = |c: char| !c.is_alphanumeric() || c.is_numeric() != is_number;
+        let (word, after) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
+        words.push(word);
+        rest = after;
     }
-    Some(endings)
+    words
+}
+
+/// Labels such as `p_left` and `p_right`, which differ in one word after a first that they share.
+struct Series<'a> {
+    stem: &'a str,
+    differences: Vec<Cell<'a>>,
+}
+
+impl<'a> Series<'a> {
+    fn of(labels: &[Cell<'a>]) -> Option<Self> {
+        let in_words =
+            |label: &Cell<'a>| if let Cell::Text(text) = *label { Some(words(text)) } else { None };
+        let all: Vec<Vec<&str>> = labels.iter().map(in_words).collect::<Option<_>>()?;
+        let first =
+            all.first().filter(|first| all.iter().all(|other| other.len() == first.len()))?;
+        let mut varying =
+            (0..first.len()).filter(|&at| all.iter().any(|other| other[at] != first[at]));
+        let at = varying.next().filter(|&at| at > 0 && varying.next().is_none())?;
+        let differences = all.iter().map(|label| Cell::Text(label[at])).collect();
+        first[0].starts_with(char::is_alphabetic).then_some(Self { stem: first[0], differences })
+    }
+}
+
+/// Whether the numbers within labels such as `(0, 1)` rise, as they do if nobody has reordered them.
+fn are_rising(labels: &[Cell<'_>]) -> bool {
+    let numbers = |label: &Cell<'_>| -> Vec<u64> {
+        words(&label.to_string()).iter().filter_map(|word| word.parse().ok()).collect()
+    };
+    labels.iter().map(numbers).filter(|numbers| !numbers.is_empty()).is_sorted()
 }

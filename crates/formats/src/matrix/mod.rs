@@ -87,7 +87,7 @@ pub fn read_matrix<'a>(
 pub struct Square {
     /// The matrix.
     pub matrix: Matrix,
-    /// The states, in the order of its columns, if its header names them.
+    /// The states, if it names them or counts them from 1.
     pub names: Vec<String>,
 }
 
@@ -100,22 +100,44 @@ pub fn read_square<'a>(input: impl Into<Input<'a>>, choices: &Choices) -> Result
 
 pub(crate) fn take_square(document: &Document<'_>, choices: &Choices) -> Result<Square, Placed> {
     let unknown = Labels::numbered("state", meanpath_markov::MAX_STATES);
-    let grid = Grid::find(document, &Aim::new(Rows::Of(unknown), Columns::Features))?;
+    let grid =
+        Grid::find(document, &Aim::new(Rows::Of(unknown), Columns::Features), &Choices::default())?;
     let count = grid.body.len().min(grid.width);
     let headings: Vec<Cell<'_>> = grid.header.iter().flat_map(|header| header.filled()).collect();
     let headings = &headings[headings.len().saturating_sub(count)..];
-    let are_names = headings.len() == count && !labels::counts_off(headings);
-    // Headings that the labels of the rows do not repeat, such as R's V1, V2, …, name nothing.
-    let first_label = grid.body[0].filled().next().filter(|_| grid.width > count);
-    let is_repeated = first_label.is_none_or(|label| headings.contains(&label));
-    let names: Vec<String> =
-        headings.iter().filter(|_| are_names && is_repeated).map(Cell::to_string).collect();
+    let label = |line: &Line<'_>| line.filled().next().unwrap_or(Cell::Empty).to_string();
+    let labels: Vec<String> = grid.body.iter().filter(|_| grid.width > count).map(label).collect();
+    let names = square_names(headings.iter().map(Cell::to_string).collect(), labels, count)?;
     let states = Labels { names: &names, count, ..unknown };
     let matrix = take(document, &Aim::new(Rows::Of(states), Columns::OneOrEach(states)), choices)?;
     match matrix.array.shape() {
         [_, width] if *width == count => Ok(Square { matrix, names }),
         _ => Err(Fault::Invalid(format!("it has {count} rows but one column, and must be square"))
             .into()),
+    }
+}
+
+/// What the headings of a square, and any labels of its rows, call its states.
+fn square_names(
+    headings: Vec<String>,
+    labels: Vec<String>,
+    count: usize,
+) -> Result<Vec<String>, Fault> {
+    let counts_off = |all: &[String]| {
+        all.len() == count
+            && labels::counts_off(&Vec::from_iter(all.iter().map(|text| Cell::Text(text))))
+    };
+    if let Some(numbers) = [&headings, &labels].into_iter().find(|all| counts_off(all)) {
+        let is_from_one = numbers.iter().all(|text| Cell::Text(text).whole_number() != Some(0.0));
+        return Ok((1..=count).filter(|_| is_from_one).map(|state| state.to_string()).collect());
+    }
+    match labels.first() {
+        _ if headings.len() != count => Ok(Vec::new()),
+        Some(first) if !headings.contains(first) => Ok(Vec::new()),
+        Some(_) if labels != headings => Err(Fault::Ambiguous(
+            "its rows and its columns do not list the same states in the same order; sort them alike".into(),
+        )),
+        _ => Ok(headings),
     }
 }
 

@@ -123,6 +123,7 @@ impl<'a> Matcher<'a> {
         self.left_out.extend(plain.iter().chain(&telling[1..]));
         match &aim.actions_of_rows {
             None => self.by_label(first, &aim.rows, false),
+            Some(actions) if actions.labels.count == 1 => self.by_label(first, &aim.rows, false),
             Some(_) => {
                 self.check_order()?;
                 self.by_label(first, &Lookup::new(Labels::numbered("pair", aim.row_count())), false)
@@ -140,9 +141,9 @@ impl<'a> Matcher<'a> {
                 .header
                 .as_ref()
                 .map(|header| format!(" under the header {}", listed(header.filled())));
-            let header = header.unwrap_or_default();
+            let (header, first) = (header.unwrap_or_default(), self.grid.body[0].number);
             return Err(Placed::from(Fault::Invalid(format!(
-                "expected {count} rows of numbers, one for each {noun}{each}, found {found}{header}"
+                "expected {count} rows of numbers, one for each {noun}{each}, found {found} from row {first} on{header}"
             ))));
         }
         self.check_order()?;
@@ -162,9 +163,11 @@ impl<'a> Matcher<'a> {
     ) -> Result<Option<Vec<usize>>, Placed> {
         lookup.places(&column.cells(), may_be_partial).map_err(|Misfit { fault, label }| {
             let fault = match fault {
-                Fault::Invalid(cause) if !column.is_text() => Fault::Invalid(format!(
-                    "{cause}. If this column holds values, write {{ table = …, index = false }}"
-                )),
+                Fault::Invalid(cause) if label.is_some() && column.all(Cell::is_value) => {
+                    Fault::Invalid(format!(
+                        "{cause}. If this column holds values, write {{ table = …, index = false }}"
+                    ))
+                }
                 fault => fault,
             };
             Placed {

@@ -14,7 +14,7 @@ pub(super) fn take(
     aim: &Aim<'_>,
     choices: &Choices,
 ) -> Result<Matrix, Placed> {
-    let grid = Grid::find(document, aim)?;
+    let grid = Grid::find(document, aim, choices)?;
     let layout = Layout::of(&grid, aim, choices)?;
     let values = &layout.values;
     let is_policy_by_pair = layout.action.is_some() && aim.actions_of_rows.is_none();

@@ -65,6 +65,11 @@ impl<'a> Cell<'a> {
         (value >= 0.0 && (value.fract() == 0.0 || value.is_infinite())).then_some(value.abs())
     }
 
+    /// Whether it is 0 or 1.
+    pub(crate) fn is_bit(self) -> bool {
+        self.whole_number().is_some_and(|number| number <= 1.0)
+    }
+
     /// A heading, without its case, spaces and punctuation, and without a unit in brackets.
     pub(crate) fn as_heading(self) -> String {
         let text = self.to_string().replace(['\'', '′', '’'], "prime");

@@ -66,18 +66,39 @@ fn read_sheet(
 ) -> Result<Worksheet, Fault> {
     let mut reader = workbook.worksheet_cells_reader(name).map_err(|_| damaged())?;
     let mut rows: BTreeMap<u32, Vec<Stored>> = BTreeMap::new();
-    while let Some(cell) = reader.next_cell().map_err(|_| damaged())? {
-        let Some(value) = stored(cell.get_value()) else { continue };
-        let (row, column) = cell.get_position();
-        let (row, column) = (rows.entry(row).or_default(), column as usize);
-        if column >= row.len() {
-            *cells += column + 1 - row.len();
+    let mut put =
+        |rows: &mut BTreeMap<u32, Vec<Stored>>, (row, column): (u32, u32), value: Stored| {
+            let (row, column) = (rows.entry(row).or_default(), column as usize);
+            let length = row.len().max(column + 1);
+            // A merged cell counts each time, so that many of them cannot take for ever.
+            *cells += (length - row.len()).max(1);
             if *cells > MAX_CELLS {
                 return Err(Fault::TooLarge(format!("it is past the limit of {MAX_CELLS} cells")));
             }
-            row.resize(column + 1, Stored::Empty);
+            row.resize(length, Stored::Empty);
+            row[column] = value;
+            Ok(())
+        };
+    while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(|_| damaged())? {
+        let uncalculated = || Stored::Text("a formula with no stored result".into());
+        if let Some(value) =
+            stored(&cell.value).or_else(|| cell.formula.as_ref().map(|_| uncalculated()))
+        {
+            put(&mut rows, cell.pos, value)?;
         }
-        row[column] = value;
+    }
+    drop(reader);
+    // A cell that is merged downward stands for each of its rows, as pandas writes a repeated label.
+    for merged in workbook.merge_cells_by_sheet_name(name).map_err(|_| damaged())? {
+        let ((top, column), (bottom, _)) = (merged.start, merged.end);
+        let Some(value) = rows.get(&top).and_then(|row| row.get(column as usize)).cloned() else {
+            continue;
+        };
+        let below: Vec<u32> =
+            rows.range(top..=bottom.max(top)).skip(1).map(|(&row, _)| row).collect();
+        for row in below {
+            put(&mut rows, (row, column), value.clone())?;
+        }
     }
     Ok(Worksheet { name: name.to_owned(), rows })
 }

@@ -71,6 +71,7 @@ fn features_need_no_header_and_may_have_numbers_for_one() {
         "\"\",\"V1\",\"V2\"\n\"1\",0.5,1\n\"2\",0,2\n\"3\",3,-4\n",
         "name,x,y\nA,0.5,1\nB,0,2\nC,3,-4\n",
         "# the features of my model\n5.0e-01 1.0e+00\n0  2\n3 -4\n",
+        "# state features\n0.5 1\n0 2\n3 -4\n",
         "s,c\n0.5,1\n0,2\n3,-4\n",
     ] {
         let found = read(text, three(), Columns::Features).map(|matrix| matrix.array);
@@ -132,6 +133,12 @@ fn settling_one_doubt_does_not_hide_another() {
     );
     assert_eq!(with("state,s\n2,0\n0,1\n1,1", None, None), Ok(array(1, &[1.0, 1.0, 0.0])));
 
+    assert_eq!(with("x\n0,5\n0,2\n0,7", None, pick("x")), Ok(array(1, &[0.5, 0.2, 0.7])));
+    assert_eq!(
+        with("Features\n1,0\n0,1\n1,1", None, None),
+        Ok(array(2, &[1.0, 0.0, 0.0, 1.0, 1.0, 1.0]))
+    );
+
     let tens = names(&["10", "20", "30"]);
     let listed = Rows::Of(Labels { is_ordered: true, ..unordered("state", &tens) });
     assert_refused(
@@ -145,6 +152,8 @@ fn features_are_never_dropped_invented_or_misplaced() {
     for (text, words) in [
         ("0.0e0,0.5\n1.0e0,0.7\n2.0e0,0.1", "column 1 counts the states off"),
         (",no,x\n0,1,0.5\n1,2,0.7\n2,3,0.1", "`no` counts the states off"),
+        ("# state features\n1 0\n0 1\n2 2", "only a comment says that `state` labels the rows"),
+        (",x\n\"(1, 0)\",5\n\"(0, 0)\",6\n\"(0, 1)\",7", "name no state, and are out of order"),
         ("color,x\nred,1\nblue,2\nred,3", "`color` holds text such as `red`"),
         ("width,x\n1m,1\n2m,2\n3m,3", "`width` holds text such as `1m`"),
         ("a,b\n#DIV/0!,1\n2,2\n3,4", "line 2: `a`: `#DIV/0!` is not a number"),
@@ -231,6 +240,8 @@ fn a_policy_reads_the_same_however_it_was_saved() {
         ("1\n0\n1", numbered),
         ("0,1\n1,0\n0,1", numbered),
         ("state,1,0\n0,1,0\n1,0,1\n2,1,0", numbered),
+        ("action,1,0\nstate,,\n2,1,0\n0,1,0\n1,0,1", numbered),
+        ("state,action_1_prob,action_0_prob\n0,1,0\n1,0,1\n2,1,0", numbered),
         ("mid,wait\nlow,search\nhigh,search", named),
     ] {
         assert_eq!(
@@ -246,6 +257,11 @@ fn a_policy_reads_the_same_however_it_was_saved() {
     ] {
         assert_refused(read(text, named.0, named.1), words);
     }
+    let transposed = ",state0,state1,state2\naction0,0,0,1\naction1,1,0,0\naction2,0,1,0";
+    assert_refused(
+        read(transposed, three(), Columns::Policy(Labels::numbered("action", 3))),
+        "transposed",
+    );
 }
 
 #[test]
@@ -277,11 +293,19 @@ fn a_square_finds_its_own_size_and_names() {
         "0,1,0\n0.5,0,0.5\n0.25,0.75,0",
         "0,1,2\n0,1,0\n0.5,0,0.5\n0.25,0.75,0",
         ",0,1,2\n1,0.5,0,0.5\n0,0,1,0\n2,0.25,0.75,0",
-        "\"\",\"V1\",\"V2\",\"V3\"\n\"1\",0,1,0\n\"2\",0.5,0,0.5\n\"3\",0.25,0.75,0",
     ] {
         let Square { matrix, names } = square(text);
         assert_eq!((&matrix.array, names.len()), (&expected, 0), "{text}");
     }
-    let named = square("from,sun,rain,fog\nrain,1/2,0,1/2\nsun,0,1,0\nfog,1/4,3/4,0");
-    assert_eq!((named.matrix.array, named.names), (expected, names(&["sun", "rain", "fog"])));
+    for (text, states) in [
+        ("from,sun,rain,fog\nsun,0,1,0\nrain,1/2,0,1/2\nfog,1/4,3/4,0", ["sun", "rain", "fog"]),
+        (",V1,V2,V3\n1,0,1,0\n2,0.5,0,0.5\n3,0.25,0.75,0", ["1", "2", "3"]),
+        (",1,2,3\n2,0.5,0,0.5\n1,0,1,0\n3,0.25,0.75,0", ["1", "2", "3"]),
+    ] {
+        let found = square(text);
+        assert_eq!((&found.matrix.array, found.names), (&expected, names(&states)), "{text}");
+    }
+    let crossed =
+        read_square(input("x.csv", &file(",rain,sun\nsun,0,1\nrain,1,0")), &Choices::default());
+    assert_refused(crossed.map_err(|error| error.to_string()), "sort them alike");
 }

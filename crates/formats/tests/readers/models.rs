@@ -82,6 +82,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
     let body = CLEAN.split_once('\n').unwrap().1;
     for text in [
         format!(" STATE , \"Action\",Next State,Probability,Reward (USD)\n{body}"),
+        format!("# {}", CLEAN.replace(',', " ")),
         format!("s,a,s',p,r\n{body}"),
         ",reward,probability,idstateto,idaction,idstatefrom\n0,1.5,0.25,0.0,0,0\n1,-2,75%,1.0,0,0\n2,0,1,0.0,0,1\n".into(),
         "from,to,p,reward\n0,0,0.25,1.5\n0,1,0.75,-2\nfrom,to,p,reward\n1,0,1,0\n".into(),

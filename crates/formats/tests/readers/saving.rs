@@ -50,10 +50,11 @@ pub(crate) fn in_every_way(table: &Table) -> Vec<(&'static str, Held)> {
         text(table, " ", |cell| format!("{cell:>9}")),
         format!(
             "# {}",
-            text(table, " ", |cell| cell
+            text(table, "\t", |cell| cell
                 .parse()
                 .map_or(cell.to_owned(), |x: f64| format!("{x:.18e}")))
         ),
+        text(table, " ", |cell| cell.replace('.', ",")),
         text(&by_r, " ", quoted),
         format!("{}\n{body}", header.to_uppercase()),
         csv(&changed(&|number, row| row.insert(0, counter(number)))),

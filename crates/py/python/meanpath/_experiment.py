@@ -69,6 +69,8 @@ class _Writer:
         for key, value in _given(experiment):
             if key == "model" and isinstance(value, Environment):
                 value = {"gymnasium": value}
+            if key == "model" and isinstance(value, Mapping):
+                value = _frames.without_labels(value)
             if isinstance(value, Mapping):
                 sections += [f"[{_key(key)}]", *self._lines(key, value)]
             elif key == "algorithm" and _are_tables(value):

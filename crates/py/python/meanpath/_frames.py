@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ._native import Frame
+from ._native import Frame, InputError
 
 
 def is_frame(value: Any) -> bool:
@@ -24,6 +25,24 @@ def are_rows(value: Any, few: int) -> bool:
     if isinstance(value, list | tuple):
         return len(value) > few
     return is_frame(value) or getattr(value, "ndim", 0) == 2
+
+
+def without_labels(model: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Makes arrays of those parts of a model that meet each other by position."""
+    matrices = model.get("probabilities")
+    if isinstance(matrices, list | tuple) and any(hasattr(item, "iloc") for item in matrices):
+        axes = (axis for item in matrices for axis in getattr(item, "axes", ()))
+        if not all(np.array_equal(axis, np.arange(len(axis))) for axis in axes):
+            raise InputError("the frames in `probabilities` have labels; give `transitions`")
+        return {**model, "probabilities": [np.asarray(item) for item in matrices]}
+    if model.get("s_indices") is None:
+        return model
+    keys = ("probabilities", "rewards", "s_indices", "a_indices")
+    labeled = {key: model[key] for key in keys if hasattr(model.get(key), "iloc")}
+    indexes = [part.index for part in labeled.values()]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError(f"{' and '.join(labeled)} do not have the same rows in the same order")
+    return {**model, **{key: part.to_numpy() for key, part in labeled.items()}}
 
 
 def of_transitions(rows: Any) -> Frame:
@@ -86,7 +105,9 @@ def _add(frame: Frame, heading: str, column: Any) -> None:
         column = column.to_numpy(dtype=np.float64, na_value=np.nan)
     cells = np.ma.asarray(column).ravel()
     if cells.dtype.kind in "fiub":
-        frame.add_numbers(heading, np.ma.filled(cells.astype(np.float64, copy=False), np.nan).tobytes())
+        frame.add_numbers(
+            heading, np.ma.filled(cells.astype(np.float64, copy=False), np.nan).tobytes()
+        )
         return
     places: dict[str, int] = {}
     words = ("" if cell is None else str(cell) for cell in cells.tolist())

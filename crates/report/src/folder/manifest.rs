@@ -29,12 +29,12 @@ impl Manifest {
         self.0.iter().map(|(name, _)| name.as_str())
     }
 
-    pub(super) fn lists(&self, name: &str) -> bool {
+    pub(crate) fn lists(&self, name: &str) -> bool {
         self.checksums(name).next().is_some()
     }
 
     /// Whether the file is listed, and still as it was written.
-    pub(super) fn owns(&self, folder: &Path, name: &str) -> bool {
+    pub(crate) fn owns(&self, folder: &Path, name: &str) -> bool {
         self.lists(name)
             && checksum(&folder.join(name)).is_ok_and(|sum| self.checksums(name).any(|s| s == sum))
     }

@@ -85,6 +85,10 @@ fn add_weights(results: &mut Results, folder: &Path, manifest: &Manifest) -> Res
         let name = if listed.is_empty() { Some(&*name) } else { listed.get(&*name).copied() };
         let path = name.map(|name| folder.join(name)).filter(|path| path.exists());
         let (Some(runs), Some(path)) = (&mut case.simulation, path) else { continue };
+        if name.is_some_and(|name| manifest.lists(name) && !manifest.owns(folder, name)) {
+            let reason = "it has changed since it was saved; move it away to load the rest".into();
+            return Err(Error::Damaged { path, reason });
+        }
         let file =
             File::open(&path).map_err(|source| Error::Read { path: path.clone(), source })?;
         let reason = match meanpath_formats::read_npy_values(file) {
