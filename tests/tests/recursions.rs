@@ -256,7 +256,7 @@ fn noise_at_either_end_of_the_range_of_numbers_still_gets_an_answer() {
     for (increment, noise) in [("x / x - 1 + x", "1e300"), ("max(x, 1e-160) ^ x", "1e-300")] {
         let found = verdicts(&format!(
             "recursion = {{ variables = ['x'], increment = ['{increment}'], noise = {noise} }}
-             algorithm = [{{ name = 'robbins-monro', initial = [0.02], step = 0.05 }}]"
+             algorithm = [{{ name = 'robbins-monro', initial = [0.02], step.scale = 0.05 }}]"
         ));
         assert!(
             matches!(found[..], [Verdict::Diverges | Verdict::Undecided]),

@@ -199,25 +199,22 @@ fn names_stay_text_in_the_page_the_figures_and_the_tables() {
 
 #[test]
 fn every_bundled_experiment_runs_and_its_results_open_whole() {
-    for example in BUNDLED.iter().filter(|example| example.name != "collision") {
-        let text = example
-            .text
-            .lines()
-            .map(|line| if line.starts_with("runs = ") { "runs = 8" } else { line })
-            .collect::<Vec<_>>()
-            .join("\n");
-        let results = experiment(&text).run().unwrap();
-        let (json, page) =
-            (results.to_json().unwrap(), Report::new(&results).unwrap().html().to_owned());
-        let reopened = Results::from_json(&json).unwrap();
+    let opens_whole = |name: &str, text: &str| {
+        let lines =
+            text.lines().map(|line| if line.starts_with("runs = ") { "runs = 8" } else { line });
+        let results = experiment(&Vec::from_iter(lines).join("\n")).run().unwrap();
         let exact = Results::from_bytes(&results.to_bytes().unwrap()).unwrap();
-        assert_eq!(format!("{exact:?}"), format!("{results:?}"), "{}", example.name);
-        assert!(
-            reopened.to_json().unwrap() == json && Report::new(&reopened).unwrap().html() == page,
-            "{}",
-            example.name
-        );
-    }
+        assert_eq!(format!("{exact:?}"), format!("{results:?}"), "{name}");
+        let json = results.to_json().unwrap();
+        let reopened = Results::from_json(&json).unwrap();
+        let page = |results: &Results| Report::new(results).unwrap().html().to_owned();
+        assert!(reopened.to_json().unwrap() == json && page(&reopened) == page(&results), "{name}");
+    };
+    std::thread::scope(|scope| {
+        for example in BUNDLED.iter().filter(|example| example.name != "collision") {
+            scope.spawn(|| opens_whole(example.name, example.text));
+        }
+    });
     assert_eq!(experiment(&bundled("collision")).case_count(), 12_825);
 }
 

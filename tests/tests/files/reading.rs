@@ -111,7 +111,8 @@ fn values_past_the_largest_number_are_blamed_on_the_reward() {
 #[test]
 fn greedy_rollouts_that_may_never_end_are_checked_but_not_run() {
     let text = "model = { discount = 1, transitions = [[0, 0, 0, 1, -1], [0, 1, 0, 1, -1, true]] }
-                algorithm = [{ name = 'optimistic-policy-iteration', step = 1 }]";
+                algorithm = [{ name = 'optimistic-policy-iteration', step = 1 }]
+                simulation = { runs = 2, steps = 10 }";
     assert!(experiment(text).check().is_ok());
     assert!(experiment(text).run().unwrap_err().to_string().contains("the length of a rollout"));
     assert!(

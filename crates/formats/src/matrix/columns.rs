@@ -143,6 +143,14 @@ impl<'a> Layout<'a> {
         if matches!(aim.columns, Columns::Policy(_)) && self.values.iter().all(Column::is_text) {
             self.values.extend(self.action.take());
         }
+        // Beside one action for each state, a column that counts the states off can only be their labels.
+        if let ([], Some(action), [labels]) = (&self.states[..], self.action, &self.values[..])
+            && aim.actions_of_rows.is_none()
+            && counts_off(&labels.cells())
+        {
+            self.indexes.push(*labels);
+            (self.values, self.action) = (vec![action], None);
+        }
         if aim.actions_of_rows.is_none() {
             return Ok(());
         }
@@ -271,7 +279,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Whether a column has the number of each row once. Any two rows may hold 1 and 0, so those count only in order.
+/// Whether a column has the number of each row once.
 fn counts_rows(column: &Column<'_>, aim: &Aim<'_>) -> bool {
     let cells = column.cells();
     // States may have been listed under numbers of their own, such as 10, 20 and 30.
@@ -280,9 +288,5 @@ fn counts_rows(column: &Column<'_>, aim: &Aim<'_>) -> bool {
             cells.iter().map(|&cell| aim.rows.find(cell)).collect();
         places.is_some_and(|places| places.len() == cells.len() && places.len() == aim.row_count())
     };
-    match cells.len() {
-        0 | 1 => false,
-        2 => column.counts_lines(),
-        _ => counts_off(&cells) || holds_names(),
-    }
+    cells.len() > 1 && (counts_off(&cells) || holds_names())
 }

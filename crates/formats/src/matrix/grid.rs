@@ -103,13 +103,80 @@ fn is_comment(sheet: Sheet<'_>, line: &Line<'_>, aim: &Aim<'_>) -> bool {
 /// The position of the first line that looks like the last ones.
 fn first_of_data(sheet: Sheet<'_>, lines: &[Line<'_>], aim: &Aim<'_>) -> usize {
     let plain = || lines.iter().enumerate().filter(|(_, line)| !is_comment(sheet, line, aim));
-    let (mut margin, mut width) = (usize::MAX, 0);
-    for (_, line) in plain().rev().take(SAMPLE).filter(|(_, line)| aim.has_data(line)) {
-        margin = margin.min(line.cells().take_while(|cell| cell.is_empty()).count());
-        width = width.max(line.width());
-    }
-    let first = plain().take(TITLE_LINES).find(|(_, line)| is_data(line, margin, width, aim));
+    let sample: Vec<&Line<'_>> = plain()
+        .rev()
+        .take(SAMPLE)
+        .map(|(_, line)| line)
+        .filter(|line| aim.has_data(line))
+        .collect();
+    let indent = |line: &&Line<'_>| line.cells().take_while(|cell| cell.is_empty()).count();
+    let margin = sample.iter().map(indent).min().unwrap_or(0);
+    let is_known = |cell: Cell<'_>| cell.is_value() || aim.rows.is_name(cell);
+    let pattern = Pattern {
+        margin,
+        width: sample.iter().map(|line| line.width()).max().unwrap_or(0),
+        begins_with_known: sample.first().is_some_and(|last| is_known(last.cell(margin))),
+        is_spaced: sheet.separator() == Some(b' '),
+    };
+    let first = plain().take(TITLE_LINES).find(|(_, line)| pattern.fits(line, aim));
     first.map_or(lines.len(), |(position, _)| position)
+}
+
+/// What the rows of a table look like.
+struct Pattern {
+    /// The first column that they fill, and one past the last.
+    margin: usize,
+    width: usize,
+    /// Whether they begin with a number or with the name of a state.
+    begins_with_known: bool,
+    is_spaced: bool,
+}
+
+impl Pattern {
+    /// Whether a line is such a row, and not a title or a header.
+    fn fits(&self, line: &Line<'_>, aim: &Aim<'_>) -> bool {
+        let corner = line.cell(self.margin);
+        if line.filled().any(|cell| aim.is_heading(cell)) || self.is_header_of_numbers(line, aim) {
+            return false;
+        } else if line.cells().any(Cell::is_value) {
+            // A setting such as `seed, 42` is narrower than the table.
+            return !corner.is_word() || line.width() >= self.width || aim.rows.is_name(corner);
+        }
+        // Without a number, it is a state that has none, or the action that a policy takes.
+        let is_alone = line.filled().count() == 1;
+        match aim.columns {
+            Columns::Policy(_) if is_alone => aim.is_name(corner),
+            Columns::Policy(actions) => {
+                let is_only_state = |cell: Cell<'_>| {
+                    aim.rows.is_name(cell) && !actions.names.contains(&cell.to_string())
+                };
+                aim.rows.is_name(corner) || line.filled().any(is_only_state)
+            }
+            _ => is_alone && aim.rows.is_name(corner),
+        }
+    }
+
+    /// Whether a line numbers the columns, after a heading for the labels or a gap in place of one.
+    fn is_header_of_numbers(&self, line: &Line<'_>, aim: &Aim<'_>) -> bool {
+        let corner = line.cell(self.margin);
+        let rest: Vec<Cell<'_>> = line.cells().skip(self.margin + 1).collect();
+        match corner {
+            Cell::Empty => {
+                rest.iter().all(|cell| !cell.is_value() || cell.whole_number().is_some())
+            }
+            Cell::Text(text) if corner.is_word() && text.starts_with(char::is_alphabetic) => {
+                self.begins_with_known
+                    && !aim.rows.is_name(corner)
+                    && !rest.is_empty()
+                    && counts_off(&rest)
+            }
+            _ => {
+                self.is_spaced
+                    && line.width() + 1 == self.width
+                    && counts_off(&Vec::from_iter(line.cells()))
+            }
+        }
+    }
 }
 
 /// Among titles, groups and units, the header is the line that says most about the columns.
@@ -132,7 +199,7 @@ fn choose_header<'a>(
             }
         } else if line.width() == width || (line.width() > width && !is_spaced) {
             candidates.push(line.clone());
-        } else if is_adjacent && line.filled().count() > 1 {
+        } else if is_adjacent && (line.filled().count() > 1 || line.cells().all(Cell::is_value)) {
             // R gives the names of the rows no heading.
             if line.width() + 1 == width && names_rows(body) {
                 candidates.push(line.indented());
@@ -157,33 +224,6 @@ fn choose_header<'a>(
         }
         None => header.clone(),
     }))
-}
-
-/// Whether a line is a row of a table that spans these columns, and not a title or a header.
-fn is_data(line: &Line<'_>, margin: usize, width: usize, aim: &Aim<'_>) -> bool {
-    let corner = line.cell(margin);
-    if line.filled().any(|cell| aim.is_heading(cell)) {
-        return false;
-    } else if corner.is_empty() {
-        // pandas heads its index with nothing, and its columns with names or whole numbers.
-        return line.cells().any(|cell| cell.is_value() && cell.whole_number().is_none());
-    }
-    if line.cells().any(Cell::is_value) {
-        // A setting such as `seed, 42` is narrower than the table.
-        return !corner.is_word() || line.width() >= width || aim.rows.is_name(corner);
-    }
-    // Without a number, it is a state that has none, or the action that a policy takes.
-    let is_alone = line.filled().count() == 1;
-    match aim.columns {
-        Columns::Policy(_) if is_alone => aim.is_name(corner),
-        Columns::Policy(actions) => {
-            let is_only_state = |cell: Cell<'_>| {
-                aim.rows.is_name(cell) && !actions.names.contains(&cell.to_string())
-            };
-            aim.rows.is_name(corner) || line.filled().any(is_only_state)
-        }
-        _ => is_alone && aim.rows.is_name(corner),
-    }
 }
 
 fn names_rows(body: &[Line<'_>]) -> bool {

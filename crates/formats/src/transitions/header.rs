@@ -158,15 +158,12 @@ impl<'a> Header<'a> {
     }
 }
 
-/// R's `write.table` begins each row with a name of its own, and gives those no heading.
+/// R's `write.table` begins each row with a number of its own, and gives those no heading.
 fn has_unheaded_names(sheet: Sheet<'_>, header: &Line<'_>, above: usize) -> bool {
     let mut names = HashSet::new();
     matches!(sheet.separator(), Some(b' ' | b'\t'))
         && sheet.lines().skip(above).all(|line| {
             line.width() == header.width() + 1
-                && line
-                    .cell(0)
-                    .whole_number()
-                    .is_some_and(|name| name > 0.0 && names.insert(name as u64))
+                && line.cell(0).whole_number().is_some_and(|name| names.insert(name as u64))
         })
 }

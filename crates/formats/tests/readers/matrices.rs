@@ -169,6 +169,12 @@ fn features_are_never_dropped_invented_or_misplaced() {
     ] {
         assert_refused(read(text, three(), Columns::Features), words);
     }
+    let two = Rows::Of(Labels::numbered("state", 2));
+    assert_refused(
+        read("cell,x\n2,0.5\n1,0.7", two, Columns::Features),
+        "`cell` counts the states off",
+    );
+    assert!(read("1,0\n0,1", two, Columns::Features).is_ok());
     let long = format!("a\n1\n2\n{}", "x".repeat(5000));
     assert!(read(&long, three(), Columns::Features).unwrap_err().len() < 200);
 
@@ -242,6 +248,9 @@ fn a_policy_reads_the_same_however_it_was_saved() {
         ("state,1,0\n0,1,0\n1,0,1\n2,1,0", numbered),
         ("action,1,0\nstate,,\n2,1,0\n0,1,0\n1,0,1", numbered),
         ("state,action_1_prob,action_0_prob\n0,1,0\n1,0,1\n2,1,0", numbered),
+        ("cell,action\n2,1\n0,1\n1,0", numbered),
+        ("cell,1,0\n2,1,0\n0,1,0\n1,0,1", numbered),
+        (" 1 0\n2 1 0\n0 1 0\n1 0 1", numbered),
         ("mid,wait\nlow,search\nhigh,search", named),
     ] {
         assert_eq!(
