@@ -1,6 +1,11 @@
+use std::cell::Cell;
+
 use meanpath_linalg::{dense, find_root, vector};
 
 use crate::{Adaptive, Error, FnField, Stop, VectorField, check_dimension};
+
+const TOO_SLOW: meanpath_linalg::Error =
+    meanpath_linalg::Error::NoConvergence("the flow of the Lyapunov function");
 
 /// The converse Lyapunov function of a globally exponentially stable equilibrium θ*:
 ///
@@ -19,6 +24,8 @@ pub struct ConverseLyapunov<'a> {
     center: Vec<f64>,
     kappa: f64,
     horizon: f64,
+    /// How many more values of the field may be taken.
+    allowance: Cell<f64>,
 }
 
 /// Constants with c₁|u|² ≤ V ≤ c₂|u|², V̇ ≤ −c₃|u|² and |∇²V| ≤ 2M at some points, where u = θ − θ*.
@@ -61,8 +68,13 @@ impl<'a> ConverseLyapunov<'a> {
             Some((name, value)) => {
                 Err(Error::OutOfRange { name, range: "positive and finite", value })
             }
-            None => Ok(Self { field, center, kappa, horizon }),
+            None => Ok(Self { field, center, kappa, horizon, allowance: f64::INFINITY.into() }),
         }
+    }
+
+    /// The same V, which fails once it has taken about so many values of the field in all.
+    pub fn allowed(self, evaluations: f64) -> Self {
+        Self { allowance: evaluations.into(), ..self }
     }
 
     /// κ.
@@ -141,12 +153,16 @@ impl<'a> ConverseLyapunov<'a> {
     /// The state is y = e^(κτ/2)u/|u₀| and Ψ = e^(κτ/2)Φ, so that all of it is of size about 1.
     fn integrate(&self, theta: &[f64], with_gradient: bool) -> Result<Integrals, Error> {
         check_dimension(self.center.len(), theta)?;
+        if self.allowance.get() <= 0.0 {
+            return Err(TOO_SLOW.into());
+        }
         let (n, u) = (theta.len(), vector::difference(theta, &self.center));
         let (size, columns) =
             (vector::norm(&u).max(f64::MIN_POSITIVE), if with_gradient { n } else { 0 });
         // The layout: τ/T, V, y, then for each column of Ψ that column and its entry of ∇V.
         let augmented =
             FnField::new(2 + n + columns * (n + 1), |state: &[f64], rate: &mut [f64]| {
+                self.allowance.set(self.allowance.get() - 1.0 - columns as f64);
                 let (y, unit) =
                     (&state[2..2 + n], size * (-self.kappa / 2.0 * state[0] * self.horizon).exp());
                 let point = vector::plus_scaled(&self.center, unit, y);
@@ -175,9 +191,7 @@ impl<'a> ConverseLyapunov<'a> {
             .collect();
         let solution = Adaptive::default().solve(&augmented, &start, self.horizon)?;
         if solution.stop != Stop::Finished {
-            return Err(
-                meanpath_linalg::Error::NoConvergence("the flow of the Lyapunov function").into()
-            );
+            return Err(TOO_SLOW.into());
         }
         let (end, square) = (solution.end(), size * size);
         let gradient = end[2 + n..].chunks(n + 1).map(|column| size * column[n]).collect();

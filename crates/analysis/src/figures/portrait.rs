@@ -20,6 +20,7 @@ const ARROWS: u32 = 17;
 const FEW_LANDMARKS: usize = 8;
 /// The level sets of a Lyapunov function, as shares of its largest value in view.
 const LEVELS: [f64; 5] = [0.004, 0.02, 0.08, 0.25, 0.55];
+const DEGREES_BETWEEN_RAYS: usize = 4;
 
 /// A portrait is drawn for control with features and for typed recursions, if they have the two weights.
 pub(super) fn portrait(
@@ -150,7 +151,10 @@ impl View {
             Ok(self.point(&function.level_point(&direction, level)?))
         };
         let curve = |share: &f64| {
-            (0..=360).step_by(2).map(|degrees| point_on(share * highest, degrees)).collect()
+            (0..=360)
+                .step_by(DEGREES_BETWEEN_RAYS)
+                .map(|degrees| point_on(share * highest, degrees))
+                .collect()
         };
         LEVELS.iter().map(curve).collect()
     }

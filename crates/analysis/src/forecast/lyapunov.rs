@@ -13,6 +13,8 @@ use crate::{Depth, Error, Lyapunov, Request, Search};
 
 /// The supermartingale is followed for at most so many steps.
 const MOST_STEPS: u64 = 20_000;
+/// What a value of the field is charged. V is only a detail, so it gets a small part of the budget.
+const WORK_OF_A_VALUE: f64 = 2e4;
 
 /// The weights for which aₜV(θₜ) + bₜ is a nonnegative supermartingale over some steps.
 ///
@@ -88,8 +90,9 @@ impl<'a> ConverseFunction<'a> {
         else {
             return Err(Error::unsupported("the sampled solutions gave no μ and γ"));
         };
+        let function = ConverseLyapunov::new(field, center.clone(), *mu, *gamma)?;
         Ok(Some(Self {
-            function: ConverseLyapunov::new(field, center.clone(), *mu, *gamma)?,
+            function: function.allowed(budget.work() / WORK_OF_A_VALUE),
             center,
             lipschitz: sampled.lipschitz.value().unwrap_or(0.0),
             variance: noise_growth.value().unwrap_or(0.0),

@@ -1,5 +1,8 @@
 use meanpath_analysis::text::number;
 
+/// Data beyond this position is off the chart, so that the width of an axis is finite.
+const FARTHEST: f64 = 1e300;
+
 /// One axis of a [`Plot`](super::Plot).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Axis {
@@ -45,7 +48,9 @@ impl Axis {
         let (low, high) = positions.fold((f64::MAX, f64::MIN), |(low, high), position| {
             (low.min(position), high.max(position))
         });
-        let (low, high) = if low <= high { (low.max(-1e300), high.min(1e300)) } else { (0.0, 1.0) };
+        let within_reach = |position: f64| position.clamp(-FARTHEST, FARTHEST);
+        let (low, high) =
+            if low <= high { (within_reach(low), within_reach(high)) } else { (0.0, 1.0) };
         let least =
             if self.is_logarithmic { 0.01 } else { (1e-3 * high.abs().max(low.abs())).max(1e-300) };
         let margin = if high - low < least {
@@ -107,4 +112,20 @@ fn round_step(rough: f64) -> f64 {
         .into_iter()
         .find(|&step| step >= rough)
         .unwrap_or(10.0 * unit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_rises_and_is_finite_wherever_the_data_lies() {
+        let extremes = [f64::MIN, -1e305, -1.0, 0.0, 5e-324, 1e305, f64::MAX];
+        for first in extremes {
+            for second in extremes {
+                let (low, high) = Axis::linear("x").span([first, second].into_iter());
+                assert!(low < high && (high - low).is_finite(), "{first}, {second}");
+            }
+        }
+    }
 }
