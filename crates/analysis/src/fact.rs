@@ -39,7 +39,7 @@ crate::display_as_in_json!(Status);
 pub enum Witness {
     /// A P ≻ 0 with AᵀP + PA ≺ 0, for the matrix A of the field or of each of its pieces.
     Lyapunov(Matrix),
-    /// A direction of the weights, secondary ones first, in which the mean ODE grows.
+    /// A direction of the weights, in which the mean ODE grows.
     GrowingDirection(Vec<f64>),
     /// An X(s) for each state with X − LX ≻ 0. The moment operator L is stable exactly if X ≻ 0.
     Moments(Vec<Matrix>),

@@ -5,7 +5,7 @@ use meanpath_linalg::vector;
 use crate::fact::{Basis, Grounds, Witness};
 use crate::field::Rest;
 use crate::process::{Branch, Process};
-use crate::theorems::{Attempt, Claim, LAST_RESORTS, Means, THEOREMS, Theorem};
+use crate::theorems::{Attempt, Claim, Means, Theorem, of_lag};
 use crate::{Error, Verdict};
 
 /// A verdict with all that it rests on.
@@ -40,8 +40,7 @@ pub(crate) enum Split {
 
 /// Holds every theorem against each class, and combines what they say.
 pub(crate) fn judge(branches: &[Branch<'_>], means: &Means<'_>) -> Judgement {
-    let rulings: Vec<Ruling> =
-        branches.iter().map(|branch| Ruling::on(&branch.process, means)).collect();
+    let rulings: Vec<Ruling> = branches.iter().map(|branch| Ruling::on(branch, means)).collect();
     let severity = |index: usize| match rulings[index].verdict(&branches[index].process) {
         Verdict::Diverges => 6,
         // It may diverge, which no other class's verdict should hide.
@@ -99,24 +98,27 @@ fn common_point(branches: &[Branch<'_>], rests: &[&Rest]) -> Option<Vec<f64>> {
 }
 
 impl Ruling {
-    fn on(process: &Process<'_>, means: &Means<'_>) -> Self {
-        let mut ruling = Self::default();
-        for theorem in THEOREMS {
-            ruling.try_theorem(theorem, process, means);
+    fn on(branch: &Branch<'_>, means: &Means<'_>) -> Self {
+        let (mut ruling, [theorems, last_resorts]) = (Self::default(), means.method.theorems());
+        for &theorem in theorems {
+            ruling.try_theorem(theorem, branch, means);
         }
-        for theorem in LAST_RESORTS {
+        for &theorem in last_resorts {
             // A weaker argument must not stand in for one that more time would have settled.
             if ruling.conclusion().is_none() && !ruling.failures.iter().any(Error::is_lack_of_time)
             {
-                ruling.try_theorem(theorem, process, means);
+                ruling.try_theorem(theorem, branch, means);
             }
         }
         ruling
     }
 
-    fn try_theorem(&mut self, theorem: Theorem, process: &Process<'_>, means: &Means<'_>) {
-        match theorem(process, means) {
-            Ok(attempts) => self.attempts.extend(attempts),
+    fn try_theorem(&mut self, theorem: Theorem, branch: &Branch<'_>, means: &Means<'_>) {
+        let also = branch.lag.map(|lag| of_lag(lag, &branch.process)).unwrap_or_default();
+        match theorem(&branch.process, means) {
+            Ok(attempts) => {
+                self.attempts.extend(attempts.into_iter().map(|attempt| attempt.given(&also)))
+            }
             Err(failure) if self.failures.contains(&failure) => {}
             Err(failure) => self.failures.push(failure),
         }
@@ -160,7 +162,7 @@ impl Ruling {
             Some(Claim::StepTooLarge) => Verdict::StepTooLarge,
             Some(Claim::Explodes) if process.steps.are_constant() => Verdict::StepTooLarge,
             Some(Claim::Diverges | Claim::Explodes) => Verdict::Diverges,
-            Some(Claim::SeveralLimits) => Verdict::SeveralLimits,
+            Some(Claim::SeveralLimits | Claim::RandomLimit) => Verdict::SeveralLimits,
             None => Verdict::Undecided,
         }
     }
@@ -209,6 +211,11 @@ impl<'a> Judged<'a> {
         &self,
     ) -> impl Iterator<Item = (&'a Branch<'a>, &'a Ruling)> + Clone + use<'a> {
         self.branches.iter().zip(&self.judgement.rulings)
+    }
+
+    /// Whether the processes are only what the runs act as at small steps.
+    pub(crate) fn lags(&self) -> bool {
+        self.deciding().0.lag.is_some()
     }
 
     /// Whether all runs end at or around one point.

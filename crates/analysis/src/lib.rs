@@ -16,8 +16,8 @@ mod theorems;
 mod figures;
 mod forecast;
 
+mod adjustment;
 mod comparison;
-mod remedy;
 mod words;
 
 mod measure;
@@ -33,7 +33,7 @@ pub use judgement::Judgement;
 pub use measure::Measure;
 pub use request::{Depth, Interrupt, Request};
 pub use stored::*;
-pub use study::{General, Study, study, study_formulas};
+pub use study::{General, Study, study, study_formulas, study_least_squares};
 
 /// A matrix, row by row.
 pub type Rows = Vec<Vec<f64>>;

@@ -1,13 +1,13 @@
 //! The value error and the projected Bellman error of the weights.
 
 use meanpath_linalg::{Matrix, dense, vector};
-use meanpath_markov::{Input, Projection, RewardProcess, TraceChain, weighted_norm};
+use meanpath_markov::{Input, Projection, TraceChain, weighted_norm};
 use meanpath_ode::AffineField;
-use meanpath_sa::rule::Successor;
-use meanpath_sa::{AffineRule, Learner, Sampling, algorithms};
+use meanpath_sa::rule::{Rule, Successor};
+use meanpath_sa::{Learner, Recursion, Sampling, algorithms};
 use serde::{Deserialize, Serialize};
 
-use crate::field::{LinearSystem, MeanField, OneStep};
+use crate::field::{LinearSystem, MeanField, OneStep, Outset};
 use crate::{Error, Rows};
 
 /// Beyond this many features, a dense matrix over them is not formed.
@@ -25,6 +25,8 @@ enum Form {
     Affine { matrix: Rows, offset: Vec<f64>, floor: f64 },
     /// |Φx − truth|, weighted.
     Values { weights: Vec<f64>, truth: Vec<f64> },
+    /// The same, less its weighted mean. Values relative to the average reward are known up to a constant.
+    Centered { weights: Vec<f64>, truth: Vec<f64> },
     /// |Π(TΦx − Φx)| for a one-step rule, weighted. A table needs no projection.
     Residual { weights: Vec<f64>, whitening: Option<Rows> },
 }
@@ -35,6 +37,9 @@ impl Measure {
     pub fn value(learner: &Learner) -> Result<Self, Error> {
         let features = learner.features();
         let (weights, truth) = (row_weights(learner)?, true_values(learner)?);
+        if learner.task().mdp().is_average() {
+            return Ok(Self(Form::Centered { weights, truth }));
+        }
         let is_cheaper_by_rows = features.count().pow(2) >= features.matrix().entries();
         if features.count() > LARGEST_DENSE || is_cheaper_by_rows {
             return Ok(Self(Form::Values { weights, truth }));
@@ -54,7 +59,12 @@ impl Measure {
     /// trace. It is the mean of ρδe, measured in the inverse of the features' Gram matrix.
     pub fn bellman(learner: &Learner) -> Result<Self, Error> {
         let features = learner.features();
-        let is_one_step = learner.affine().is_ok_and(|rule| rule.one_step_successor().is_some());
+        if learner.task().mdp().is_average() {
+            return Err(Error::unsupported(
+                "it is defined for a discount, and not for the average reward",
+            ));
+        }
+        let is_one_step = one_step(learner).is_some();
         if is_one_step && features.is_tabular() {
             return Ok(Self(Form::Residual { weights: row_weights(learner)?, whitening: None }));
         }
@@ -99,8 +109,19 @@ impl Measure {
                     false => Box::new(move |x| error(&features.matrix().apply(x))),
                 }
             }
+            Form::Centered { weights, truth } => {
+                let features = learner?.features();
+                Box::new(move |x| {
+                    let errors = vector::difference(&features.matrix().apply(x), truth);
+                    let mean = vector::dot(weights, &errors);
+                    weighted_norm(
+                        weights,
+                        &errors.iter().map(|error| error - mean).collect::<Vec<_>>(),
+                    )
+                })
+            }
             Form::Residual { weights, whitening } => {
-                let step = OneStep::of(learner?, learner?.affine().ok()?)?;
+                let step = one_step(learner?)?;
                 let residual = move |x: &[f64]| match whitening {
                     Some(matrix) => {
                         step.velocity(weights, x).map(|h| affine_norm(matrix, &h, &[], 0.0))
@@ -111,6 +132,11 @@ impl Measure {
             }
         })
     }
+}
+
+/// The learner's update as a multiple of φ, at small steps.
+fn one_step(learner: &Learner) -> Option<OneStep<'_>> {
+    OneStep::of(if learner.lags() { learner.at_small_steps().ok()?.0 } else { learner })
 }
 
 /// The root of |Mx + offset|² + floor². An empty offset counts as 0.
@@ -126,10 +152,15 @@ fn affine_norm(matrix: &Rows, x: &[f64], offset: &[f64], floor: f64) -> f64 {
 /// uniform policy.
 fn row_weights(learner: &Learner) -> Result<Vec<f64>, Error> {
     let mut weights = vec![0.0; learner.features().rows()];
-    if learner.sampling() == Sampling::Synchronous {
+    if *learner.sampling() == Sampling::Synchronous {
         let share = 1.0 / learner.live_rows().count() as f64;
         for row in learner.live_rows() {
             weights[row] = share;
+        }
+    } else if let Sampling::States(_) = learner.sampling() {
+        let law = learner.chain().start();
+        for k in learner.chain().transitions() {
+            weights[learner.row(k.index)] += law[k.from] * k.probability;
         }
     } else {
         for class in &learner.task().classes()?.closed {
@@ -143,13 +174,10 @@ fn row_weights(learner: &Learner) -> Result<Vec<f64>, Error> {
 
 fn true_values(learner: &Learner) -> Result<Vec<f64>, Error> {
     let (task, mdp) = (learner.task(), learner.task().mdp());
-    let successor = learner.affine().ok().and_then(AffineRule::successor);
-    Ok(match (successor, learner.exploration()) {
+    Ok(match (learner.successor(), learner.exploration()) {
         _ if !learner.rule().is_control() => task.values()?.clone(),
         (Some(Successor::Expected), None) => mdp.action_values(task.values()?)?,
-        (Some(Successor::Sampled), None) => {
-            mdp.action_values(&RewardProcess::new(mdp, task.behavior())?.values()?)?
-        }
+        (Some(Successor::Sampled), None) => mdp.action_values(&mdp.values(task.behavior())?)?,
         _ => mdp.action_values(&task.optimum()?.values)?,
     })
 }
@@ -157,13 +185,28 @@ fn true_values(learner: &Learner) -> Result<Vec<f64>, Error> {
 /// The mean of ρδe as a field, and the mean multiple of φ that the trace takes in at each state.
 /// A trace that has no exact mean is replaced by φ.
 fn expected_td_update(learner: &Learner) -> Result<(AffineField, Vec<f64>), Error> {
-    let rule = match learner.affine() {
-        Ok(_) => learner.rule().bellman_residual(),
-        Err(_) => algorithms::td(0.0),
+    let sampling = Some(learner.sampling().clone())
+        .filter(|own| matches!(own, Sampling::States(_)))
+        .unwrap_or_default();
+    let of_rule = |rule: &Rule| {
+        Learner::sampled(
+            learner.task().clone(),
+            learner.features().clone(),
+            rule,
+            sampling.clone(),
+            None,
+        )
     };
-    let residual = Learner::new(learner.task().clone(), learner.features().clone(), &rule)?;
+    let (own, plain) =
+        (of_rule(&learner.rule().bellman_residual()), of_rule(&algorithms::td(0.0))?);
+    let own = own
+        .as_ref()
+        .ok()
+        .and_then(|own| if own.lags() { Some(own.at_small_steps().ok()?.0) } else { Some(own) });
+    let residual =
+        own.filter(|own| own.layout().is_single() && own.affine().is_ok()).unwrap_or(&plain);
     let rule = residual.affine().map_err(Error::unsupported)?;
-    let system = LinearSystem::of_learner(&residual, rule, None)?;
+    let system = LinearSystem::of_learner(residual, None, Outset::USUAL)?;
     let (count, states) = (learner.features().count(), system.chain.states());
     let plain_features = [Input { gain: vec![1.0; states], times: None }];
     let trace = rule.traces.iter().find(|trace| trace.features.is_some());

@@ -1,18 +1,21 @@
 //! Writes down what was judged, forecast and drawn, as it is stored.
 
+use std::ops::Range;
+
+use indexmap::IndexMap;
 use meanpath_linalg::{Stability, dense, vector};
 
-use crate::field::{Field, Rest};
+use crate::adjustment::Adjustment;
+use crate::field::{Field, Obstacle, Rest};
 use crate::figures::Figures;
 use crate::forecast::{self, Destination, Forecasts, Law, Normal};
 use crate::judgement::Judged;
 use crate::process::{Branch, Noise, Process, Reported};
-use crate::remedy::Remedy;
 use crate::theorems::Attempt;
 use crate::{
-    Analysis, Assumption, Attractor, AttractorKind, ConstantStep, Covariance, Forecast, Greedy,
-    Landmark, Moments, Ode, Rate, Request, RestPoint, Theorem, TraceTails, Verdict, rows_if_small,
-    words,
+    Analysis, Assumption, Attractor, AttractorKind, BlockLimit, ConstantStep, Covariance, Forecast,
+    Greedy, Landmark, Moments, Ode, Rate, Request, RestPoint, Theorem, TraceTails, Verdict,
+    rows_if_small, words,
 };
 
 /// More landmarks than this are left out.
@@ -22,7 +25,7 @@ pub(crate) fn record(
     judged: Judged<'_>,
     forecasts: Forecasts,
     figures: Figures,
-    remedy: Option<(Remedy, Verdict)>,
+    adjustment: Option<(Adjustment, Verdict)>,
     request: &Request<'_>,
 ) -> Analysis {
     let (process, attempts) = (judged.process(), judged.deciding().1.attempts());
@@ -37,7 +40,7 @@ pub(crate) fn record(
     Analysis {
         verdict: judged.judgement.verdict(),
         basis: judged.judgement.basis(),
-        sentence: words::sentence(judged, &forecasts, remedy, request),
+        sentence: words::sentence(judged, &forecasts, adjustment, request),
         advice: words::advice(judged, &forecasts),
         notes: words::notes(judged, &forecasts),
         theorems: attempts
@@ -45,6 +48,7 @@ pub(crate) fn record(
             .map(|attempt| (attempt.name().to_owned(), theorem(attempt)))
             .collect(),
         limit: judged.limit(),
+        blocks: IndexMap::new(),
         steps_to_settle: forecasts.settling.map(|settling| settling.steps),
         steps_to_error,
         ode: ode(process, forecasts.rate.as_ref()),
@@ -74,6 +78,40 @@ pub(crate) fn record(
         lyapunov: forecasts.lyapunov,
         stalls_at: forecasts.stalls_at,
     }
+}
+
+/// The limit of each of these blocks, by its entries of a rest point, if it has one.
+pub(crate) fn other_limits(
+    judged: Judged<'_>,
+    blocks: Vec<(String, Range<usize>)>,
+) -> IndexMap<String, BlockLimit> {
+    /// A direction of length 1 leaves a block alone if it is this short there.
+    const UNTOUCHED: f64 = 1e-8;
+    let rests: Option<Vec<&Rest>> = judged
+        .classes()
+        .map(|(branch, ruling)| ruling.center().or(branch.process.ode.limit()))
+        .collect();
+    let limit =
+        |entries: Range<usize>| match (&rests, &judged.process().ode.obstacle, judged.branches) {
+            (Some(rests), ..) if judged.limit().is_some() => {
+                let own = |rest: &Rest| rest.point[entries.clone()].to_vec();
+                let agrees = |rest: &&Rest| {
+                    vector::distance(&own(rest), &own(rests[0])) <= rest.error + rests[0].error
+                };
+                rests.iter().all(agrees).then(|| own(rests[0]))
+            }
+            (_, Some(Obstacle::Neutral { point, directions }), [_]) => {
+                let is_fixed = directions
+                    .iter()
+                    .all(|direction| vector::norm(&direction[entries.clone()]) <= UNTOUCHED);
+                is_fixed.then(|| point[entries].to_vec())
+            }
+            _ => None,
+        };
+    blocks
+        .into_iter()
+        .filter_map(|(name, entries)| Some((name, BlockLimit { limit: limit(entries)? })))
+        .collect()
 }
 
 fn theorem(attempt: &Attempt) -> Theorem {
@@ -145,7 +183,7 @@ fn is_asymptotic(process: &Process<'_>, forecasts: &Forecasts, request: &Request
         return false;
     };
     let variance = match process.reported {
-        Reported::Last => request.settings.step.at(request.steps) * dense::trace(last),
+        Reported::Last => process.steps.main().schedule.at(request.steps) * dense::trace(last),
         Reported::Average => dense::trace(averaged) / request.steps as f64,
     };
     let is_near = (distance.noise.powi(2) / variance).ln().abs() < NEAR;

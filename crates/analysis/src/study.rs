@@ -1,32 +1,32 @@
 //! The way from a recursion to its analysis: reduce, judge, forecast, draw, record.
 
-use meanpath_markov::Classes;
-use meanpath_ode::VectorField;
-use meanpath_sa::{Formulas, Learner, Sampling, Settings};
+use std::sync::OnceLock;
 
+use meanpath_ode::VectorField;
+use meanpath_sa::{Formulas, Learner, Sampling};
+
+use crate::adjustment::Adjustment;
 use crate::field::{AsField, Supplied};
 use crate::figures::{Figures, figures};
 use crate::forecast::{Forecasts, Pilot, Samples, forecast};
 use crate::judgement::{Judged, judge, limit_of_the_mean_ode};
-use crate::process::{Branch, Class, Subject};
-use crate::record::record;
-use crate::remedy::Remedy;
-use crate::request::Budget;
-use crate::theorems::Means;
+use crate::process::{Structure, Subject, View};
+use crate::record::{other_limits, record};
+use crate::theorems::{Means, Method};
 use crate::{Analysis, Depth, Error, Judgement, Request, Search, Verdict, words};
 
 /// A recursion under analysis. It keeps whatever does not depend on the settings, so the cases of
 /// a sweep share that work.
 pub struct Study<'a> {
     subject: Subject<'a>,
-    structure: Result<Structure<'a>, Error>,
-    samples: Samples,
+    method: Method,
+    /// For each view, once a case has it.
+    views: [OnceLock<Result<Viewed<'a>, Error>>; 4],
 }
 
-/// The closed classes of the sampled chain, and the mean field of each.
-struct Structure<'a> {
-    chain: Option<Classes>,
-    classes: Vec<Class<'a>>,
+struct Viewed<'a> {
+    structure: Structure<'a>,
+    samples: Samples,
 }
 
 /// The study of a learner.
@@ -39,88 +39,104 @@ pub fn study_formulas(formulas: &Formulas, search: Search) -> Study<'_> {
     Study::of(Subject::Formulas(formulas, search))
 }
 
+/// The study of the [least-squares](meanpath_sa::LeastSquares) solution of a learner's samples. It has no steps.
+pub fn study_least_squares(learner: &Learner) -> Study<'_> {
+    Study { method: Method::LeastSquares, ..study(learner) }
+}
+
 impl<'a> Study<'a> {
     fn of(subject: Subject<'a>) -> Self {
-        let structure = subject
-            .chain_classes()
-            .and_then(|chain| Ok(Structure { classes: subject.classes(chain.as_ref())?, chain }));
-        Self { subject, structure, samples: Samples::default() }
+        Self { subject, method: Method::Recursion, views: Default::default() }
     }
 
     /// The analysis. Whatever goes wrong makes the verdict `undecided`, with the reason.
     pub fn analyze(&self, request: &Request<'_>) -> Analysis {
         self.examine(request).unwrap_or_else(|reason| Analysis {
-            sentence: words::unexamined(&reason, self.remedy(request)),
+            sentence: words::unexamined(&reason, self.adjustment(request)),
             ..Analysis::default()
         })
     }
 
     /// The verdict alone, with the witnesses that it rests on.
     pub fn judge(&self, request: &Request<'_>) -> Result<Judgement, Error> {
-        let (settings, budget) = (request.settings, request.budget());
-        Ok(judge(&self.reduce(settings, budget)?, &self.means(settings, budget)))
+        let structure = &self.viewed(self.subject.view(request.settings)?)?.structure;
+        let branches = structure.reduce(request.settings, request.budget())?;
+        Ok(judge(&branches, &self.means(structure, request)))
     }
 
-    /// The mean field on all weights, secondary ones first, if it is that of one fixed chain.
+    /// The mean field on all weights, the main ones last, if it is that of one fixed chain.
     pub fn mean_field(&self) -> Option<Box<dyn VectorField + '_>> {
-        let [class] = &self.structure.as_ref().ok()?.classes[..] else { return None };
         let has_no_fixed_chain = |learner: &Learner| {
-            learner.exploration().is_some() || learner.sampling() == Sampling::Synchronous
+            learner.exploration().is_some() || *learner.sampling() == Sampling::Synchronous
         };
-        if self.subject.learner().is_some_and(has_no_fixed_chain) {
+        if self.subject.lags() || self.subject.learner().is_some_and(has_no_fixed_chain) {
             return None;
         }
-        let dimension = self.subject.block_sizes().iter().sum();
-        Some(Box::new(AsField { ode: class.field.mean_ode(), dimension }))
+        let viewed =
+            self.viewed(View { is_at_small_steps: false, has_other_starts: false }).ok()?;
+        let ode = viewed.structure.only_field()?.mean_ode();
+        Some(Box::new(AsField { ode, dimension: self.subject.layout().dimension() }))
+    }
+
+    fn viewed(&self, view: View) -> Result<&Viewed<'a>, Error> {
+        let known = &self.views
+            [2 * usize::from(view.is_at_small_steps) + usize::from(view.has_other_starts)];
+        let viewed = known.get().unwrap_or_else(|| {
+            // Outside the lock, for the reason given at `Memo`.
+            let built = Structure::of(self.subject, view)
+                .map(|structure| Viewed { structure, samples: Samples::default() });
+            known.get_or_init(|| built)
+        });
+        viewed.as_ref().map_err(Error::clone)
     }
 
     fn examine(&self, request: &Request<'_>) -> Result<Analysis, Error> {
-        let (settings, budget) = (request.settings, request.budget());
-        let branches = &self.reduce(settings, budget)?;
+        let settings = request.settings;
+        let Viewed { structure, samples } = self.viewed(self.subject.view(settings)?)?;
+        let branches = &structure.reduce(settings, request.budget())?;
+        let follows_ode = self.method == Method::Recursion;
         // Only an average at a constant step has a limit that the mean ODE does not give.
-        if request.depth == Depth::Limit && !(settings.average && settings.step.is_constant()) {
+        if request.depth == Depth::Limit
+            && follows_ode
+            && !(settings.average && settings.step.is_constant())
+        {
             return Ok(Analysis { limit: limit_of_the_mean_ode(branches), ..Analysis::default() });
         }
-        let judgement = &judge(branches, &self.means(settings, budget));
+        let judgement = &judge(branches, &self.means(structure, request));
         let judged = Judged { judgement, branches };
 
+        let (runner, chain) = (structure.runner.as_deref(), structure.chain.as_ref());
         let mut forecasts = Forecasts::default();
-        if request.depth >= Depth::Forecast {
-            forecasts = forecast(judged, &self.pilot(), request);
+        if request.depth >= Depth::Forecast && follows_ode {
+            let pilot = Pilot { runner, work: self.subject.step_work(), chain, known: samples };
+            forecasts = forecast(judged, &pilot, request);
         }
         let mut drawn = Figures::default();
-        if request.depth == Depth::Figures {
-            drawn = figures(judged, self.subject.runner(), &mut forecasts, request);
+        if request.depth == Depth::Figures && follows_ode {
+            drawn = figures(judged, runner, &mut forecasts, request);
         }
         let is_undecided = judgement.verdict() == Verdict::Undecided;
-        let remedy = is_undecided.then(|| self.remedy(request)).flatten();
-        Ok(record(judged, forecasts, drawn, remedy, request))
+        let adjustment = is_undecided.then(|| self.adjustment(request)).flatten();
+        let blocks = other_limits(judged, structure.other_blocks());
+        Ok(Analysis { blocks, ..record(judged, forecasts, drawn, adjustment, request) })
     }
 
-    fn reduce(&self, settings: &Settings, budget: Budget<'_>) -> Result<Vec<Branch<'_>>, Error> {
-        let Structure { chain, classes } = self.structure.as_ref().map_err(Error::clone)?;
-        self.subject.reduce(classes, chain.as_ref(), settings, budget)
-    }
-
-    fn means<'s>(&'s self, settings: &'s Settings, budget: Budget<'s>) -> Means<'s> {
-        let runs = self.subject.runner().map(|runner| (runner, settings, self.subject.step_work()));
-        Means { budget, runs }
-    }
-
-    fn pilot(&self) -> Pilot<'_> {
-        let chain = self.structure.as_ref().ok().and_then(|structure| structure.chain.as_ref());
-        let (runner, work) = (self.subject.runner(), self.subject.step_work());
-        Pilot { runner, work, chain, known: &self.samples }
+    fn means<'s>(&self, structure: &'s Structure<'a>, request: &Request<'s>) -> Means<'s> {
+        let runs = structure
+            .runner
+            .as_deref()
+            .map(|runner| (runner, request.settings, self.subject.step_work()));
+        Means { method: self.method, budget: request.budget(), runs }
     }
 
     /// The first single change of the settings under which there is a verdict.
-    fn remedy(&self, request: &Request<'_>) -> Option<(Remedy, Verdict)> {
-        let decides = |remedy: Remedy| {
-            let settings = &remedy.applied_to(request.settings)?;
+    fn adjustment(&self, request: &Request<'_>) -> Option<(Adjustment, Verdict)> {
+        let decides = |adjustment: Adjustment| {
+            let settings = &adjustment.applied_to(request.settings)?;
             let verdict = self.judge(&Request { settings, ..*request }).ok()?.verdict();
-            (verdict != Verdict::Undecided).then_some((remedy, verdict))
+            (verdict != Verdict::Undecided).then_some((adjustment, verdict))
         };
-        Remedy::ALL.into_iter().filter(|_| request.depth >= Depth::Forecast).find_map(decides)
+        Adjustment::ALL.into_iter().filter(|_| request.depth >= Depth::Forecast).find_map(decides)
     }
 }
 

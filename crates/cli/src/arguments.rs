@@ -67,6 +67,11 @@ pub(crate) enum Command {
         /// The one to print
         name: Option<String>,
     },
+    /// List the built-in algorithms, or print one as a typed rule to edit
+    Rule {
+        /// The one to print
+        name: Option<String>,
+    },
 }
 
 #[derive(Args)]

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command, Input};
 use bars::Bars;
 use clap::Parser;
-use meanpath::experiment::{self, BUNDLED, Control, Experiment, Results, Source};
+use meanpath::experiment::{self, Algorithms, BUNDLED, Control, Experiment, Results, Source};
 use meanpath::report::{self, Folder, Report, text};
 use signals::undisturbed;
 use tracing::Level;
@@ -104,6 +104,13 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
             show(json, &serde_json::json!({ "name": name, "text": source.text() }), |_| {
                 source.text().to_owned()
             })
+        }
+        Command::Rule { name: Some(name) } => {
+            show(json, &Algorithms::default().rule_table(name)?, ToString::to_string)
+        }
+        Command::Rule { name: None } => {
+            let names: Vec<String> = Algorithms::default().names().map(str::to_owned).collect();
+            show(json, &serde_json::json!({ "names": names }), |_| names.join("\n") + "\n")
         }
         Command::Example { name: None } => {
             let summaries: serde_json::Map<_, _> = BUNDLED

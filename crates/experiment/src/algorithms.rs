@@ -1,60 +1,98 @@
-use meanpath_sa::rule::{Rule, Setting};
-use meanpath_sa::{Exploration, algorithms};
+use meanpath_sa::rule::{MEAN_PHI, Rule, Setting, THETA, Vector, best_phi, phi_of};
+use meanpath_sa::{Exploration, Sampling, Task, algorithms};
 
 use crate::Error;
-use crate::file::{Entry, Model, Table, custom_rule};
+use crate::file::{Entry, Model, Table, custom_rule, numbered};
 
 type Recipe = dyn Fn(&Options<'_>) -> Result<Rule, Error> + Send + Sync;
 
 /// The algorithms that an experiment file can name. This is the one place where names mean anything.
-pub struct Algorithms(Vec<Known>);
+pub struct Algorithms(pub(crate) Vec<Known>);
 
 pub(crate) struct Known {
-    name: String,
+    pub(crate) name: String,
     pub(crate) rule: Box<Recipe>,
-    pub(crate) is_synchronous: bool,
+    /// Whether it is for the average reward or for a discount, if it is for just one.
+    pub(crate) is_average: Option<bool>,
+    /// The only sampling that it has, if it has just one.
+    pub(crate) sampling: Option<Sampling>,
     /// Its exploration, if the file gives none.
     pub(crate) exploration: Option<Exploration>,
+    /// Whether its weights solve the sum of the rule's increments, and take no steps.
+    pub(crate) is_least_squares: bool,
 }
 
 impl Default for Algorithms {
     fn default() -> Self {
-        Self(Vec::new())
-            .with("td", |options| Ok(algorithms::td(options.lambda()?)))
-            .with("gtd", |options| Ok(algorithms::gtd(options.lambda()?)))
-            .with("etd", |options| {
-                let beta = options.table.optional("beta", Entry::share)?;
-                Ok(algorithms::etd(options.lambda()?, options.interest()?, beta))
-            })
-            .with("tdc", |options| Ok(algorithms::tdc(options.lambda()?)))
-            .with("tdrc", |options| {
-                let beta = options.table.optional("beta", |beta| {
-                    beta.number_where("a number from 0", |beta| beta >= 0.0)
-                })?;
-                Ok(algorithms::tdrc(options.lambda()?, beta.unwrap_or(1.0)))
-            })
-            .with("htd", |options| Ok(algorithms::htd(options.lambda()?)))
-            .with("tree-backup", |options| Ok(algorithms::tree_backup(options.lambda()?)))
-            .with("vtrace", |options| {
-                let cap =
-                    |key| Ok::<_, Error>(options.table.optional(key, Entry::cap)?.unwrap_or(1.0));
-                Ok(algorithms::vtrace_capped(options.lambda()?, cap("rho_bar")?, cap("c_bar")?))
-            })
-            .with("n-step-td", |options| {
-                Ok(algorithms::n_step_td(options.table.required("n")?.count_in(1..=1000)?))
-            })
-            .with("q-learning", |_| Ok(algorithms::q_learning()))
-            .with("sarsa", |_| Ok(algorithms::sarsa()))
-            .with("expected-sarsa", |_| Ok(algorithms::expected_sarsa()))
-            .with("double-q", |_| Ok(algorithms::double_q()))
-            .with("custom", custom_rule)
-            .with_synchronous("monte-carlo", algorithms::monte_carlo, None)
-            .with_synchronous(
-                "optimistic-policy-iteration",
-                algorithms::optimistic_policy_iteration,
-                Some(Exploration::EpsilonGreedy(0.0)),
-            )
+        let mut all = prediction().0;
+        all.extend(control().0);
+        all.iter_mut().for_each(|known| known.is_average = Some(false));
+        all.extend(
+            average_reward().0.into_iter().map(|known| Known { is_average: Some(true), ..known }),
+        );
+        Self(all).with("custom", custom_rule)
     }
+}
+
+fn prediction() -> Algorithms {
+    Algorithms(Vec::new())
+        .with("td", |options| Ok(algorithms::td(options.lambda()?)))
+        .with("gtd", |options| Ok(algorithms::gtd(options.lambda()?)))
+        .with("gtd2", |options| Ok(algorithms::gtd2(options.lambda()?)))
+        .with("etd", |options| {
+            let beta = options.table.optional("beta", Entry::share)?;
+            Ok(algorithms::etd(options.lambda()?, options.interest()?, beta))
+        })
+        .with("tdc", |options| Ok(algorithms::tdc(options.lambda()?)))
+        .with("tdrc", |options| {
+            let beta = options.table.optional("beta", Entry::nonnegative)?;
+            Ok(algorithms::tdrc(options.lambda()?, beta.unwrap_or(1.0)))
+        })
+        .with("htd", |options| Ok(algorithms::htd(options.lambda()?)))
+        .with("tree-backup", |options| Ok(algorithms::tree_backup(options.lambda()?)))
+        .with("vtrace", |options| {
+            let cap = |key| Ok::<_, Error>(options.table.optional(key, Entry::cap)?.unwrap_or(1.0));
+            Ok(algorithms::vtrace_capped(options.lambda()?, cap("rho_bar")?, cap("c_bar")?))
+        })
+        .with("abtd", |options| Ok(algorithms::abtd(options.checked("zeta", 0.0, Entry::share)?)))
+        .with("n-step-td", |options| {
+            Ok(algorithms::n_step_td(options.table.required("n")?.count_in(1..=1000)?))
+        })
+        .with("true-online-td", |options| match options.task.behavior() == options.task.target() {
+            true => Ok(algorithms::true_online_td(options.lambda()?)),
+            false => Err(options.error(
+                "name",
+                "`true-online-td` is on-policy, but the target differs from the behavior",
+            )),
+        })
+        .with("residual-gradient", |_| Ok(algorithms::residual_gradient()))
+        .with("lstd", |options| Ok(algorithms::td(options.lambda()?)))
+        .adjusting(|known| known.is_least_squares = true)
+        .with("monte-carlo", |_| Ok(algorithms::monte_carlo()))
+        .adjusting(|known| known.sampling = Some(Sampling::Synchronous))
+}
+
+fn control() -> Algorithms {
+    Algorithms(Vec::new())
+        .with("q-learning", |_| Ok(algorithms::q_learning()))
+        .with("sarsa", |_| Ok(algorithms::sarsa()))
+        .with("expected-sarsa", |_| Ok(algorithms::expected_sarsa()))
+        .with("double-q", |_| Ok(algorithms::double_q()))
+        .with("retrace", |options| Ok(algorithms::retrace(options.lambda()?)))
+        .with("optimistic-policy-iteration", |_| Ok(algorithms::optimistic_policy_iteration()))
+        .adjusting(|known| known.sampling = Some(Sampling::Synchronous))
+        .adjusting(|known| known.exploration = Some(Exploration::EpsilonGreedy(0.0)))
+}
+
+fn average_reward() -> Algorithms {
+    let eta = |options: &Options<'_>| options.checked("eta", 1.0, Entry::positive);
+    Algorithms(Vec::new())
+        .with("average-td", move |options| {
+            Ok(algorithms::average_td(options.lambda()?, eta(options)?))
+        })
+        .with("differential-td", move |options| Ok(algorithms::differential_td(eta(options)?)))
+        .with("differential-q", move |options| Ok(algorithms::differential_q(eta(options)?)))
+        .with("rvi-q", |options| Ok(algorithms::rvi_q(options.reference()?)))
 }
 
 impl Algorithms {
@@ -69,24 +107,19 @@ impl Algorithms {
         self.0.push(Known {
             name: name.to_owned(),
             rule: Box::new(rule),
-            is_synchronous: false,
+            is_average: None,
+            sampling: None,
             exploration: None,
+            is_least_squares: false,
         });
         self
     }
 
-    fn with_synchronous(
-        mut self,
-        name: &str,
-        rule: fn() -> Rule,
-        exploration: Option<Exploration>,
-    ) -> Self {
-        self.0.push(Known {
-            name: name.to_owned(),
-            rule: Box::new(move |_| Ok(rule())),
-            is_synchronous: true,
-            exploration,
-        });
+    /// Changes the algorithm just added.
+    fn adjusting(mut self, change: impl FnOnce(&mut Known)) -> Self {
+        if let Some(known) = self.0.last_mut() {
+            change(known);
+        }
         self
     }
 
@@ -102,13 +135,35 @@ impl Algorithms {
 pub struct Options<'a> {
     pub(crate) table: &'a Table<'a>,
     pub(crate) model: &'a Model,
+    pub(crate) task: &'a Task,
 }
 
-impl Options<'_> {
+impl<'a> Options<'a> {
     /// The number under a key, or the default.
     pub fn number(&self, key: &str, default: f64) -> Result<f64, Error> {
+        self.checked(key, default, Entry::number)
+    }
+
+    fn checked(
+        &self,
+        key: &str,
+        default: f64,
+        read: impl FnOnce(&Entry<'a>) -> Result<f64, Error>,
+    ) -> Result<f64, Error> {
         self.table.record(key, default);
-        self.table.number_or(key, default)
+        Ok(self.table.optional(key, read)?.unwrap_or(default))
+    }
+
+    /// What RVI Q-learning subtracts.
+    fn reference(&self) -> Result<Vector, Error> {
+        match self.table.setting("reference")? {
+            None => Ok(MEAN_PHI),
+            Some(entry) if entry.is_table() => entry.within(|table| {
+                let state = numbered(&table.required("state")?, self.model.states())?;
+                Ok(phi_of(state, numbered(&table.required("action")?, self.model.actions())?))
+            }),
+            Some(entry) => entry.word(&[("mean", MEAN_PHI), ("max", best_phi(THETA))]),
+        }
     }
 
     /// `lambda`: a number in [0, 1], or `{ per_state = [...] }`. The default is 0.

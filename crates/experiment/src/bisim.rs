@@ -66,6 +66,9 @@ impl Experiment {
         let exact = Partition::bisimulation(mdp);
         let blocks = aggregation.as_ref().map_or(&exact, |aggregation| &aggregation.partition);
         let mut quotient = blocks.quotient(mdp).map_err(Error::failed)?;
+        if mdp.is_average() {
+            quotient.discount = meanpath_markov::Discount::Average;
+        }
         if self.no_start.is_some() {
             quotient.start = Start::Unknown;
         }

@@ -26,4 +26,5 @@ pub const BUNDLED: &[Bundled] = bundle!(
     "gridworld" "six-state" "constant-step" "sweep" "collision"
     "three-limits" "worst-policy" "baird-q" "gordon" "softmax-sarsa"
     "converse-lyapunov" "summable-steps" "block-sgd" "custom" "coupling" "optimistic"
+    "remedies" "access-control" "two-time-scales" "spsa" "oja" "polya"
 );

@@ -41,6 +41,7 @@ pub(crate) struct Group {
 /// One case, before it is run.
 pub(crate) struct Plan {
     pub(crate) algorithm: String,
+    pub(crate) label: Option<String>,
     /// The position of its `[[algorithm]]` table.
     pub(crate) table: usize,
     pub(crate) group: usize,
@@ -192,6 +193,8 @@ impl Experiment {
         for (position, table) in tables.iter().enumerate() {
             let place = |table: &Table<'_>| {
                 let Algorithm { name, subject, settings, coupled_with } = read(table)?;
+                let label =
+                    table.get("label").as_ref().map(Entry::text).transpose()?.map(str::to_owned);
                 table.finish()?;
                 let (group, instance) = match known.entry(subject.identity()) {
                     std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
@@ -200,7 +203,7 @@ impl Experiment {
                         table.context.intake.borrow_mut().digest_text(new.key());
                         let instance = subject
                             .instance(0)
-                            .map_err(|error| table.error_at("sampling", error))?;
+                            .map_err(|error| table.error_at(blamed_key(table), error))?;
                         if let Some(Err(error)) = instance.learner().map(Learner::check_rollouts) {
                             self.too_large = Some(table.error_at("name", error));
                         }
@@ -211,6 +214,7 @@ impl Experiment {
                 instance.check(&settings).map_err(|error| table.error_at("step", error))?;
                 Ok(Plan {
                     algorithm: name,
+                    label,
                     table: position,
                     group: *group,
                     parameters: swept.clone(),
@@ -242,7 +246,7 @@ impl Experiment {
         let most = |of: fn(&Subject) -> usize| {
             self.groups.iter().map(|g| of(&g.subject)).max().unwrap_or(0)
         };
-        let weights = most(Subject::weights);
+        let weights = most(|subject| subject.layout().map_or(0, |layout| layout.dimension()));
         let working = BYTES_PER_FEATURE_VALUE * most(Subject::feature_values) as f64
             + BYTES_PER_WEIGHT * weights as f64;
         let curves = 3.0 * 7.0 * 40.0 * ensemble.checkpoints().len() as f64;
@@ -268,6 +272,14 @@ impl Experiment {
     pub fn case_count(&self) -> usize {
         self.cases.len()
     }
+}
+
+/// Where to point when a rule, its model and its sampling do not go together.
+fn blamed_key(table: &Table<'_>) -> &'static str {
+    ["sampling", "exploration", "reference", "rule"]
+        .into_iter()
+        .find(|key| table.has(key))
+        .unwrap_or("name")
 }
 
 fn sweep_if_present<T>(

@@ -1,4 +1,4 @@
-use meanpath_markov::{Classes, ClosedClass};
+use meanpath_markov::{Classes, ClosedClass, Optimum, Policy};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
@@ -34,7 +34,15 @@ pub struct Inspection {
     pub period: Option<usize>,
     /// The first step at which its law is within 1/4 of the stationary one in total variation.
     pub mixing_time: Option<usize>,
-    /// The values of the target policy.
+    /// Under the average criterion, the target policy's reward for each step in the long run, from the start.
+    pub average_reward: Option<f64>,
+    /// The same from each state.
+    pub gains: Option<Vec<f64>>,
+    /// The best average reward from the start.
+    pub optimal_average_reward: Option<f64>,
+    /// The same from each state.
+    pub optimal_gains: Option<Vec<f64>>,
+    /// The values of the target policy, which under the average criterion are its bias.
     pub values: Vec<f64>,
     /// Their mean at the start.
     pub start_value: Option<f64>,
@@ -84,6 +92,21 @@ impl Experiment {
         }
         control.go_on()?;
 
+        let gains_of = |policy: &Policy| mdp.average_values(policy).map(|values| values.gains);
+        let gains =
+            mdp.is_average().then(|| gains_of(task.target())).transpose().map_err(Error::failed)?;
+        let best_gains = |best: &Optimum| {
+            let actions: Vec<usize> =
+                best.actions.iter().map(|tied| tied.first().copied().unwrap_or(0)).collect();
+            gains_of(&Policy::deterministic(mdp, &actions)?)
+        };
+        let optimal_gains = optimum
+            .filter(|_| mdp.is_average())
+            .map(best_gains)
+            .transpose()
+            .map_err(Error::failed)?;
+        let at_start = |values: &Vec<f64>| has_start.then(|| mdp.start_value(values));
+
         let stationary = classes.map(Classes::time_shares);
         let closed = classes.map(|classes| &classes.closed[..]);
         let period =
@@ -115,13 +138,23 @@ impl Experiment {
             stationary,
             period,
             mixing_time,
+            average_reward: gains.as_ref().and_then(at_start),
+            gains,
+            optimal_average_reward: optimal_gains.as_ref().and_then(at_start),
+            optimal_gains,
             values: with_terminal_values(values),
-            start_value: has_start.then(|| mdp.start_value(values)),
+            start_value: at_start(values).filter(|_| !mdp.is_average()),
             optimal_values: optimum.map(|optimum| with_terminal_values(&optimum.values)),
             optimal_start_value: optimum
-                .filter(|_| has_start)
-                .map(|best| mdp.start_value(&best.values)),
-            optimal_actions: optimum.map(|optimum| mdp.always_ending(&optimum.actions)),
+                .and_then(|best| at_start(&best.values))
+                .filter(|_| !mdp.is_average()),
+            optimal_actions: optimum.map(|best| {
+                if mdp.is_average() {
+                    best.actions.clone()
+                } else {
+                    mdp.always_ending(&best.actions)
+                }
+            }),
             notes,
         })
     }

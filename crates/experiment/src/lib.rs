@@ -9,6 +9,7 @@ mod experiment;
 mod file;
 mod inspect;
 mod results;
+mod rule_table;
 mod source;
 mod stored;
 mod subject;
@@ -20,7 +21,10 @@ pub use error::{Error, InputError};
 pub use execute::{Command, Control, Job, Progress, Stage, Workers};
 pub use experiment::Experiment;
 pub use inspect::Inspection;
-pub use results::{Case, Coupling, Draw, ErrorCurves, FORMAT, Histogram, Results, Simulation};
+pub use results::{
+    BlockMean, Case, Coupling, Draw, ErrorCurves, FORMAT, Histogram, Results, Simulation,
+};
+pub use rule_table::RuleTable;
 pub use source::{ModelOptions, Source};
 pub use stored::{from_cbor, to_cbor};
 

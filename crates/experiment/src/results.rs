@@ -31,6 +31,8 @@ pub struct Results {
 pub struct Case {
     /// The algorithm's name.
     pub algorithm: String,
+    /// What the file calls it instead.
+    pub label: Option<String>,
     /// The position of its `[[algorithm]]` table.
     pub table: usize,
     /// Its settings, and those of the model that are swept.
@@ -65,16 +67,21 @@ pub struct Case {
 }
 
 impl Case {
+    /// Its `label`, or else the algorithm's name.
+    pub fn name(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.algorithm)
+    }
+
     /// The name and the swept settings, such as `td (lambda = 0.5)`.
     pub fn label(&self) -> String {
         let setting = |(key, value): (&String, &Value)| {
             format!("{key} = {}", value.as_str().map_or(value.to_string(), str::to_owned))
         };
         match self.swept.is_empty() {
-            true => self.algorithm.clone(),
+            true => self.name().to_owned(),
             false => format!(
                 "{} ({})",
-                self.algorithm,
+                self.name(),
                 self.swept.iter().map(setting).collect::<Vec<_>>().join(", ")
             ),
         }
@@ -121,7 +128,10 @@ pub struct Simulation {
     pub diverged: usize,
     /// The mean of the last weights of the other runs.
     pub mean: Option<Vec<f64>>,
-    /// Their covariance.
+    /// The same for each of the rule's other blocks, by its name.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub blocks: IndexMap<String, BlockMean>,
+    /// The covariance of the main weights.
     pub covariance: Option<Rows>,
     /// The steps of the curves.
     pub checkpoints: Vec<u64>,
@@ -132,6 +142,14 @@ pub struct Simulation {
     /// With `keep_weights`, the weights by run, checkpoint and weight. They are not in the JSON.
     #[serde(skip)]
     pub weights: Vec<f64>,
+}
+
+/// A block beside the main weights.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BlockMean {
+    /// The mean of its last values.
+    pub mean: Vec<f64>,
 }
 
 /// One error at the checkpoints.

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use meanpath_analysis::{Diagnostics, Measure, Search, Study, diagnose, study, study_formulas};
+use meanpath_analysis::{
+    Diagnostics, Measure, Search, Study, diagnose, study, study_formulas, study_least_squares,
+};
 use meanpath_markov::{Features, stream};
 use meanpath_ode::VectorField;
-use meanpath_sa::rule::Rule;
+use meanpath_sa::rule::{Rule, World};
 use meanpath_sa::{
-    Error, Exploration, Formulas, Learner, Recursion, Sampling, Settings, Simd, Simulator, Task,
+    Error, Exploration, Formulas, Layout, Learner, LeastSquares, Recursion, Sampling, Settings,
+    Simd, Simulator, Task,
 };
 
 /// A recipe for an [`Instance`], which is built only while it is needed.
@@ -25,11 +28,14 @@ pub(crate) struct RuleSubject {
     pub(crate) rule: Rule,
     pub(crate) sampling: Sampling,
     pub(crate) exploration: Option<Exploration>,
+    /// Whether the weights solve the sum of the rule's increments, and take no steps.
+    pub(crate) is_least_squares: bool,
 }
 
 #[derive(Clone)]
 pub(crate) struct TypedSubject {
     pub(crate) formulas: Arc<Formulas>,
+    pub(crate) rule: Option<Rule>,
     pub(crate) search: Search,
     /// The update, in the user's words.
     pub(crate) update: String,
@@ -46,8 +52,19 @@ impl Subject {
     pub(crate) fn weights(&self) -> usize {
         match self {
             Self::Rule(subject) => subject.draws[0].count(),
-            Self::Typed(subject) => subject.formulas.dimension(),
+            Self::Typed(subject) => subject.formulas.layout().main().len(),
         }
+    }
+
+    pub(crate) fn layout(&self) -> Result<Layout, Error> {
+        match self {
+            Self::Rule(subject) => subject.rule.layout(World::Learner, self.weights()),
+            Self::Typed(subject) => Ok(subject.formulas.layout()),
+        }
+    }
+
+    pub(crate) fn takes_steps(&self) -> bool {
+        !matches!(self, Self::Rule(RuleSubject { is_least_squares: true, .. }))
     }
 
     /// How many entries of one draw of the features are not 0.
@@ -68,6 +85,9 @@ impl Subject {
 
     pub(crate) fn update(&self) -> String {
         match self {
+            Self::Rule(subject) if subject.is_least_squares => {
+                format!("θ at which the updates so far add up to 0, of {}", subject.rule)
+            }
             Self::Rule(subject) => subject.rule.to_string(),
             Self::Typed(subject) => subject.update.clone(),
         }
@@ -77,22 +97,44 @@ impl Subject {
     pub(crate) fn identity(&self) -> String {
         match self {
             Self::Rule(subject) => {
-                format!("{:?}", (&subject.rule, subject.sampling, subject.exploration))
+                format!(
+                    "{:?}",
+                    (
+                        &subject.rule,
+                        &subject.sampling,
+                        subject.exploration,
+                        subject.is_least_squares
+                    )
+                )
             }
-            Self::Typed(subject) => format!("{:?}", subject.formulas.coordinates()),
+            Self::Typed(subject) => {
+                format!("{:?}", (subject.formulas.coordinates(), &subject.rule))
+            }
         }
     }
 
     pub(crate) fn instance(&self, draw: usize) -> Result<Instance, Error> {
         Ok(match self {
-            Self::Rule(RuleSubject { task, draws, rule, sampling, exploration }) => {
-                Instance::Learner(Box::new(Learner::sampled(
+            Self::Rule(RuleSubject {
+                task,
+                draws,
+                rule,
+                sampling,
+                exploration,
+                is_least_squares,
+            }) => {
+                let learner = Box::new(Learner::sampled(
                     task.clone(),
                     draws[draw].clone(),
                     rule,
-                    *sampling,
+                    sampling.clone(),
                     *exploration,
-                )?))
+                )?);
+                if *is_least_squares {
+                    Instance::LeastSquares(learner)
+                } else {
+                    Instance::Learner(learner)
+                }
             }
             Self::Typed(subject) => Instance::Typed(subject.clone()),
         })
@@ -101,24 +143,31 @@ impl Subject {
 
 pub(crate) enum Instance {
     Learner(Box<Learner>),
+    LeastSquares(Box<Learner>),
     Typed(TypedSubject),
 }
 
 impl Instance {
     pub(crate) fn learner(&self) -> Option<&Learner> {
-        if let Self::Learner(learner) = self { Some(learner) } else { None }
+        if let Self::Learner(learner) | Self::LeastSquares(learner) = self {
+            Some(learner)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn check(&self, settings: &Settings) -> Result<(), Error> {
         match self {
             Self::Learner(learner) => learner.check(settings),
-            Self::Typed(typed) => settings.check(typed.formulas.dimension()),
+            Self::LeastSquares(learner) => LeastSquares::new(learner, 1).map(drop),
+            Self::Typed(typed) => typed.formulas.layout().check(settings),
         }
     }
 
     pub(crate) fn study(&self) -> Study<'_> {
         match self {
             Self::Learner(learner) => study(learner),
+            Self::LeastSquares(learner) => study_least_squares(learner),
             Self::Typed(typed) => study_formulas(&typed.formulas, typed.search),
         }
     }
@@ -132,6 +181,7 @@ impl Instance {
             Self::Learner(learner) => {
                 learner.simulator_on(learner.best_backend(cases), simd, cases)
             }
+            Self::LeastSquares(learner) => Ok(Box::new(LeastSquares::new(learner, cases.len())?)),
             Self::Typed(typed) => typed.formulas.simulator(cases),
         }
     }
@@ -164,6 +214,7 @@ impl Instance {
             Self::Learner(learner) => {
                 diagnose_within_budget(&**learner, field, settings, steps, seed)
             }
+            Self::LeastSquares(_) => None,
             Self::Typed(typed) => {
                 diagnose_within_budget(&*typed.formulas, field, settings, steps, seed)
             }

@@ -53,9 +53,24 @@ impl Program {
 
     /// The outputs at one point. A variable beyond the point is NaN.
     pub fn evaluate(&self, point: &[f64]) -> Vec<f64> {
-        let mut batch = self.batch(1);
-        batch.run(|variable, column| column[0] = point.get(variable).copied().unwrap_or(f64::NAN));
-        (0..self.outputs.len()).map(|output| batch.output(output)[0]).collect()
+        self.evaluate_with(|variable| point.get(variable).copied().unwrap_or(f64::NAN)).collect()
+    }
+
+    /// The outputs when variable i is `variable(i)`, which is asked for at most once.
+    pub fn evaluate_with<F: FnMut(usize) -> f64>(
+        &self,
+        mut variable: F,
+    ) -> impl Iterator<Item = f64> + use<'_, F> {
+        let mut values: Vec<f64> = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            values.push(match *step {
+                Step::Constant { bits } => f64::from_bits(bits),
+                Step::Variable(index) => variable(index),
+                Step::Unary(function, x) => function.apply(values[x]),
+                Step::Binary(operator, x, y) => operator.apply(values[x], values[y]),
+            });
+        }
+        self.outputs.iter().map(move |&column| values[column])
     }
 }
 

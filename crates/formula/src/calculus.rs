@@ -17,13 +17,17 @@ impl Expr {
     /// The degree as a polynomial in the chosen variables, going by its form; `None` if one of
     /// them enters in any other way.
     pub fn degree(&self, chosen: impl Fn(usize) -> bool) -> Option<u32> {
-        self.fold(|_, folded: Folded<Option<u32>>| match folded {
+        self.fold(|part, folded: Folded<Option<u32>>| match folded {
             Folded::Constant(_) => Some(0),
             Folded::Variable(index) => Some(u32::from(chosen(index))),
             Folded::Binary(Operator::Add | Operator::Subtract, x, y) => Some(x?.max(y?)),
             Folded::Binary(Operator::Multiply, x, y) => x?.checked_add(y?),
             Folded::Binary(Operator::Divide, x, Some(0)) => x,
             Folded::Unary(_, Some(0)) | Folded::Binary(_, Some(0), Some(0)) => Some(0),
+            Folded::Binary(Operator::Power, x, _) => {
+                let whole = part.exponent().filter(|power| power.fract() == 0.0 && *power > 0.0);
+                x?.checked_mul(whole? as u32)
+            }
             Folded::Unary(..) | Folded::Binary(..) => None,
         })
     }

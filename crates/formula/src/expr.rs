@@ -48,7 +48,7 @@ impl Expr {
                 Node::Binary(operator, left, right) => {
                     resolve(left)?.combine(*operator, resolve(right)?)
                 }
-                Node::Call(name, _) => return Err(syntax.unknown_function(name)),
+                Node::Call(name, _) => return Err(syntax.unknown_function(name, &[])),
             };
         match resolved.as_constant() {
             Some(value) if !value.is_finite() => {
@@ -83,12 +83,13 @@ impl Expr {
 
     /// self `operator` other.
     pub fn combine(self, operator: Operator, other: Self) -> Self {
-        use Operator::{Add, Divide, Multiply, Power, Subtract};
+        use Operator::{Add, Divide, Min, Multiply, Power, Subtract};
         match (self.as_constant(), operator, other.as_constant()) {
             (Some(x), _, Some(y)) => operator.apply(x, y).into(),
             (Some(0.0), Multiply | Divide, _) | (_, Multiply, Some(0.0)) => 0.0.into(),
             (Some(0.0), Add, _) | (Some(1.0), Multiply, _) => other,
             (_, Add | Subtract, Some(0.0)) | (_, Multiply | Divide | Power, Some(1.0)) => self,
+            (_, Min, Some(f64::INFINITY)) => self,
             (_, Power, Some(0.0)) => 1.0.into(),
             _ => Self(Arc::new(Shape::Binary(operator, self, other))),
         }
@@ -110,6 +111,16 @@ impl Expr {
                 operator.apply(x.evaluate_with(variable), y.evaluate_with(variable))
             }
         }
+    }
+
+    /// Whether every constant in it is finite.
+    pub fn has_finite_constants(&self) -> bool {
+        self.fold(|_, folded: Folded<bool>| match folded {
+            Folded::Constant(value) => value.is_finite(),
+            Folded::Variable(_) => true,
+            Folded::Unary(_, x) => x,
+            Folded::Binary(_, x, y) => x && y,
+        })
     }
 
     /// The variables that enter.

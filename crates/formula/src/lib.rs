@@ -3,11 +3,13 @@
 mod batch;
 mod calculus;
 mod expr;
+mod factors;
 mod function;
 mod syntax;
 
 pub use batch::{Batch, Program};
 pub use expr::Expr;
+pub use factors::PowerLaw;
 pub use function::{Function, Operator};
 pub use syntax::{MAX_DEPTH, Node, Syntax};
 

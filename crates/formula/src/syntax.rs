@@ -3,7 +3,7 @@ use std::ops::Range;
 use winnow::ascii::{float, multispace0};
 use winnow::combinator::{alt, opt, peek, preceded};
 use winnow::error::EmptyError;
-use winnow::stream::Location;
+use winnow::stream::{Location, Stream};
 use winnow::token::{one_of, take_while};
 use winnow::{LocatingSlice, Parser};
 
@@ -42,7 +42,13 @@ pub enum Node {
 impl Syntax {
     /// Parses a formula.
     pub fn parse(text: &str) -> Result<Self, Error> {
+        Self::parse_from(text, 0)
+    }
+
+    /// Parses the formula that begins at this byte of a text and runs to its end.
+    pub fn parse_from(text: &str, start: usize) -> Result<Self, Error> {
         let mut reader = Reader { input: LocatingSlice::new(text), nesting: 0 };
+        reader.input.next_slice(start);
         let formula = reader.sum()?;
         reader.take(multispace0);
         if reader.input.is_empty() { Ok(formula) } else { Err(reader.expected("an operator")) }
@@ -53,9 +59,10 @@ impl Syntax {
         Error { span: self.span.clone(), message: message.into() }
     }
 
-    /// The error for a call of `name`, which the caller does not know either.
-    pub fn unknown_function(&self, name: &str) -> Error {
-        let known: Vec<_> = Function::all().map(|(name, _)| name).chain(["min", "max"]).collect();
+    /// The error for a call of `name`, which is not among the caller's `own` functions either.
+    pub fn unknown_function(&self, name: &str, own: &[&str]) -> Error {
+        let mut known: Vec<&str> = Function::all().map(|(name, _)| name).collect();
+        known.extend(["min", "max"].iter().chain(own));
         self.error(format!("unknown function `{name}`; there are {}", known.join(", ")))
     }
 
@@ -176,7 +183,10 @@ impl<'a> Reader<'a> {
     }
 
     fn call(&mut self, name: &str, start: usize) -> Result<Syntax, Error> {
-        let mut arguments = vec![self.sum()?];
+        let mut arguments = Vec::new();
+        if self.take(peek(')')).is_none() {
+            arguments.push(self.sum()?);
+        }
         while self.take(',').is_some() {
             arguments.push(self.sum()?);
         }
@@ -192,7 +202,7 @@ impl<'a> Reader<'a> {
         }
         let operator = match name {
             "min" | "max" if arguments.len() < 2 => {
-                return Err(miscount("two arguments or more", 1));
+                return Err(miscount("two arguments or more", arguments.len()));
             }
             "min" => Operator::Min,
             "max" => Operator::Max,

@@ -136,6 +136,12 @@ pub fn solve(a: &Matrix, b: &[f64]) -> Result<Vec<f64>, Error> {
     Factors::new(a)?.solve(b)
 }
 
+/// The x at which |Ax − b| is least, for an A whose columns are independent.
+pub fn solve_least_squares(a: &Matrix, b: &[f64]) -> Vec<f64> {
+    use faer::linalg::solvers::SolveLstsq;
+    a.qr().solve_lstsq(from_columns(&[b])).col_as_slice(0).to_vec()
+}
+
 /// A⁻¹.
 pub fn inverse(a: &Matrix) -> Result<Matrix, Error> {
     solve_many(a, &Matrix::identity(a.nrows(), a.nrows()))

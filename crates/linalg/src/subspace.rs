@@ -51,14 +51,40 @@ impl Subspace {
         Ok(Self { basis: spanning.qr().compute_thin_Q() })
     }
 
+    /// The vectors that a square matrix shrinks to at most `tolerance` times their length, and those at right
+    /// angles to them.
+    pub fn null_and_rest(a: &Matrix, tolerance: f64) -> Result<[Self; 2], Error> {
+        let svd = a.svd().map_err(|_| Error::NoConvergence("the SVD"))?;
+        let rank = svd.S().column_vector().iter().filter(|&&value| value > tolerance).count();
+        Ok([svd.V().get(.., rank..), svd.V().get(.., ..rank)]
+            .map(|basis| Self { basis: basis.to_owned() }))
+    }
+
+    /// The sum of subspaces at right angles to each other, each given with the first of its coordinates.
+    pub fn of_parts(ambient: usize, parts: &[(usize, Self)]) -> Self {
+        let mut basis =
+            Matrix::zeros(ambient, parts.iter().map(|(_, part)| part.dimension()).sum());
+        let mut column = 0;
+        for (row, part) in parts {
+            basis
+                .submatrix_mut(*row, column, part.basis.nrows(), part.dimension())
+                .copy_from(&part.basis);
+            column += part.dimension();
+        }
+        Self { basis }
+    }
+
+    /// Whether each basis vector is a coordinate axis.
+    pub fn is_along_axes(&self) -> bool {
+        self.basis
+            .col_iter()
+            .all(|column| column.iter().filter(|&&entry| entry != 0.0).count() == 1)
+    }
+
     /// The pairs (x, y) with x in this subspace and y in the other.
     pub fn times(&self, other: &Self) -> Self {
-        let ((rows, columns), (more_rows, more_columns)) =
-            (self.basis.shape(), other.basis.shape());
-        let mut basis = Matrix::zeros(rows + more_rows, columns + more_columns);
-        basis.get_mut(..rows, ..columns).copy_from(&self.basis);
-        basis.get_mut(rows.., columns..).copy_from(&other.basis);
-        Self { basis }
+        let rows = self.basis.nrows();
+        Self::of_parts(rows + other.basis.nrows(), &[(0, self.clone()), (rows, other.clone())])
     }
 
     /// The part of this subspace whose coordinates lie in `inner`.

@@ -44,6 +44,11 @@ pub enum Error {
     /// An episode would be over before it began.
     #[error("the start is {0}, which is terminal or has no transitions; choose another `start`")]
     TerminalStart(String),
+    /// The average reward is asked of a model with episodes.
+    #[error(
+        "the average reward is for a model that never ends, but {0} can end an episode; lead that outcome back to a start"
+    )]
+    Ends(String),
     /// The source of the model does not say where episodes begin.
     #[error("the model does not say where episodes start; give a `start`")]
     NoStart,

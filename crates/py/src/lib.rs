@@ -120,6 +120,13 @@ fn bisim(
     serde_json::to_string(&found).map_err(|error| raise(failed(error)))
 }
 
+/// A built-in algorithm as an `[[algorithm]]` table with a `rule`, in JSON.
+#[pyfunction]
+fn rule_table(name: &str) -> PyResult<String> {
+    let table = meanpath::experiment::Algorithms::default().rule_table(name).map_err(raise)?;
+    serde_json::to_string(&table).map_err(|error| raise(failed(error)))
+}
+
 /// The folder is named in full, because another thread may change the working directory during a run.
 fn open(py: Python<'_>, out: Option<PathBuf>, names: &[&str]) -> PyResult<Option<Folder>> {
     let Some(path) = out.map(|out| std::path::absolute(out.join("."))).transpose()? else {
@@ -132,7 +139,8 @@ fn open(py: Python<'_>, out: Option<PathBuf>, names: &[&str]) -> PyResult<Option
 mod _native {
     #[pymodule_export]
     use super::{
-        Frame, InputError, NativeExperiment, NativeResults, Source, bisim, execute, inspect, work,
+        Frame, InputError, NativeExperiment, NativeResults, Source, bisim, execute, inspect,
+        rule_table, work,
     };
 
     #[pymodule_export]

@@ -32,8 +32,10 @@ pub fn save_bisimulation_in(found: &Bisimulation, mut folder: Folder) -> Result<
 
 fn write_experiment(file: &mut dyn Write, draft: &Draft) -> io::Result<()> {
     writeln!(file, "[model]\nfile = \"model.csv\"")?;
-    if let Discount::Constant(discount) = draft.discount {
-        writeln!(file, "discount = {discount:?}")?;
+    match draft.discount {
+        Discount::Constant(discount) => writeln!(file, "discount = {discount:?}")?,
+        Discount::Average => writeln!(file, "criterion = \"average\"")?,
+        Discount::OnEntering(_) => {}
     }
     // The table shows neither a state without transitions nor that it counts from 0.
     let (states, actions) = draft.shape;

@@ -229,6 +229,10 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         ("step α", Some(case.schedule.clone())),
         ("limit", analysis.and_then(|analysis| analysis.limit.as_deref().map(point))),
         (
+            "other blocks there",
+            analysis.and_then(|analysis| by_name(&analysis.blocks, |block| &block.limit)),
+        ),
+        (
             "recurrent values",
             analysis.and_then(|analysis| analysis.recurrent_values.as_ref().map(recurrent)),
         ),
@@ -268,7 +272,21 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
             }),
         ),
         ("mean of the runs", simulation.and_then(|runs| runs.mean.as_deref()).map(point)),
+        (
+            "of the other blocks",
+            simulation.and_then(|runs| by_name(&runs.blocks, |block| &block.mean)),
+        ),
         ("last error", case.main_error().map(last_error)),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// Each block's name with a point, if there are any.
+fn by_name<'a, T: 'a>(
+    blocks: impl IntoIterator<Item = (&'a String, &'a T)>,
+    of: impl Fn(&T) -> &Vec<f64>,
+) -> Option<String> {
+    let named: Vec<String> =
+        blocks.into_iter().map(|(name, block)| format!("{name} {}", point(of(block)))).collect();
+    (!named.is_empty()).then(|| named.join("; "))
 }

@@ -124,6 +124,8 @@ pub fn inspection(found: &Inspection) -> String {
         ("mixing time", found.mixing_time.map(|steps| steps.to_string())),
         ("value at the start", found.start_value.map(number)),
         ("optimal value", found.optimal_start_value.map(number)),
+        ("average reward", found.average_reward.map(number)),
+        ("optimal average reward", found.optimal_average_reward.map(number)),
     ];
     let row = |state: usize| {
         let best = found
@@ -145,9 +147,11 @@ pub fn inspection(found: &Inspection) -> String {
     } else {
         "States".to_owned()
     };
+    let [value, optimal] =
+        if found.gains.is_some() { ["bias", "optimal bias"] } else { ["value", "optimal value"] };
     let table = Table::new(
         caption,
-        &["state", "stationary", "value", "optimal value", "best actions"],
+        &["state", "stationary", value, optimal, "best actions"],
         (0..found.states.min(MOST_STATES)).map(row),
     );
     let facts =

@@ -26,6 +26,9 @@ pub enum Error {
     /// A rule is not well formed.
     #[error("{0}")]
     Rule(String),
+    /// The same, at a place in its text.
+    #[error(transparent)]
+    Formula(#[from] meanpath_formula::Error),
     /// Two choices do not go together.
     #[error("{0}")]
     Incompatible(&'static str),

@@ -2,25 +2,35 @@
 
 pub mod algorithms;
 mod block_sgd;
+mod controlled;
 mod engine;
 mod error;
 mod formulas;
+mod layout;
 mod learner;
+mod least_squares;
 mod recursion;
 pub mod rule;
+mod run;
 mod schedule;
 mod settings;
 mod task;
 
 pub use block_sgd::{BlockSgd, Coordinates, Selection};
+pub use controlled::ControlledChain;
 pub use engine::{
     Backend, Curves, Ensemble, Gauge, Plain, Record, Runs, Simd, Simulator, Summary,
     spaced_checkpoints,
 };
 pub use error::Error;
-pub use formulas::{Formulas, Sample};
-pub use learner::{AffineRule, Experience, Exploration, Learner, NotAffine, Sampling, Term};
-pub use recursion::{Driven, Gaussian, Increment, NoiseProcess, Recursion, Run};
+pub use formulas::{Formulas, Input, Sample};
+pub use layout::{Layout, Pace, Place, Role};
+pub use learner::{
+    AffineRule, Context, Experience, Exploration, Learner, NotAffine, Sampling, Term,
+};
+pub use least_squares::LeastSquares;
+pub use recursion::{Driven, Gaussian, Increment, NoiseProcess, Recursion};
+pub use run::Run;
 pub use schedule::Schedule;
-pub use settings::{Clock, SecondaryStep, Settings};
+pub use settings::{Clock, SecondaryStep, Settings, Time};
 pub use task::Task;

@@ -1,10 +1,8 @@
-use meanpath_linalg::vector;
 use meanpath_markov::Stream;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::error::require_length;
-use crate::{Clock, Error, Settings};
+use crate::{Layout, Time};
 
 /// The recursion x += α(n) H(x, Y), for any increment H and any noise Y.
 ///
@@ -16,14 +14,9 @@ pub trait Recursion: Sync {
     /// The length of x.
     fn dimension(&self) -> usize;
 
-    /// How many entries at the front of x are secondary weights, which are not reported.
-    fn secondary(&self) -> usize {
-        0
-    }
-
-    /// The first x. Unless the recursion says otherwise, secondary weights start at zero.
-    fn first_weights(&self, settings: &Settings) -> Vec<f64> {
-        settings.start(self.secondary(), self.dimension().saturating_sub(self.secondary()))
+    /// The blocks of x. Unless the recursion says otherwise, all of it is main weights.
+    fn layout(&self) -> Layout {
+        Layout::single(self.dimension())
     }
 
     /// The noise before the first step.
@@ -31,6 +24,9 @@ pub trait Recursion: Sync {
 
     /// Draws the noise of the next step, whose law may depend on x.
     fn advance(&self, y: &mut Self::Noise, x: &[f64], stream: &mut Stream);
+
+    /// Puts the time of the next step into the noise, for an increment that reads it.
+    fn tell_time(&self, _y: &mut Self::Noise, _time: Time) {}
 
     /// Adds H(x, y) to `h`, which arrives as zero.
     fn increment(&self, x: &[f64], y: &Self::Noise, h: &mut Increment);
@@ -53,7 +49,7 @@ pub struct Increment {
 }
 
 impl Increment {
-    fn new(dimension: usize) -> Self {
+    pub(crate) fn new(dimension: usize) -> Self {
         Self {
             values: vec![0.0; dimension],
             is_written: vec![false; dimension],
@@ -77,8 +73,13 @@ impl Increment {
         &mut self.values
     }
 
+    /// The entries that were written one by one.
+    pub(crate) fn written(&self) -> &[usize] {
+        &self.written
+    }
+
     /// Hands over the written entries and returns to zero.
-    fn drain(&mut self, mut receive: impl FnMut(usize, f64)) {
+    pub(crate) fn drain(&mut self, mut receive: impl FnMut(usize, f64)) {
         let dimension = self.values.len();
         let mut hand_over = |index: usize| {
             self.is_written[index] = false;
@@ -152,107 +153,5 @@ impl<N: NoiseProcess, H: Fn(&[f64], &N::State, &mut [f64]) + Sync> Recursion for
 
     fn increment(&self, x: &[f64], y: &N::State, h: &mut Increment) {
         (self.increment)(x, y, h.dense());
-    }
-}
-
-/// One run of a recursion, a step at a time.
-pub struct Run<'a, R: Recursion> {
-    recursion: &'a R,
-    settings: Settings,
-    stream: Stream,
-    noise: R::Noise,
-    x: Vec<f64>,
-    h: Increment,
-    steps: u64,
-    /// The updates of each weight, for a local clock.
-    visits: Vec<u64>,
-    /// Σ n·(change at step n), for averaging: the mean of x₁ … x_N is x_N − this/N. Unlike a sum of
-    /// the iterates, it changes only where x does.
-    lag: Vec<f64>,
-}
-
-impl<'a, R: Recursion> Run<'a, R> {
-    /// A run before its first step.
-    pub fn new(recursion: &'a R, settings: &Settings, stream: Stream) -> Result<Self, Error> {
-        settings.check(recursion.dimension().saturating_sub(recursion.secondary()))?;
-        Ok(Self::of_checked(recursion, settings, stream))
-    }
-
-    pub(crate) fn of_checked(recursion: &'a R, settings: &Settings, mut stream: Stream) -> Self {
-        let dimension = recursion.dimension();
-        Self {
-            recursion,
-            settings: settings.clone(),
-            noise: recursion.start(&mut stream),
-            stream,
-            x: recursion.first_weights(settings),
-            h: Increment::new(dimension),
-            steps: 0,
-            visits: vec![0; if settings.clock == Clock::Local { dimension } else { 0 }],
-            lag: vec![0.0; if settings.average { dimension } else { 0 }],
-        }
-    }
-
-    /// The same run, but from these weights, secondary ones first.
-    pub fn moved_to(mut self, x: &[f64]) -> Result<Self, Error> {
-        require_length("the point", "weight", self.x.len(), x.len())?;
-        self.x.copy_from_slice(x);
-        Ok(self)
-    }
-
-    /// Takes one step.
-    pub fn step(&mut self) {
-        self.recursion.advance(&mut self.noise, &self.x, &mut self.stream);
-        self.recursion.increment(&self.x, &self.noise, &mut self.h);
-        let (global, secondary) = (self.settings.steps_at(self.steps), self.recursion.secondary());
-        let mut change = |x: &mut [f64], index: usize, by: f64| {
-            x[index] += by;
-            if let Some(lag) = self.lag.get_mut(index) {
-                *lag += self.steps as f64 * by;
-            }
-        };
-        self.h.drain(|index, value| {
-            let steps = self.visits.get_mut(index).map_or(global, |visits| {
-                *visits += 1;
-                self.settings.steps_at(*visits - 1)
-            });
-            change(&mut self.x, index, if index < secondary { steps.1 } else { steps.0 } * value);
-        });
-        if let Some(radius) = self.settings.radius
-            && let shrink @ ..1.0 = radius / vector::norm(&self.x)
-        {
-            for index in 0..self.x.len() {
-                let by = (shrink - 1.0) * self.x[index];
-                change(&mut self.x, index, by);
-            }
-        }
-        self.steps += 1;
-    }
-
-    /// Takes steps until there have been this many.
-    pub fn step_until(&mut self, steps: u64) {
-        (self.steps..steps).for_each(|_| self.step());
-    }
-
-    /// The iterate, secondary weights first.
-    pub fn x(&self) -> &[f64] {
-        &self.x
-    }
-
-    /// On a local clock, how often each weight has been updated.
-    pub fn visits(&self) -> &[u64] {
-        &self.visits
-    }
-
-    /// The noise of the last step.
-    pub fn noise(&self) -> &R::Noise {
-        &self.noise
-    }
-
-    /// The main weights, or their average if the settings ask for it.
-    pub fn reported(&self) -> Vec<f64> {
-        let mut x = self.x.clone();
-        vector::add_scaled(&mut x, -1.0 / self.steps.max(1) as f64, &self.lag);
-        x.split_off(self.recursion.secondary().min(x.len()))
     }
 }

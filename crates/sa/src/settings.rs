@@ -1,17 +1,21 @@
+use std::collections::BTreeMap;
+
 use crate::error::{require, require_length};
-use crate::{Error, Schedule};
+use crate::{Error, Pace, Schedule};
 
 /// How a recursion is run. Cases that differ only in this can share their samples and traces.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    /// The step sizes of the main weights.
+    /// The step sizes α.
     pub step: Schedule,
-    /// Those of the secondary weights, if there are any.
+    /// Those of a block from [`Rule::secondary`](crate::rule::Rule::secondary), if there is one.
     pub secondary_step: SecondaryStep,
     /// What n counts in α(n).
     pub clock: Clock,
     /// The first main weights; zeros if absent.
     pub initial: Option<Vec<f64>>,
+    /// The first weights of other blocks, by name, where they are not as the rule says.
+    pub other_initial: BTreeMap<String, Vec<f64>>,
     /// Whether to report the mean of all iterates so far (Polyak and Ruppert) and not the last.
     pub average: bool,
     /// The radius of the ball onto which all weights together are projected after each step.
@@ -46,6 +50,7 @@ impl Settings {
             secondary_step,
             clock: Clock::Global,
             initial: None,
+            other_initial: BTreeMap::new(),
             average: false,
             radius: None,
         }
@@ -57,7 +62,7 @@ impl Settings {
     }
 
     /// Checks the settings against the number of main weights.
-    pub fn check(&self, weights: usize) -> Result<(), Error> {
+    pub(crate) fn check(&self, weights: usize) -> Result<(), Error> {
         if let Some(initial) = &self.initial {
             require_length("`initial`", "weight", weights, initial.len())?;
             initial
@@ -81,21 +86,44 @@ impl Settings {
         }
     }
 
-    /// The first x: `secondary` zeros, and then the `main` first weights.
-    pub fn start(&self, secondary: usize, main: usize) -> Vec<f64> {
-        let mut x = vec![0.0; secondary];
-        x.extend(self.initial.iter().flatten());
-        x.resize(secondary + main, 0.0);
+    /// The first main weights, and then zeros up to this length.
+    pub fn start(&self, length: usize) -> Vec<f64> {
+        let mut x = self.initial.clone().unwrap_or_default();
+        x.resize(length, 0.0);
         x
     }
 
-    /// The main and the secondary step at count n.
+    /// The step sizes at count n.
     #[inline]
-    pub fn steps_at(&self, n: u64) -> (f64, f64) {
-        let main = self.step.at(n);
-        match self.secondary_step {
-            SecondaryStep::Ratio(eta) => (main, eta * main),
-            SecondaryStep::Own(schedule) => (main, schedule.at(n)),
+    pub fn time(&self, count: u64) -> Time {
+        let main = self.step.at(count);
+        let secondary = match self.secondary_step {
+            SecondaryStep::Ratio(eta) => eta * main,
+            SecondaryStep::Own(schedule) => schedule.at(count),
+        };
+        Time { count, main, secondary }
+    }
+}
+
+/// A count of steps, with the step sizes that the settings give it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Time {
+    /// n.
+    pub count: u64,
+    /// α(n).
+    pub main: f64,
+    /// The secondary step.
+    pub secondary: f64,
+}
+
+impl Time {
+    /// The step size of any pace.
+    #[inline]
+    pub fn step(self, pace: Pace) -> f64 {
+        match pace {
+            Pace::Main => self.main,
+            Pace::Secondary => self.secondary,
+            Pace::Own(schedule) => schedule.at(self.count),
         }
     }
 }

@@ -23,14 +23,15 @@ struct Shared {
 }
 
 impl Task {
-    /// A task whose behavior takes every action of the target, and whose undiscounted episodes end.
+    /// A task whose behavior takes every action of the target, and whose undiscounted episodes end,
+    /// unless it is about the average reward.
     pub fn new(mdp: impl Into<Arc<Mdp>>, behavior: Policy, target: Policy) -> Result<Self, Error> {
         let mdp = mdp.into();
         let chain = PolicyChain::new(&mdp, &behavior)?;
         if behavior != target {
             behavior.check_covers(&target, &mdp)?;
         }
-        if mdp.largest_discount() >= 1.0 {
+        if mdp.largest_discount() >= 1.0 && !mdp.is_average() {
             let reached = chain.chain.reachable();
             for (name, policy) in
                 [("the behavior policy", &behavior), ("the target policy", &target)]
@@ -82,14 +83,20 @@ impl Task {
         cached(&self.0.classes, || self.0.chain.chain.classes())
     }
 
-    /// The true values of π.
+    /// The true values of π, which for the average reward are its bias.
     pub fn values(&self) -> Result<&Vec<f64>, Error> {
-        cached(&self.0.values, || RewardProcess::new(self.mdp(), self.target())?.values())
+        cached(&self.0.values, || self.mdp().values(self.target()))
     }
 
     /// The optimal values and actions.
     pub fn optimum(&self) -> Result<&Optimum, Error> {
-        cached(&self.0.optimum, || self.mdp().policy_iteration())
+        cached(&self.0.optimum, || match self.mdp().is_average() {
+            true => self
+                .mdp()
+                .average_optimum()
+                .map(|best| Optimum { values: best.values.bias, actions: best.actions }),
+            false => self.mdp().policy_iteration(),
+        })
     }
 }
 

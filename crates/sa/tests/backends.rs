@@ -37,7 +37,7 @@ fn last_weights(
         .unwrap()
         .run(&*simulator, &[])
         .into_iter()
-        .flat_map(|summary| summary.last)
+        .flat_map(|summary| summary.last.into_iter().map(move |last| [last, summary.others.clone()].concat()))
         .collect()
 }
 
@@ -64,13 +64,15 @@ const DENSE: [Backend; 3] = [Backend::RunLanes, Backend::CaseLanes, Backend::Fea
 fn every_trace_algorithm_agrees_on_every_dense_backend_and_code_path() {
     let by_state: Vec<f64> = (0..9).map(|state| 0.1 * f64::from(state)).collect();
     let unusual = Rule::new(F * RHO * DELTA / (1.0 + dot(PHI, PHI)) * PHI - 0.1 * THETA)
-        .scalar_trace(F, 0.5 * GAMMA, 1.0.into());
+        .trace(F, 0.5 * GAMMA, 1.0.into());
     let mut rules =
-        vec![etd(by_state.clone(), by_state.clone(), Some(0.5)), tdc(by_state), unusual];
+        vec![etd(by_state.clone(), by_state.clone(), Some(0.5)), tdc(by_state), unusual, residual_gradient(), Rule::parse(&tdc(0.3).text()).unwrap().with_setting("lambda", 0.3).with_setting("eta", 2.0)];
     for lambda in [0.0, 0.6] {
         rules.extend([
             td(lambda),
             gtd(lambda),
+            gtd2(lambda),
+            abtd(lambda),
             etd(lambda, 1.0, None),
             tdrc(lambda, 1.0),
             htd(lambda),
@@ -80,6 +82,9 @@ fn every_trace_algorithm_agrees_on_every_dense_backend_and_code_path() {
     for (rule, count) in rules.iter().flat_map(|rule| [(rule, 3), (rule, 13)]) {
         let learner = Learner::new(task(), Features::gaussian(9, count, 1).unwrap(), rule).unwrap();
         let mut cases = cases(count);
+        if !rule.has_secondary_step() {
+            cases.iter_mut().for_each(|case| case.secondary_step = SecondaryStep::Ratio(1.0));
+        }
         DENSE.into_iter().for_each(|backend| assert_agrees(&learner, backend, &cases));
         (cases[3].average, cases[18].radius) = (true, Some(0.05));
         DENSE.into_iter().for_each(|backend| assert_agrees(&learner, backend, &cases));
@@ -104,7 +109,7 @@ fn one_step_rules_agree_on_the_sparse_backend() {
                     ..Settings::new(Schedule::new(1.0, 2.0, 0.7).unwrap())
                 };
             }
-            for sampling in [Sampling::Trajectory, Sampling::Stationary] {
+            for sampling in [Sampling::Trajectory, Sampling::Stationary, Sampling::States([1.0 / 9.0; 9].into())] {
                 let learner =
                     Learner::sampled(task(), features.clone(), &rule, sampling, exploration)
                         .unwrap();
@@ -179,7 +184,7 @@ fn only_an_affine_rule_has_an_affine_form() {
         [form(td(0.0)), form(etd(1.0, 1.0, None)), form(etd(0.5, 1.0, None))],
         [Ok(0), Ok(1), Ok(2)]
     );
-    assert_eq!(form(td(0.5).clipped(1.0)), Err(NotAffine::InTraces));
+    assert!(matches!(form(td(0.5).clipped(1.0)), Err(NotAffine::Reads(_))));
     assert_eq!(form(Rule::new(DELTA.min(1.0) * PHI)), Err(NotAffine::InWeights));
     assert_eq!(form(Rule::new(dot(E, THETA) * E).trace(E, GAMMA, PHI)), Err(NotAffine::InTraces));
 }
@@ -188,7 +193,8 @@ fn only_an_affine_rule_has_an_affine_form() {
 fn a_malformed_rule_is_an_error() {
     for rule in [
         Rule::new(DELTA * E),
-        Rule::new(DELTA * E).trace(E, DELTA, PHI),
+        Rule::new(DELTA * E).trace(E, DELTA, PHI).truncated(3.0.into()),
+        Rule::new(DELTA * PHI).define(2.0 * PHI, PHI),
         Rule::new(NU),
         td(vec![0.5; 2]),
     ] {

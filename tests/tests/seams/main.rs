@@ -1,4 +1,4 @@
-//! Random problems from rule × sampling × exploration × radius × clock × averaging × closed classes ×
+//! Random problems from rule, built in or typed, × remedy × sampling × exploration × radius × clock × averaging × closed classes ×
 //! units, each held against its runs. `cargo xtask seams` runs this at length; with `--problems 1` it
 //! prints all about the problem of one seed.
 #![cfg(test)]
@@ -6,6 +6,7 @@
 
 mod problem;
 mod trial;
+mod variation;
 
 use std::collections::BTreeMap;
 
@@ -25,7 +26,8 @@ const BRANCHES: &str = "converges proved, converges evidence, fluctuates proved,
     settling was due, growth was due";
 const CHOICES: &str = "Mixing, Periodic, Episodic, TransientStart, TwoClasses, Steered, td, etd, gtd, tdc, tdrc, htd, vtrace, \
     n-step, q-learning, sarsa, expected-sarsa, double-q, Trajectory, Stationary, Synchronous, EpsilonGreedy, Softmax, \
-    Global clock, Local clock, average, radius, table";
+    Global clock, Local clock, average, radius, table, States, Typed, Retrace, TrueOnline, Ridge, Momentum, Clip, \
+    SoftTarget, Copies";
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().unwrap())

@@ -6,6 +6,8 @@ use meanpath::sa::{Clock, Exploration, Sampling, SecondaryStep};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
+use crate::variation::Variation;
+
 const PREDICTION: [&str; 9] = ["td", "td", "etd", "gtd", "tdc", "tdrc", "htd", "vtrace", "n-step"];
 const CONTROL: [&str; 6] =
     ["q-learning", "q-learning", "q-learning", "sarsa", "expected-sarsa", "double-q"];
@@ -35,6 +37,8 @@ pub(crate) struct Problem {
     pub(crate) features: Option<Vec<Vec<f64>>>,
     pub(crate) rule: &'static str,
     lambda: f64,
+    /// What is typed or added in place of the plain rule.
+    pub(crate) variation: Option<Variation>,
     pub(crate) sampling: Sampling,
     pub(crate) exploration: Option<Exploration>,
     /// The scale, the offset and the power of the main steps, and of the secondary ones if they have their own.
@@ -64,7 +68,7 @@ impl Notation {
     }
 }
 
-fn pick<T: Copy>(random: &mut Stream, options: &[T]) -> T {
+pub(crate) fn pick<T: Copy>(random: &mut Stream, options: &[T]) -> T {
     *options.choose(random).unwrap()
 }
 
@@ -118,7 +122,7 @@ impl Problem {
         let lambda = if has_traces { pick(random, &[0.0, 0.0, 0.4, 0.9]) } else { 0.0 };
         let writes_one_entry = is_control || (rule == "td" && lambda == 0.0);
         let can_count_visits = is_table && writes_one_entry && sampling != Sampling::Synchronous;
-        let problem = Self {
+        let mut problem = Self {
             shape,
             states,
             actions: 2,
@@ -128,6 +132,7 @@ impl Problem {
             features,
             rule,
             lambda,
+            variation: None,
             sampling,
             exploration,
             step,
@@ -146,7 +151,18 @@ impl Problem {
             feature_unit: if is_table { 1.0 } else { pick(random, &[1.0, 1e-5, 7e4]) },
             reverses_states: random.random_bool(0.5),
         };
+        problem.vary(&mut stream(seed, 1));
         (problem, notation)
+    }
+
+    fn vary(&mut self, random: &mut Stream) {
+        if self.sampling == Sampling::Stationary && random.random_bool(0.3) {
+            self.sampling = Sampling::States(chances(random, self.states).into());
+        }
+        if self.sampling != Sampling::Synchronous && self.clock == Clock::Global && random.random_bool(0.25) {
+            let is_control = CONTROL.contains(&self.rule);
+            self.variation = Some(Variation::draw(random, is_control, self.sampling.redraws(), self.exploration.is_some()));
+        }
     }
 
     pub(crate) fn learner(
@@ -186,16 +202,26 @@ impl Problem {
             }
             greedy => greedy,
         });
+        let sampling = match &self.sampling {
+            Sampling::States(law) => Sampling::States((0..self.states).map(|state| law[place(state)]).collect()),
+            other => other.clone(),
+        };
         Ok(Learner::sampled(
             Task::new(mdp, behavior, target)?,
             features,
             &rule,
-            self.sampling,
+            sampling,
             exploration,
         )?)
     }
 
     fn rule(&self, notation: Notation) -> Rule {
+        let plain = self.plain_rule(notation);
+        let units = [notation.reward_unit, notation.feature_unit];
+        self.variation.map_or(plain.clone(), |variation| variation.of(plain, self.lambda, units))
+    }
+
+    fn plain_rule(&self, notation: Notation) -> Rule {
         match self.rule {
             "td" => algorithms::td(self.lambda),
             "etd" => algorithms::etd(self.lambda, 1.0, None),

@@ -6,6 +6,7 @@ use meanpath::prelude::*;
 use meanpath::sa::Summary;
 
 use crate::problem::{Notation, Problem};
+use crate::variation::Variation;
 
 const RUNS: usize = 16;
 const STEPS: u64 = 3000;
@@ -57,8 +58,8 @@ impl Trial {
         let exploration = problem.exploration.map(|exploration| format!("{exploration:?}"));
         let choices = [
             Some(format!("{:?}", problem.shape)),
-            Some(problem.rule.to_owned()),
-            Some(format!("{:?}", problem.sampling)),
+            Some(problem.variation.map_or(problem.rule.to_owned(), Variation::name)),
+            format!("{:?}", problem.sampling).split('(').next().map(str::to_owned),
             exploration.and_then(|name| Some(name.split('(').next()?.to_owned())),
             Some(format!("{:?} clock", problem.clock)),
             problem.average.then(|| "average".to_owned()),
@@ -155,7 +156,7 @@ impl Trial {
         let has_light_tails = analysis.trace.is_none_or(|trace| trace.tail_index > 2.0);
         let is_one_class = analysis.notes.iter().all(|note| !note.contains("closed classes"));
         if rate * settings.step.time(STEPS) < 100_f64.ln()
-            || learner.secondary() > 0
+            || direction.len() > learner.features().count()
             || !has_light_tails
             || !is_one_class
         {

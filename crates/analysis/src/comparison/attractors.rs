@@ -26,7 +26,7 @@ pub(super) fn shares(
             .iter()
             .map(|other| distance(&other.point, attractor))
             .filter(|&gap| gap > 0.0);
-        let from_start = distance(&settings.start(0, attractor.point.len()), attractor);
+        let from_start = distance(&settings.start(attractor.point.len()), attractor);
         NEAR * from_start.max(others.reduce(f64::min).unwrap_or(0.0)) + 3.0 * noise
     };
     let reaches: Vec<f64> = attractors.iter().map(reach).collect();

@@ -48,7 +48,7 @@ impl<'a> Whereabouts<'a> {
         }
         let squares =
             summary.last.iter().map(|weights| vector::distance(weights, &summary.mean).powi(2));
-        let first = vector::distance(&settings.start(0, center.len()), center);
+        let first = vector::distance(&settings.start(center.len()), center);
         Some(Self {
             expected,
             runs: summary.last.len(),

@@ -97,6 +97,11 @@ pub(super) fn landscape(
                       and no theorem here covers that";
         return Err(Error::unsupported(reason));
     }
+    if let Field::Relative(_) = field {
+        return Err(Error::unsupported(
+            "a ball is not analyzed for relative values on a local clock",
+        ));
+    }
     let too_many = || {
         Error::unsupported(format!(
             "a run may rest on the boundary of the ball, and such points are sought for at most {LARGEST_SEARCH} weights"

@@ -6,7 +6,7 @@ use meanpath_ode::Cone;
 use crate::AttractorKind;
 use crate::fact::{Fact, Grounds};
 
-/// Points cover all weights, secondary ones first.
+/// Points cover all weights, the main ones last.
 #[derive(Clone, Debug)]
 pub(crate) struct Landscape {
     /// The equilibria and cycles that were found, whether or not they attract.
@@ -54,6 +54,8 @@ pub(crate) struct Growth {
 pub(crate) enum Obstacle {
     /// An eigenvalue has this real part, whose sign rounding or sampling hides.
     Marginal(f64),
+    /// The equilibria are `point` plus any combination of `directions`, which no update reads. All solutions end there.
+    Neutral { point: Vec<f64>, directions: Vec<Vec<f64>> },
     /// The equilibrium attracts, but rounding may move it by this share of its size.
     Imprecise(f64),
     /// The field is zero at every point that was tried.

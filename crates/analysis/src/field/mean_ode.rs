@@ -7,7 +7,7 @@ use meanpath_ode::{ROSENBROCK_GAMMA, StiffStep, VectorField, rosenbrock_step};
 
 use crate::Error;
 
-/// A mean field on all the weights, secondary ones first, before any step sizes.
+/// A mean field on all the weights, before any step sizes.
 pub(crate) trait MeanOde: Sync {
     /// h(x).
     fn velocity(&self, x: &[f64]) -> Result<Vec<f64>, Error>;
@@ -30,18 +30,29 @@ pub(crate) trait MeanOde: Sync {
 
     /// One step of the ODE, in which each weight lives through a time of its own.
     fn step(&self, x: &[f64], slope: &Slope, times: &[f64]) -> Result<StiffStep, Error> {
-        let velocity = |x: &[f64]| Ok(vector::entrywise_product(times, &self.velocity(x)?));
-        let implicit = vector::scaled(ROSENBROCK_GAMMA, times);
-        match slope {
-            Slope::Sparse(slope) => rosenbrock_step(velocity, sparse_solver(slope, &implicit)?, x),
-            Slope::Dense(slope) => {
-                let directions = self.directions();
-                let timed = dense::scaled_rows(&along_basis(&directions, &implicit), slope);
-                let factors = dense::Factors::new(&dense::shifted(&-timed, 1.0))?;
-                let solve =
-                    |b: &[f64]| Ok(directions.embed(&factors.solve(&directions.coordinates(b))?));
-                rosenbrock_step(velocity, solve, x)
-            }
+        stiff_step(self, |x| self.velocity(x), x, slope, times)
+    }
+}
+
+/// That step, for a `velocity` that moves in the directions of an ODE.
+pub(super) fn stiff_step(
+    ode: &(impl MeanOde + ?Sized),
+    velocity: impl Fn(&[f64]) -> Result<Vec<f64>, Error>,
+    x: &[f64],
+    slope: &Slope,
+    times: &[f64],
+) -> Result<StiffStep, Error> {
+    let velocity = |x: &[f64]| Ok(vector::entrywise_product(times, &velocity(x)?));
+    let implicit = vector::scaled(ROSENBROCK_GAMMA, times);
+    match slope {
+        Slope::Sparse(slope) => rosenbrock_step(velocity, sparse_solver(slope, &implicit)?, x),
+        Slope::Dense(slope) => {
+            let directions = ode.directions();
+            let timed = dense::scaled_rows(&along_basis(&directions, &implicit), slope);
+            let factors = dense::Factors::new(&dense::shifted(&-timed, 1.0))?;
+            let solve =
+                |b: &[f64]| Ok(directions.embed(&factors.solve(&directions.coordinates(b))?));
+            rosenbrock_step(velocity, solve, x)
         }
     }
 }
@@ -80,8 +91,8 @@ fn sparse_solver(
     Ok(move |b: &[f64]| Ok(resolvent.solve(&vector::entrywise_product(&scales, b))?))
 }
 
-/// A number for each weight, as one for each basis vector. Weights that one basis vector mixes lie in
-/// one block and have one clock, so any of them stands for all.
+/// A number for each weight, as one for each basis vector. Weights that one basis vector mixes have
+/// the same steps and one clock, so any of them stands for all.
 pub(crate) fn along_basis(directions: &Subspace, of_weights: &[f64]) -> Vec<f64> {
     let of_basis_vector = |k: usize| {
         let entries = directions.basis().col_as_slice(k).iter().zip(of_weights);

@@ -4,19 +4,21 @@
 mod affine;
 mod confined;
 mod control;
+mod cubature;
 mod curved;
 mod landscape;
 mod mean_ode;
 mod one_step;
 mod regularity;
+mod relative;
 mod rollout;
 mod table;
 
 use std::sync::Arc;
 
 pub(crate) use affine::{
-    Affine, Estimate, LinearSystem, LongRunNoise, MeanField, Moment, MomentOperator, Residual,
-    Traces, has_independent_states,
+    Affine, Estimate, LinearSystem, LongRunNoise, MeanField, Moment, MomentOperator, Outset,
+    Residual, Traces, has_independent_states,
 };
 pub(crate) use confined::Confined;
 pub(crate) use control::{EpsilonGreedy, Geometry, MeloMargin, Piecewise, SoftmaxField};
@@ -26,6 +28,7 @@ pub(crate) use landscape::{Coverage, Growth, Landscape, Obstacle, Rest};
 pub(crate) use mean_ode::{AsField, Chart, MeanOde, Slope, along_basis, chord_slopes};
 pub(crate) use one_step::OneStep;
 pub(crate) use regularity::{LyapunovFacts, Regularity};
+pub(crate) use relative::Relative;
 pub(crate) use rollout::Rollout;
 pub(crate) use table::Table;
 
@@ -39,6 +42,8 @@ pub(crate) enum Field<'a> {
     Affine(Affine<'a>),
     /// h(q) = D(Tq − q), for a T that never expands the sup norm.
     Table(Table<'a>),
+    /// h(q) = D(Tq − q − f(q)), for a T that keeps constants and an f that estimates the average reward.
+    Relative(Relative<'a>),
     /// Every entry of a table moves toward a sampled target at once.
     Synchronous(Rollout<'a>),
     /// Continuous, and affine in each greedy cone.
@@ -97,6 +102,7 @@ impl<'a> Field<'a> {
             Self::Affine(affine) | Self::Typed(Typed { affine: Some(affine), .. }) => affine,
             Self::Table(table) | Self::Synchronous(Rollout { table: Some(table), .. }) => table,
             Self::Synchronous(rollout) => rollout,
+            Self::Relative(relative) => relative,
             Self::Piecewise(field) => field,
             Self::EpsilonGreedy(field) => &field.geometry,
             Self::Softmax(field) => field,
@@ -112,6 +118,7 @@ impl<'a> Field<'a> {
             }
             Self::Table(table) => Ok(table.leaves_residue()),
             Self::Synchronous(_) => Ok(false),
+            Self::Relative(_) => Ok(true),
             Self::Piecewise(Piecewise { geometry, .. })
             | Self::EpsilonGreedy(EpsilonGreedy { geometry, .. })
             | Self::Softmax(SoftmaxField { geometry, .. }) => geometry.leaves_residue(),
@@ -138,7 +145,7 @@ impl<'a> Field<'a> {
         }
         let gains = || {
             steps.one_time_scale().ok_or(Error::unsupported(
-                "two time scales are analyzed only where the mean field is affine",
+                "several time scales are analyzed only where the mean field is affine",
             ))?;
             self.gains(steps, start)
         };
@@ -148,6 +155,7 @@ impl<'a> Field<'a> {
             }
             Self::Table(table) => table.landscape(steps, start),
             Self::Synchronous(rollout) => rollout.landscape(steps, start),
+            Self::Relative(relative) => relative.landscape(start),
             Self::Piecewise(field) => gains().and_then(|_| field.landscape(start, budget)),
             Self::EpsilonGreedy(field) => gains().and_then(|_| field.landscape(start, budget)),
             Self::Softmax(field) => gains().and_then(|_| field.landscape(start, budget)),
@@ -177,9 +185,15 @@ impl<'a> Field<'a> {
             }
             Self::Piecewise(field) => field.regularity(ode)?,
             Self::Typed(Typed { curved, .. }) | Self::Curved(curved) => {
-                return curved.regularity(&self.gains(steps, start)?, start, budget).map(Some);
+                return match curved.is_costly() {
+                    true => Ok(None),
+                    false => curved.regularity(&self.gains(steps, start)?, start, budget).map(Some),
+                };
             }
-            Self::Synchronous(_) | Self::EpsilonGreedy(_) | Self::Softmax(_) => return Ok(None),
+            Self::Synchronous(_)
+            | Self::Relative(_)
+            | Self::EpsilonGreedy(_)
+            | Self::Softmax(_) => return Ok(None),
         };
         Ok(Some(Arc::new(regularity)))
     }
@@ -187,8 +201,10 @@ impl<'a> Field<'a> {
     /// Melo's condition, for Q-learning under a fixed behavior.
     pub(crate) fn melo_margin(&self, budget: Budget<'_>) -> Result<Option<MeloMargin>, Error> {
         Ok(match self {
-            Self::Table(table) => table.melo_margin(),
-            Self::Piecewise(field) => field.tests(budget)?.melo.clone(),
+            Self::Table(table) if table.step.samples_stationary_law() => table.melo_margin(),
+            Self::Piecewise(field) if field.geometry.step.samples_stationary_law() => {
+                field.tests(budget)?.melo.clone()
+            }
             _ => None,
         })
     }

@@ -3,7 +3,7 @@
 use meanpath_linalg::{Sparse, vector};
 use meanpath_markov::{ClosedClass, Policy};
 use meanpath_sa::rule::Successor;
-use meanpath_sa::{AffineRule, Exploration, Learner};
+use meanpath_sa::{AffineRule, Exploration, Learner, Sampling};
 
 use crate::Error;
 
@@ -30,16 +30,21 @@ pub(crate) struct OneStep<'a> {
 }
 
 impl<'a> OneStep<'a> {
-    pub(crate) fn of(learner: &'a Learner, rule: &'a AffineRule) -> Option<Self> {
+    pub(crate) fn of(learner: &'a Learner) -> Option<Self> {
+        Some(Self::within(learner, learner.affine().ok()?, learner.one_step_successor()?))
+    }
+
+    /// That part of a rule, which may have more terms.
+    pub(crate) fn within(learner: &'a Learner, rule: &'a AffineRule, successor: Successor) -> Self {
         let task = learner.task();
-        let backup = match (rule.one_step_successor()?, learner.exploration()) {
+        let backup = match (successor, learner.exploration()) {
             (Successor::State, _) => Backup::Fixed(None),
             (Successor::Greedy(_), _) => GREEDY,
             (_, Some(exploration)) => Backup::Following(exploration),
             (Successor::Sampled, None) => Backup::Fixed(Some(task.behavior().clone())),
             (Successor::Expected, None) => Backup::Fixed(Some(task.target().clone())),
         };
-        Some(Self::new(learner, Some(rule), backup))
+        Self::new(learner, Some(rule), backup)
     }
 
     pub(crate) fn of_twins(learner: &'a Learner) -> Self {
@@ -94,6 +99,11 @@ impl<'a> OneStep<'a> {
     /// The total weight of the next values in a row.
     pub(crate) fn onward(&self, row: usize) -> f64 {
         self.next.row(row).map(|(_, weight)| weight).sum()
+    }
+
+    /// Whether the next states have the law of the sampled ones, as along a trajectory.
+    pub(crate) fn samples_stationary_law(&self) -> bool {
+        !matches!(self.learner.sampling(), Sampling::States(_))
     }
 
     /// The largest γ, if the multiple of φ is a plain TD error R + γv′ − q.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use meanpath_linalg::{Resolvent, Sparse, Subspace, dense, vector};
 use meanpath_markov::RewardProcess;
 use meanpath_sa::rule::{Operand, Successor};
-use meanpath_sa::{AffineRule, Exploration, Learner};
+use meanpath_sa::{AffineRule, Exploration, Learner, Recursion};
 
 use super::{Landscape, MeanOde, Rest, Slope, Table};
 use crate::Error;
@@ -32,13 +32,14 @@ impl<'a> Rollout<'a> {
         let rule = learner
             .affine()
             .ok()
-            .filter(|_| !learner.rule().has_secondary())
+            .filter(|_| learner.layout().places().len() == 1)
             .ok_or_else(uncovered)?;
-        let successor = rule.successor().ok_or_else(uncovered)?;
-        if rule
-            .operands()
-            .any(|operand| matches!(operand, Operand::Next(other) if other != successor))
-        {
+        let successor = learner.successor().ok_or_else(uncovered)?;
+        let is_known = |operand| {
+            matches!(operand, Operand::Phi | Operand::Trace(_))
+                || operand == Operand::Next(successor)
+        };
+        if !rule.operands().all(is_known) {
             return Err(uncovered());
         }
         let rollout = Self { learner, rule, successor, table };

@@ -30,7 +30,10 @@ pub(super) fn portrait(
 ) -> Result<Option<Portrait>, Error> {
     let [Branch { process, .. }] = judged.branches else { return Ok(None) };
     let is_drawn = process.field.geometry().is_some() || matches!(process.field, Field::Typed(_));
-    if !is_drawn || request.plane.iter().any(|&axis| axis >= process.steps.dimension()) {
+    if !is_drawn
+        || process.steps.carry()
+        || request.plane.iter().any(|&axis| axis >= process.steps.dimension())
+    {
         return Ok(None);
     }
     let mut runs = Vec::new();

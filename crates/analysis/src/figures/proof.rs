@@ -10,6 +10,7 @@ use meanpath_markov::Stream;
 use meanpath_ode::{Adaptive, FnField, Scaled, Stop, VectorField, gap_to_infinity};
 use meanpath_sa::{Clock, Recursion, Run, Settings};
 
+use crate::process::Steps;
 use crate::{Diagnostics, Error, RateOfChange, Segment};
 
 /// A run, step by step.
@@ -41,21 +42,21 @@ pub fn diagnose<R: Recursion>(
     horizon: f64,
     stream: Stream,
 ) -> Result<Diagnostics, Error> {
-    let (dimension, secondary) = (recursion.dimension(), recursion.secondary());
-    let (eta, schedule) = settings.secondary_schedule();
-    let has_one_schedule =
-        settings.clock == Clock::Global && (secondary == 0 || schedule == settings.step);
+    let (dimension, layout) = (recursion.dimension(), recursion.layout());
+    let steps_of_blocks = Steps::new(&layout, settings, settings.clock)?;
+    let has_one_schedule = settings.clock == Clock::Global
+        && steps_of_blocks.blocks().iter().all(|block| block.schedule == settings.step);
     if !has_one_schedule || field.dimension() != dimension {
         return Err(Error::unsupported(
             "the proof needs one schedule for all weights, and their mean field",
         ));
     }
-    let gains = [vec![eta; secondary], vec![1.0; dimension - secondary]].concat();
+    let gains = steps_of_blocks.each(|block| block.factor);
     let field = FnField::new(dimension, |x: &[f64], h: &mut [f64]| {
         h.copy_from_slice(&vector::entrywise_product(&gains, &field.at(x)));
     });
 
-    let probe = vector::unit(dimension, secondary);
+    let probe = vector::unit(dimension, layout.main().start);
     let mut run = Run::new(recursion, settings, stream)?;
     let mut path =
         Trajectory { iterates: vec![run.x().to_vec()], times: vec![0.0], observations: Vec::new() };

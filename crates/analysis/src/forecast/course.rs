@@ -40,7 +40,7 @@ impl<'a> Course<'a> {
         pilot: &Pilot<'_>,
         budget: Budget<'a>,
     ) -> Result<Option<Self>, Error> {
-        let (Branch { chance, process }, Some(rest)) = (class.0, rest_of(class)) else {
+        let (Branch { chance, process, lag }, Some(rest)) = (class.0, rest_of(class)) else {
             return Ok(None);
         };
         let mut path = MeanPath::new(ode, &process.steps, run, count, &rest.point, budget);
@@ -72,7 +72,10 @@ impl<'a> Course<'a> {
             offset: None,
             precision: Precision::Close,
         };
-        course.add_spread(ode, SETTLED * first, pilot, budget)?;
+        // Noise that grows with n has no one size to spread the runs by.
+        if lag.is_none_or(|lag| lag.amplification == 0.0) {
+            course.add_spread(ode, SETTLED * first, pilot, budget)?;
+        }
         Ok(Some(course))
     }
 
@@ -181,9 +184,9 @@ impl<'a> Course<'a> {
             scatter.variance +=
                 self.jolt * (steps.main().schedule.time_between(to, 1.0) / 2.0).powi(2);
         }
-        // The main weights may only be passing their limit, while the secondary ones swing.
-        let secondary = ..steps.main().weights.start;
-        let unseen = vector::distance(&inside[secondary], &self.rest.point[secondary]);
+        // The main weights may only be passing their limit, while the others swing.
+        let others = ..steps.main().weights.start;
+        let unseen = vector::distance(&inside[others], &self.rest.point[others]);
         let (median, noise) = (scatter.median(vector::norm(&bias)), scatter.variance.sqrt());
         let offset = vector::distance(&bias, &left);
         Ok(Point {

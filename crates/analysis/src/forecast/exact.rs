@@ -95,7 +95,7 @@ impl ExactMoments {
                 self.curve.push(of_main(&q));
             }
             if step < last {
-                q = operator.apply(&q, request.settings.steps_at(step).into());
+                q = operator.apply(&q, &process.steps.at(step), step);
             }
         }
         whole?;

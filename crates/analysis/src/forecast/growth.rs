@@ -23,7 +23,9 @@ pub(super) fn is_dormant(process: &Process<'_>, budget: Budget<'_>) -> bool {
             .with_gains(&process.field.gains(&process.steps, &process.start.weights)?)?;
         let excited = affine.excited_subspace(&process.start.weights, budget)?;
         let is_whole = excited.dimension() >= affine.moving().dimension();
-        Ok::<_, Error>(if is_whole {
+        // On several time scales, the matrix alone does not tell what grows.
+        let has_scales = process.steps.time_scales().len() > 1 && excited.dimension() > 0;
+        Ok::<_, Error>(if is_whole || has_scales {
             f64::INFINITY
         } else {
             abscissa(&excited.restrict(gained.matrix()))?

@@ -121,7 +121,8 @@ fn of_affine(
         }
         return Some(law);
     }
-    if rest.is_stable {
+    let has_copies = affine.system().copies().next().is_some();
+    if rest.is_stable && !has_copies && steps.blocks().iter().any(|block| block.follows_main) {
         let largest =
             affine.mean_square(steps, &rest.point).largest_stable_step(request.detail_budget());
         law.largest_stable = omissions.unless_failed("the largest stable step", largest);
@@ -141,7 +142,7 @@ impl Law {
         rest: &Rest,
         request: &Request<'_>,
     ) -> Result<(), Error> {
-        let (main, [step, _]) = (steps.main().weights.clone(), steps.sizes());
+        let (main, step) = (steps.main().weights.clone(), steps.main_step());
         let limit = steps.main_part(&rest.point);
         if affine.is_silent_at(&rest.point) {
             self.moments = Some(Normal {
@@ -150,6 +151,9 @@ impl Law {
             });
             self.bias = Some(vec![0.0; limit.len()]);
             return Ok(());
+        }
+        if affine.system().copies().next().is_some() {
+            return self.add_moments_at_phase(affine, steps, rest, request);
         }
         // About the limit, the square of a large bias would swamp the covariance. So a first solve finds the mean.
         let (class, law) = (affine.class(), affine.class().law());
@@ -189,6 +193,30 @@ impl Law {
         self.moments = Some(overall);
         Ok(())
     }
+
+    /// With copies the law goes round with their period, and is given as it is after the last step.
+    fn add_moments_at_phase(
+        &mut self,
+        affine: &Affine<'_>,
+        steps: &Steps,
+        rest: &Rest,
+        request: &Request<'_>,
+    ) -> Result<(), Error> {
+        if affine.class().period() > 1 {
+            return Err(Error::unsupported("both the chain and the copies have a period"));
+        }
+        request.detail_budget().afford(affine.mean_square_work().unwrap_or(f64::INFINITY))?;
+        let (main, equations) =
+            (steps.main().weights.clone(), affine.mean_square(steps, &rest.point));
+        let (bias, covariance) = equations
+            .moments_at_phase(steps.main_step(), request.steps)?
+            .under(&affine.class().law());
+        let mean = vector::plus_scaled(steps.main_part(&rest.point), 1.0, steps.main_part(&bias));
+        self.moments =
+            Some(Normal { mean, covariance: Some(covariance.get(main.clone(), main).to_owned()) });
+        self.bias = Some(steps.main_part(&bias).to_vec());
+        Ok(())
+    }
 }
 
 fn synchronous(
@@ -197,7 +225,7 @@ fn synchronous(
     request: &Request<'_>,
     omissions: &mut Omissions,
 ) -> Option<Law> {
-    let (limit, [step, _]) = (&process.ode.limit()?.point, process.steps.sizes());
+    let (limit, step) = (&process.ode.limit()?.point, process.steps.main_step());
     let factor = 1.0 - step + step * rollout.modulus();
     let is_silent = rollout.is_silent_at(limit).ok()?;
     let mut law = Law {

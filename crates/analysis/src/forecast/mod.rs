@@ -94,8 +94,11 @@ pub(crate) fn forecast(judged: Judged<'_>, pilot: &Pilot<'_>, request: &Request<
     if verdict == Verdict::Converges {
         all.rate = rate::rate(judged, request, omissions);
     }
-    all.law = law::law(judged, request, omissions);
-    all.exact = exact::exact_moments(judged, request, omissions);
+    // These are exact at the steps as they are, which a limit of small steps is not.
+    if !judged.lags() {
+        all.law = law::law(judged, request, omissions);
+        all.exact = exact::exact_moments(judged, request, omissions);
+    }
     all.destinations = attractors::destinations(judged, request.detail_budget(), omissions);
     let values = residue::recurrent_values(judged, pilot, request);
     all.recurrent_values = omissions.unless_failed("the recurrent values", values).flatten();

@@ -88,7 +88,7 @@ pub(super) fn outlook(
     let fluctuates = judged.judgement.verdict() == Verdict::Fluctuates;
     if overflows {
         // Nothing follows.
-    } else if process.ode.growth.is_some() && judged.settles() {
+    } else if judged.settles() && grows_at_these_steps(process) {
         // The step tames a mean ODE that grows, so only the runs can tell.
         curve.extend_trend(&flight, fluctuates);
     } else if fluctuates && flight.steps() >= 1000.0 && lifetimes(flight.steps() / 2.0) > RELAXED {
@@ -135,6 +135,14 @@ pub(super) fn outlook(
     Ok(Some((judged.settles().then_some(settling), (request.steps > 0).then_some(distance))))
 }
 
+/// Whether the mean ODE grows. Copies that come seldom can hold one that would grow at smaller steps.
+fn grows_at_these_steps(process: &Process<'_>) -> bool {
+    let is_held = process.field.affine().filter(|_| process.steps.carry()).is_some_and(|affine| {
+        affine.test(&process.steps.gains(None)).is_ok_and(|test| matches!(test.stability, Stability::Hurwitz(_)))
+    });
+    process.ode.growth.is_some() && !is_held
+}
+
 /// The points that distances are measured to. Several limits are followed only for runs to be held against.
 fn centers(judged: Judged<'_>, request: &Request<'_>) -> Vec<Vec<f64>> {
     let has_several = judged.judgement.verdict() == Verdict::SeveralLimits && request.steps > 0;
@@ -178,8 +186,7 @@ pub(super) fn rest_of<'a>((branch, ruling): (&'a Branch<'a>, &'a Ruling)) -> Opt
 
 /// The abscissa at the limit; NaN if it is not known.
 fn slowest_rate(process: &Process<'_>) -> f64 {
-    let spectrum =
-        process.ode.spectrum.as_ref().filter(|_| process.steps.one_time_scale().is_some());
+    let spectrum = process.ode.spectrum.as_ref().filter(|_| process.steps.time_scales().len() == 1);
     spectrum
         .filter(|test| matches!(test.stability, Stability::Hurwitz(_)))
         .map_or(f64::NAN, |test| test.abscissa)
@@ -189,11 +196,12 @@ fn precision(judged: Judged<'_>, flight: &Flight, pilot: &Pilot<'_>) -> Precisio
     let process = judged.process();
     let is_large = process.steps.largest_at(flight.steps()) * flight.steepness > LARGE_STEP;
     match process.noise {
+        _ if judged.lags() || process.field.affine().is_some_and(|affine| affine.system().period() > 1) => Precision::Loose,
         Noise::Traces(traces) if !traces.have_variance() => Precision::Loose,
         _ if RELAXED * pilot.forgetting_time() > 2.0 * flight.steps() => Precision::Loose,
         // Each class has its own pace, and luck decides which of them holds the median run.
         _ if judged.settles() && judged.branches.len() > 1 => Precision::Loose,
-        Noise::Exploring { .. } | Noise::Sampled => Precision::Rough,
+        Noise::Exploring { .. } | Noise::Controlled | Noise::Sampled => Precision::Rough,
         _ if is_large || process.steps.count_locally() || process.constraint.is_some() => {
             Precision::Rough
         }

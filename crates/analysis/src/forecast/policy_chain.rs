@@ -17,13 +17,13 @@ pub(super) fn policy_chain(
     steps: &Steps,
     request: &Request<'_>,
 ) -> Result<Option<GreedyChain>, Error> {
-    if !rollout.is_optimistic_iteration() || !steps.are_constant() || steps.sizes()[0] != 1.0 {
+    if !rollout.is_optimistic_iteration() || !steps.are_constant() || steps.main_step() != 1.0 {
         return Ok(None);
     }
     let (learner, mdp, budget) =
         (rollout.learner, rollout.learner.task().mdp(), request.detail_budget());
     let each_policy = f64::from(SAMPLES) * 300.0 * mdp.pairs() as f64 * learner.rollout_length();
-    let mut policies = vec![greedy(learner, &request.settings.start(0, mdp.pairs()))];
+    let mut policies = vec![greedy(learner, &request.settings.start(mdp.pairs()))];
     let mut transitions = Rows::new();
     let mut stream = stream(request.seed, 0);
     while let Some(policy) = policies.get(transitions.len()) {

@@ -3,11 +3,12 @@
 use meanpath_linalg::{
     Matrix, Stability, Subspace, abscissa, dense, find_root, solve_lyapunov, vector,
 };
+use meanpath_sa::Schedule;
 
 use super::Omissions;
 use crate::field::{Affine, LongRunNoise, Residual, Rest};
 use crate::judgement::Judged;
-use crate::process::{Noise, Process, Reported, Steps};
+use crate::process::{Block, Noise, Process, Reported, Steps};
 use crate::request::Budget;
 use crate::{AttractorKind, Error, Request};
 
@@ -37,6 +38,9 @@ pub(super) fn rate(
 ) -> Option<Rate> {
     let mut rates = Vec::new();
     for (branch, ruling) in judged.classes() {
+        if branch.lag.is_some_and(|lag| lag.amplification > 0.0) {
+            return None;
+        }
         let found = of_class(&branch.process, ruling.center()?, request.detail_budget(), omissions);
         rates.push((branch.chance, omissions.unless_failed("the rate", found)??));
     }
@@ -71,13 +75,19 @@ fn of_class(
     let has_variance = match noise {
         Noise::Independent | Noise::FiniteChain(_) => true,
         Noise::Traces(traces) => traces.have_variance(),
-        Noise::Exploring { .. } | Noise::Synchronous | Noise::Sampled => false,
+        Noise::Exploring { .. } | Noise::Controlled | Noise::Synchronous | Noise::Sampled => false,
     };
     let is_degenerate =
         ode.spectrum.as_ref().is_some_and(|test| !matches!(test.stability, Stability::Hurwitz(_)));
-    let falls = steps.one_time_scale().is_some() && !steps.are_constant();
-    if !has_variance || is_degenerate || !falls || rest.kind != AttractorKind::Interior {
+    if !has_variance
+        || is_degenerate
+        || steps.are_constant()
+        || rest.kind != AttractorKind::Interior
+    {
         return Ok(None);
+    } else if steps.one_time_scale().is_none() {
+        let affine = field.affine().filter(|_| *reported == Reported::Last);
+        return affine.map_or(Ok(None), |affine| on_time_scales(affine, steps, rest, budget));
     }
 
     let gains = field.gains(steps, &rest.point)?;
@@ -97,7 +107,7 @@ fn of_class(
                 } else {
                     Residual::Noisy
                 };
-                return Ok(Some(Rate::of(slowest, residual, steps, *reported)));
+                return Ok(Some(Rate::of(slowest, residual, steps.main().schedule, *reported)));
             }
             (Err(reason), None) => return Err(reason),
         },
@@ -130,7 +140,7 @@ fn of_class(
         return Ok(None);
     }
 
-    let mut rate = Rate::of(slowest, residual, steps, *reported);
+    let mut rate = Rate::of(slowest, residual, steps.main().schedule, *reported);
     if rate.critical_scale.is_some() && !steps.all_follow_main() {
         rate.critical_scale = Some(linear.critical_main_scale(budget)?);
     }
@@ -141,9 +151,85 @@ fn of_class(
     Ok(Some(rate))
 }
 
+/// Each time scale scatters by the root of its own step, with the noise that is left once the faster ones have
+/// settled (Konda and Tsitsiklis 2004). None unless noise reaches the fastest scale that has main weights.
+fn on_time_scales(
+    affine: &Affine<'_>,
+    steps: &Steps,
+    rest: &Rest,
+    budget: Budget<'_>,
+) -> Result<Option<Rate>, Error> {
+    /// The noise of a scale is only rounding if it is this small beside its terms.
+    const CANCELLED: f64 = 1e-12;
+    let (groups, scales) = (steps.time_scales(), affine.scales(steps)?);
+    let has_main = |group: &Vec<&Block>| {
+        group.iter().any(|block| block.weights.end > steps.main().weights.start)
+    };
+    let (Some(rank), Some(slowest)) =
+        (groups.iter().position(has_main), scales.get(groups.len() - 1))
+    else {
+        return Ok(None);
+    };
+    let (own, power) = (&scales[rank], groups[rank][0].schedule.power());
+    let noise = affine.long_run_noise(&rest.point, budget)?.covariance;
+    let noise = affine.moving().restrict(&dense::scaled_both_ways(&affine.gains(steps)?, &noise));
+    let gamma = &own.response * &noise * own.response.transpose();
+    if dense::trace(&gamma) <= CANCELLED * own.response.squared_norm_l2() * dense::trace(&noise) {
+        return Ok(None);
+    }
+
+    let slowest_mode = abscissa(&slowest.matrix)?;
+    let mut rate = Rate::of(
+        slowest_mode,
+        Residual::Noisy,
+        steps.unit_of(&groups[groups.len() - 1][0].schedule),
+        Reported::Last,
+    );
+    rate.exponent = rate.exponent.min(power / 2.0);
+    if rank + 1 < groups.len() || !groups[rank].iter().all(|block| block.follows_main) {
+        // A covariance and a critical scale are those of α, with all the main weights on its time scale.
+        return Ok(Some(Rate { critical_scale: None, is_subcritical: false, ..rate }));
+    }
+    let to_main = Matrix::from_fn(steps.main().weights.len(), own.coordinates.len(), |i, j| {
+        affine.moving().basis()[(steps.main().weights.start + i, own.coordinates[j])]
+    });
+    rate.add_covariances(&own.matrix, &gamma, steps, |covariance| {
+        &to_main * covariance * to_main.transpose()
+    })?;
+    Ok(Some(rate))
+}
+
+/// S = lim Cov(xₙ)/αₙ solves (A + cI/2)S + S(A + cI/2)ᵀ + Γ = 0, where c = 1/scale at power 1, and else 0.
+fn asymptotic_covariance(a: &Matrix, gamma: &Matrix, c: f64) -> Result<Matrix, Error> {
+    Ok(solve_lyapunov(&dense::shifted(a, c / 2.0), gamma)?)
+}
+
 impl Rate {
-    fn of(abscissa: f64, residual: Residual, steps: &Steps, reported: Reported) -> Self {
-        let schedule = steps.main().schedule;
+    fn add_covariances(
+        &mut self,
+        a: &Matrix,
+        gamma: &Matrix,
+        steps: &Steps,
+        of_main: impl Fn(&Matrix) -> Matrix,
+    ) -> Result<(), Error> {
+        if self.is_subcritical {
+            return Ok(());
+        }
+        let s = asymptotic_covariance(
+            a,
+            gamma,
+            self.critical_scale.map_or(0.0, |_| steps.main().schedule.scale().recip()),
+        )?;
+        // −A⁻¹S − SA⁻ᵀ. Below power 1 this is Polyak and Ruppert's A⁻¹ΓA⁻ᵀ. At power 1 it is larger,
+        // since the iterates stay correlated over a fixed share of the run.
+        let averaged = dense::symmetric_part(&dense::solve_many(a, &s)?) * -2.0;
+        let both = [of_main(&s), of_main(&averaged)];
+        self.covariances =
+            both.iter().all(|covariance| dense::trace(covariance).is_finite()).then_some(both);
+        Ok(())
+    }
+
+    fn of(abscissa: f64, residual: Residual, schedule: Schedule, reported: Reported) -> Self {
         let from_noise = match (residual, reported) {
             (Residual::Noisy, Reported::Last) => schedule.power() / 2.0,
             (Residual::Noisy, Reported::Average) => 0.5,
@@ -214,8 +300,8 @@ impl Linearization<'_> {
         budget.afford(f64::from(4 * DOUBLINGS) * self.work_of_one_solve())?;
         let main = self.steps.main();
         let excess = |factor: f64| {
-            let mut gains = self.gains.clone();
-            gains[main.weights.clone()].iter_mut().for_each(|gain| *gain *= factor);
+            let factors = self.steps.each(|block| if block.follows_main { factor } else { 1.0 });
+            let gains = vector::entrywise_product(&self.gains, &factors);
             Ok::<_, Error>(-abscissa(&self.matrix(&gains))? * main.schedule.scale() - 0.5)
         };
         let mut below = (0.0, -0.5);
@@ -240,9 +326,6 @@ impl Linearization<'_> {
         let a = self.matrix(&self.gains);
         let gamma =
             self.directions.restrict(&dense::scaled_both_ways(&self.gains, &noise.covariance));
-        // S = lim Cov(xₙ)/αₙ solves (A + cI/2)S + S(A + cI/2)ᵀ + Γ = 0, where c = 1/scale at power 1.
-        let solve = |c: f64| solve_lyapunov(&dense::shifted(&a, c / 2.0), &gamma);
-
         let has_best = noise.residual == Residual::Noisy
             && reported == Reported::Last
             && self.steps.all_follow_main();
@@ -251,25 +334,12 @@ impl Linearization<'_> {
             .filter(|_| has_best && budget.afford(200.0 * self.work_of_one_solve()).is_ok())
         {
             let error = |scale: f64| {
-                solve(scale.recip())
+                asymptotic_covariance(&a, &gamma, scale.recip())
                     .map_or(f64::INFINITY, |s| scale * dense::trace(&self.of_main(&s)))
             };
             rate.best_scale = Some(least_above(critical, error));
         }
-        if !rate.is_subcritical {
-            let s = solve(
-                rate.critical_scale.map_or(0.0, |_| self.steps.main().schedule.scale().recip()),
-            )?;
-            // −A⁻¹S − SA⁻ᵀ. Below power 1 this is Polyak and Ruppert's A⁻¹ΓA⁻ᵀ. At power 1 it is larger,
-            // since the iterates stay correlated over a fixed share of the run.
-            let averaged = dense::symmetric_part(&dense::solve_many(&a, &s)?) * -2.0;
-            let both = [self.of_main(&s), self.of_main(&averaged)];
-            rate.covariances = both
-                .iter()
-                .all(|covariance| vector::is_finite(&[dense::trace(covariance)]))
-                .then_some(both);
-        }
-        Ok(())
+        rate.add_covariances(&a, &gamma, self.steps, |covariance| self.of_main(covariance))
     }
 }
 

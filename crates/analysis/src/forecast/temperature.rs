@@ -25,7 +25,7 @@ pub(super) fn temperature(
     }
     let followed = follow_branch(
         field,
-        &request.settings.start(0, field.geometry.space.basis().nrows()),
+        &request.settings.start(field.geometry.space.basis().nrows()),
         &mut softmax,
         request.detail_budget(),
     );

@@ -1,15 +1,19 @@
 //! One description of what runs, for every theorem.
 
+mod fields;
 mod reduce;
 mod runner;
 mod steps;
+mod subject;
 
 use std::sync::Arc;
 
 use meanpath_sa::Exploration;
-pub(crate) use reduce::{Class, Subject};
+use meanpath_sa::rule::Lag;
+pub(crate) use reduce::Structure;
 pub(crate) use runner::{Runner, Track};
-pub(crate) use steps::Steps;
+pub(crate) use steps::{Block, Steps};
+pub(crate) use subject::{Subject, View};
 
 use crate::field::{Field, Landscape, Traces};
 
@@ -43,6 +47,8 @@ pub(crate) enum Noise<'a> {
         /// Whether each state is drawn afresh from the stationary law of the current policy.
         is_redrawn: bool,
     },
+    /// From a finite chain whose probabilities are formulas in the weights.
+    Controlled,
     /// One for every entry of a table at once.
     Synchronous,
     /// Markov, and known only by a sample.
@@ -76,4 +82,6 @@ pub(crate) enum Reported {
 pub(crate) struct Branch<'a> {
     pub(crate) chance: Option<f64>,
     pub(crate) process: Process<'a>,
+    /// If the process is only what the runs act as at small steps, what that leaves out.
+    pub(crate) lag: Option<Lag>,
 }

@@ -42,7 +42,7 @@ type Gauge<'a> = &'a dyn Fn(&[f64]) -> f64;
 type Increment<'a> = &'a dyn Fn(&[f64]) -> Vec<f64>;
 
 /// A [`Recursion`], whatever the type of its noise.
-pub(crate) trait Runner: Sync {
+pub(crate) trait Runner: Send + Sync {
     /// Runs from these weights, measured after these rising numbers of steps.
     fn tracks(
         &self,
@@ -66,7 +66,19 @@ pub(crate) trait Runner: Sync {
     ) -> Result<Vec<(u64, Vec<f64>)>, Error>;
 }
 
-impl<R: Recursion> Runner for R {
+/// A recursion of whose x only the last entries are seen. What it carries before them is left to it.
+pub(super) struct Shown<'a, R> {
+    pub(super) recursion: &'a R,
+    pub(super) dimension: usize,
+}
+
+impl<R> Shown<'_, R> {
+    fn seen<'x, T>(&self, whole: &'x [T]) -> &'x [T] {
+        &whole[whole.len().saturating_sub(self.dimension)..]
+    }
+}
+
+impl<R: Recursion> Runner for Shown<'_, R> {
     fn tracks(
         &self,
         settings: &Settings,
@@ -76,9 +88,12 @@ impl<R: Recursion> Runner for R {
         gauge: Gauge<'_>,
         budget: Budget<'_>,
     ) -> Result<Vec<Track>, Error> {
+        let layout = self.recursion.layout();
+        let first = Some(layout.start(settings)).filter(|first| self.seen(first) == from);
+        let first = first.unwrap_or_else(|| layout.around(from));
         let mut tracks = Vec::new();
         for stream in streams(SEED, 0).take(runs) {
-            let mut run = Run::new(self, settings, stream)?.moved_to(from)?;
+            let mut run = Run::new(self.recursion, settings, stream)?.moved_to(&first)?;
             let mut errors = vec![f64::INFINITY; stops.len()];
             let mut has_grown = false;
             for (error, &stop) in errors.iter_mut().zip(stops) {
@@ -91,11 +106,11 @@ impl<R: Recursion> Runner for R {
                 }
                 *error = gauge(&run.reported());
             }
-            let visits = run.visits().iter().map(|&count| count as f64).collect();
+            let visits = self.seen(run.visits()).iter().map(|&count| count as f64).collect();
             tracks.push(Track {
                 errors,
                 has_grown,
-                weights: run.x().to_vec(),
+                weights: self.seen(run.x()).to_vec(),
                 reported: run.reported(),
                 visits,
             });
@@ -105,13 +120,23 @@ impl<R: Recursion> Runner for R {
 
     fn sample_increments(&self, x: &[f64], count: usize, visit: &mut dyn FnMut(Increment<'_>)) {
         let mut stream = stream(SEED, 0);
-        let mut y = self.start(&mut stream);
+        let mut y = self.recursion.start(&mut stream);
+        let mut whole = self.recursion.layout().around(x);
+        let hidden = whole.len() - x.len();
         // Traces start at zero, and the first states may be transient.
         let burn_in = count / 8;
         for step in 0..burn_in + count {
-            self.advance(&mut y, x, &mut stream);
+            self.recursion.advance(&mut y, &whole, &mut stream);
             if step >= burn_in {
-                visit(&|point| self.increment_at(point, &y));
+                visit(&|point| {
+                    self.recursion
+                        .increment_at(&[&whole[..hidden], point].concat(), &y)
+                        .split_off(hidden)
+                });
+            }
+            if hidden > 0 {
+                let change = self.recursion.increment_at(&whole, &y);
+                vector::add_scaled(&mut whole[..hidden], 1.0, &change);
             }
         }
     }
@@ -122,11 +147,11 @@ impl<R: Recursion> Runner for R {
         stream: Stream,
         stops: &[u64],
     ) -> Result<Vec<(u64, Vec<f64>)>, Error> {
-        let mut run = Run::new(self, settings, stream)?;
+        let mut run = Run::new(self.recursion, settings, stream)?;
         let mut path = Vec::new();
         for &stop in stops {
             run.step_until(stop);
-            path.push((stop, run.x().to_vec()));
+            path.push((stop, self.seen(run.x()).to_vec()));
         }
         Ok(path)
     }

@@ -40,6 +40,9 @@ pub struct Analysis {
     /// The stable equilibrium of the mean ODE that is reached from the first weights. For the average
     /// at a constant step, the mean of the stationary law.
     pub limit: Option<Vec<f64>>,
+    /// What each of the rule's other blocks does, by its name.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub blocks: IndexMap<String, BlockLimit>,
     /// The forecast steps until the median distance to the limit stays below a tenth of the first, or
     /// below twice its stationary level; ∞ past 10¹⁰⁰, or if the runs overflow first.
     pub steps_to_settle: Option<f64>,
@@ -143,7 +146,15 @@ pub struct Assumption {
     pub witness: Option<Vec<f64>>,
 }
 
-/// The mean ODE, or its linearization at the limit. Secondary weights come first.
+/// A block beside the main weights.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BlockLimit {
+    /// Where it is when the main weights are at their limit.
+    pub limit: Vec<f64>,
+}
+
+/// The mean ODE, or its linearization at the limit. The main weights come last.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -66,7 +66,7 @@ pub(super) fn coupling(process: &Process<'_>, _: &Means<'_>) -> Result<Vec<Attem
     if !steps.are_constant() || table.is_twinned() {
         return Ok(Vec::new());
     }
-    let [step, _] = steps.sizes();
+    let step = steps.main_step();
     let weight_of_target = |k: usize| {
         let [_, here, there] = table.step.coefficients(k);
         if (0.0..=-here).contains(&there) { -step * here } else { f64::INFINITY }
@@ -109,7 +109,11 @@ fn keeps_visiting(table: &Table<'_>, noise: Noise<'_>, start: &Start) -> Result<
         Noise::Exploring { .. } => {
             Fact::structural(true, "exploration gives every action a chance that is bounded below")
         }
-        Noise::Independent | Noise::FiniteChain(_) | Noise::Traces(_) | Noise::Sampled => {
+        Noise::Independent
+        | Noise::FiniteChain(_)
+        | Noise::Traces(_)
+        | Noise::Controlled
+        | Noise::Sampled => {
             let shares = table.shares(&start.weights)?;
             let least = vector::min(table.moving_rows().map(|row| shares[row]));
             Fact::computed(true, "the rarest entry's share of the steps is", least)

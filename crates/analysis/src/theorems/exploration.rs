@@ -37,7 +37,7 @@ pub(super) fn differential_inclusion(
     let sampling = match is_redrawn {
         true => Fact::structural(true, "each state is drawn afresh"),
         false => Fact::expected(
-            "they follow a trajectory, for which the theorem is only expected to hold",
+            "they come by another way, for which the theorem is only expected to hold",
         ),
     };
     let assumptions = vec![

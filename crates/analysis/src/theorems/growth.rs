@@ -11,7 +11,7 @@ use crate::process::{Process, Track};
 const RUNS: usize = 33;
 /// The steps of the runs that look for an explosion, and of those that look for growth.
 const FIRST_STEPS: u64 = 1000;
-const LONG_STEPS: u64 = 10_000;
+pub(super) const LONG_STEPS: u64 = 10_000;
 
 /// Steps that fall to 0 and sum to ∞ follow the mean ODE ever more closely, and for all time.
 pub(super) fn unstable_ode(process: &Process<'_>, _: &Means<'_>) -> Result<Vec<Attempt>, Error> {
@@ -66,7 +66,7 @@ pub(super) fn growing_runs(
                 vector::norm(&field.mean_ode().velocity(&vec![0.0; steps.dimension()])?) / rate;
             let size =
                 Some(held + vector::norm(&start.weights)).filter(|&size| size > 0.0).unwrap_or(1.0);
-            let time = steps.sizes()[0] * LONG_STEPS as f64;
+            let time = steps.main_step() * LONG_STEPS as f64;
             (vector::scaled(FAR_OUT * size, &growth.direction), (rate * time).exp())
         }
         None => (growth.direction.clone(), ENOUGH),
@@ -119,7 +119,11 @@ pub(super) fn share_that_explodes(
     Ok(tracks.map(|tracks| tracks.iter().filter(explodes).count() as f64 / RUNS as f64))
 }
 
-fn sample_runs(from: &[f64], steps: u64, means: &Means<'_>) -> Result<Option<Vec<Track>>, Error> {
+pub(super) fn sample_runs(
+    from: &[f64],
+    steps: u64,
+    means: &Means<'_>,
+) -> Result<Option<Vec<Track>>, Error> {
     let Some((runner, settings, work)) = means.runs else { return Ok(None) };
     means.budget.afford(RUNS as f64 * steps as f64 * work)?;
     let stops: Vec<u64> = (1..=steps).collect();

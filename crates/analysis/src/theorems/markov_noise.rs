@@ -68,7 +68,7 @@ fn has_one_stationary_law(noise: Noise<'_>) -> Option<Fact> {
         Noise::Sampled => {
             Fact::stated(Grounds::Sampled, true, "its sample averages are taken to settle")
         }
-        Noise::Exploring { .. } | Noise::Synchronous => return None,
+        Noise::Exploring { .. } | Noise::Controlled | Noise::Synchronous => return None,
     })
 }
 

@@ -26,7 +26,7 @@ pub(super) fn mean_square(process: &Process<'_>, means: &Means<'_>) -> Result<Ve
         return Ok(Vec::new());
     };
     means.budget.afford(work)?;
-    let (equations, [step, _]) = (affine.mean_square(steps, &rest.point), steps.sizes());
+    let (equations, step) = (affine.mean_square(steps, &rest.point), steps.main_step());
     let (status, x) = equations.test(step)?;
     let radius = |wanted: Status| match status {
         Status::Unknown => Fact::unknown("rounding hides whether X − LX is positive definite"),
@@ -38,6 +38,9 @@ pub(super) fn mean_square(process: &Process<'_>, means: &Means<'_>) -> Result<Ve
     };
 
     let stationary_mean = || {
+        if affine.system().copies().next().is_some() {
+            return Ok(None);
+        }
         let (bias, _) = equations.moments(step)?.under(&affine.class().law());
         Ok(Some(Rest { point: vector::plus_scaled(&rest.point, 1.0, &bias), ..rest.clone() }))
     };

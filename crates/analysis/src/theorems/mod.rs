@@ -7,16 +7,20 @@ mod assumptions;
 mod contraction;
 mod exploration;
 mod growth;
+mod lag;
+mod least_squares;
 mod markov_noise;
 mod martingale;
 mod mean_square;
 mod melo;
 mod ode_method;
 mod projection;
+mod relative;
 mod synchronous;
+mod time_scales;
 mod traces;
-mod two_time_scales;
 
+pub(crate) use lag::of_lag;
 use meanpath_sa::Settings;
 
 use crate::Error;
@@ -29,7 +33,7 @@ use crate::request::Budget;
 pub(crate) type Theorem = fn(&Process<'_>, &Means<'_>) -> Result<Vec<Attempt>, Error>;
 
 /// Among those that apply on the same basis, the first gives the verdict.
-pub(crate) const THEOREMS: [Theorem; 17] = [
+const THEOREMS: [Theorem; 18] = [
     melo::melo,
     melo::strong_monotonicity,
     markov_noise::markov_noise,
@@ -38,7 +42,8 @@ pub(crate) const THEOREMS: [Theorem; 17] = [
     martingale::block_descent,
     contraction::contraction,
     contraction::double_q,
-    two_time_scales::two_time_scales,
+    relative::relative_values,
+    time_scales::time_scales,
     projection::projection,
     exploration::differential_inclusion,
     exploration::softmax,
@@ -50,16 +55,35 @@ pub(crate) const THEOREMS: [Theorem; 17] = [
 ];
 
 /// Arguments from sample runs or for rougher fields, which are tried only if no theorem applies.
-pub(crate) const LAST_RESORTS: [Theorem; 5] = [
+const LAST_RESORTS: [Theorem; 6] = [
     growth::explosion,
     mean_square::sampled_exponent,
     growth::growing_runs,
     ode_method::several_attractors,
+    ode_method::random_limit,
     ode_method::ode_method,
 ];
 
+/// How the weights come from the samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    Recursion,
+    LeastSquares,
+}
+
+impl Method {
+    /// Its theorems, and its last resorts.
+    pub(crate) fn theorems(self) -> [&'static [Theorem]; 2] {
+        match self {
+            Self::Recursion => [&THEOREMS, &LAST_RESORTS],
+            Self::LeastSquares => [&[least_squares::least_squares], &[]],
+        }
+    }
+}
+
 /// What a theorem may use to check an assumption.
 pub(crate) struct Means<'a> {
+    pub(crate) method: Method,
     pub(crate) budget: Budget<'a>,
     /// The recursion itself with its settings, and the work of one step; none for a bare mean field.
     pub(crate) runs: Option<(&'a dyn Runner, &'a Settings, f64)>,
@@ -78,6 +102,8 @@ pub(crate) enum Claim {
     /// They overflow in the first steps, whatever the mean ODE does.
     Explodes,
     SeveralLimits,
+    /// Each run converges, to a point of a continuum that its noise picks.
+    RandomLimit,
 }
 
 impl Claim {
@@ -87,7 +113,11 @@ impl Claim {
             Self::Converges(rest) | Self::AverageConverges(rest) | Self::Fluctuates(rest) => {
                 Some(rest)
             }
-            Self::StepTooLarge | Self::Diverges | Self::Explodes | Self::SeveralLimits => None,
+            Self::StepTooLarge
+            | Self::Diverges
+            | Self::Explodes
+            | Self::SeveralLimits
+            | Self::RandomLimit => None,
         }
     }
 
@@ -148,6 +178,12 @@ impl Attempt {
     ) -> Self {
         assert!(!assumptions.is_empty(), "a theorem that asks nothing proves nothing");
         Self { name, source, assumptions, claim }
+    }
+
+    /// The same, asking more.
+    pub(crate) fn given(mut self, more: &[Assumption]) -> Self {
+        self.assumptions.extend_from_slice(more);
+        self
     }
 
     pub(crate) fn name(&self) -> &'static str {

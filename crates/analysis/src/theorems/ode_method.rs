@@ -1,11 +1,14 @@
 //! The ODE method at its plainest: a bounded run ends where the solutions of the mean ODE do. It
 //! needs no smoothness, and says nothing on why a run is bounded.
 
+use meanpath_linalg::vector;
+
 use super::assumptions::{decreasing, is_expected_to_average_out, robbins_monro};
-use super::growth::share_that_explodes;
+use super::growth::{LONG_STEPS, sample_runs, share_that_explodes};
 use super::{Attempt, Claim, Means};
 use crate::Error;
 use crate::fact::{Fact, Grounds};
+use crate::field::Obstacle;
 use crate::process::{Noise, Process};
 
 const SOURCE: &str =
@@ -41,6 +44,62 @@ pub(super) fn several_attractors(
     Ok(vec![Attempt::new("several-attractors", SOURCE, assumptions, Some(Claim::SeveralLimits))])
 }
 
+/// Among rest points that fill a region, nothing pulls a run back. It adds up its noise, and that sum converges
+/// if the squares of the steps do.
+pub(super) fn random_limit(
+    process: &Process<'_>,
+    means: &Means<'_>,
+) -> Result<Vec<Attempt>, Error> {
+    /// Runs have settled apart if they are so many times further from each other than each still moves.
+    const APART: f64 = 3.0;
+    let Process { field: _, ode, noise, steps, constraint: None, start, reported: _ } = process
+    else {
+        return Ok(Vec::new());
+    };
+    let Some(schedule) = decreasing(steps).filter(|_| ode.growth.is_none()) else {
+        return Ok(Vec::new());
+    };
+    let mut assumptions = vec![robbins_monro(&schedule)];
+    match &ode.obstacle {
+        Some(Obstacle::Neutral { directions, .. }) => {
+            let count = Fact::computed(
+                true,
+                "the directions that no update reads number",
+                directions.len() as f64,
+            );
+            assumptions.push(count.named("The mean ODE is stable, but for a plane of rest points"));
+            assumptions.push(
+                is_expected_to_average_out(*noise)
+                    .named("The noise along that plane has a random sum"),
+            );
+        }
+        Some(Obstacle::Flat | Obstacle::Plateau) if assumptions[0].fact.holds() => {
+            let runs_of = |count| sample_runs(&start.weights, count, means);
+            let (Some(early), Some(late)) = (runs_of(LONG_STEPS / 4)?, runs_of(LONG_STEPS)?) else {
+                return Ok(Vec::new());
+            };
+            let moved = vector::median(
+                early.iter().zip(&late).map(|(a, b)| vector::distance(&a.weights, &b.weights)),
+            );
+            let apart = vector::median(
+                late.windows(2).map(|two| vector::distance(&two[0].weights, &two[1].weights)),
+            );
+            let is_apart = late.iter().all(|run| !run.has_overflowed()) && apart > APART * moved;
+            assumptions.push(
+                Fact::sampled(is_apart, "the median distance between two of them is", apart)
+                    .named("Sample runs settle apart, where the mean field is zero"),
+            );
+        }
+        _ => return Ok(Vec::new()),
+    }
+    Ok(vec![Attempt::new(
+        "random-limit",
+        "the convergence of martingales",
+        assumptions,
+        Some(Claim::RandomLimit),
+    )])
+}
+
 /// For a curved field that jumps or levels off, which the sharper theorems rule out.
 pub(super) fn ode_method(process: &Process<'_>, means: &Means<'_>) -> Result<Vec<Attempt>, Error> {
     let Process { field, ode, noise: _, steps, constraint: None, start, reported: _ } = process
@@ -52,12 +111,13 @@ pub(super) fn ode_method(process: &Process<'_>, means: &Means<'_>) -> Result<Vec
     else {
         return Ok(Vec::new());
     };
-    let Some(regularity) = field.regularity(ode, steps, &start.weights, means.budget)? else {
-        return Ok(Vec::new());
+    let grows_linearly = match field.regularity(ode, steps, &start.weights, means.budget)? {
+        Some(regularity) => regularity.grows_linearly.clone(),
+        None => Fact::expected("the field was too dear to sample for it"),
     };
     let assumptions = vec![
         robbins_monro(&schedule),
-        regularity.grows_linearly.clone().named("The increment grows at most linearly"),
+        grows_linearly.named("The increment grows at most linearly"),
         ode.attracts.clone().named("One point attracts every solution of the mean ODE"),
         Fact::expected("the field leads back from every sampled point")
             .named("The runs stay bounded"),

@@ -31,7 +31,7 @@ pub(super) fn wasserstein_contraction(
     if !steps.are_constant() || rollout.is_optimistic_iteration() {
         return Ok(Vec::new());
     }
-    let ([step, _], modulus) = (steps.sizes(), rollout.modulus());
+    let (step, modulus) = (steps.main_step(), rollout.modulus());
     let is_on_policy = match rollout.is_plain() {
         true => Fact::structural(true, "there is no importance ratio"),
         false => Fact::structural(false, "the update is weighted by an importance ratio"),

@@ -87,7 +87,7 @@ fn speed(rate: Option<&Rate>, settling: Option<Settling>) -> Option<String> {
 fn scale(rate: &Rate) -> Option<String> {
     match (rate.critical_scale.filter(|_| rate.is_subcritical), rate.best_scale.map(number)) {
         (Some(f64::INFINITY), _) => {
-            Some("No main scale gives n^-0.5 while `secondary_step` stays as it is.".to_owned())
+            Some("No main scale gives n^-0.5 while the other steps stay as they are.".to_owned())
         }
         (Some(critical), best) => {
             let best = best.map(|best| format!("; {best} is best")).unwrap_or_default();

@@ -1,31 +1,31 @@
 //! Why there is no verdict.
 
 use super::{growing_solution, place, places, roughly};
+use crate::adjustment::Adjustment;
 use crate::fact::Status;
 use crate::field::{Field, Obstacle};
 use crate::forecast::Forecasts;
 use crate::judgement::{Judged, Ruling};
 use crate::process::{Noise, Process};
-use crate::remedy::Remedy;
 use crate::text::{number, point};
 use crate::{Error, Verdict};
 
 /// The sentence for a case whose process could not even be described.
-pub(crate) fn unexamined(reason: &Error, remedy: Option<(Remedy, Verdict)>) -> String {
-    format!("Undecided: {reason}{}.", way_out(remedy))
+pub(crate) fn unexamined(reason: &Error, adjustment: Option<(Adjustment, Verdict)>) -> String {
+    format!("Undecided: {reason}{}.", way_out(adjustment))
 }
 
 pub(super) fn undecided(
     judged: Judged<'_>,
     forecasts: &Forecasts,
-    remedy: Option<(Remedy, Verdict)>,
+    adjustment: Option<(Adjustment, Verdict)>,
 ) -> String {
     let (branch, ruling) = judged.deciding();
     let process = &branch.process;
     let (ode, attractors) = (&process.ode, process.ode.attractors().count());
     let lack = || lack(process, ruling, forecasts.grows_linearly);
     let reason = match (&ode.growth, &ode.obstacle, ode.limit()) {
-        (Some(growth), ..) => format!("{}, but {}", growing_solution(growth), lack()),
+        (Some(growth), ..) => format!("{}, but {}", growing_solution(growth, &process.steps), lack()),
         (None, Some(obstacle), _) => obstacle_in(process, obstacle),
         _ if attractors > 1 => {
             format!("the mean ODE has the attractors {}, but {}", places(ode.attractors()), lack())
@@ -44,15 +44,15 @@ pub(super) fn undecided(
             None => format!("no point is known to attract the mean ODE: {}", ode.attracts.detail()),
         },
     };
-    format!("Undecided: {reason}{}", way_out(remedy))
+    format!("Undecided: {reason}{}", way_out(adjustment))
 }
 
-fn way_out(remedy: Option<(Remedy, Verdict)>) -> String {
-    let Some((remedy, verdict)) = remedy else { return String::new() };
-    let change = match remedy {
-        Remedy::PowerOne => "with steps that fall with `power = 1`",
-        Remedy::NoRadius => "without `radius`",
-        Remedy::GlobalClock => "on the global clock",
+fn way_out(adjustment: Option<(Adjustment, Verdict)>) -> String {
+    let Some((adjustment, verdict)) = adjustment else { return String::new() };
+    let change = match adjustment {
+        Adjustment::PowerOne => "with steps that fall with `power = 1`",
+        Adjustment::NoRadius => "without `radius`",
+        Adjustment::GlobalClock => "on the global clock",
     };
     format!("; {change} the verdict is {verdict}")
 }
@@ -63,6 +63,10 @@ fn obstacle_in(process: &Process<'_>, obstacle: &Obstacle) -> String {
             "an eigenvalue has the real part {}, too near 0 to tell its sign; a continuum of equilibria causes that, \
              as do nearly dependent features and a setting on the edge of stability",
             number(*abscissa)
+        ),
+        Obstacle::Neutral { directions, .. } => format!(
+            "no update reads the direction {}, so nothing holds the weights along it, and at these steps noise moves them for ever",
+            point(process.steps.main_part(&directions[0]))
         ),
         Obstacle::Imprecise(share) => format!(
             "the mean ODE is stable, but so ill-conditioned that rounding may move its limit by {} of its size",

@@ -13,6 +13,7 @@ pub(crate) use sentence::sentence;
 use crate::AttractorKind;
 use crate::field::{Growth, Rest};
 use crate::forecast::Quality;
+use crate::process::Steps;
 use crate::text::{number, point};
 
 pub(crate) fn quality(quality: Quality) -> &'static str {
@@ -32,12 +33,14 @@ fn steps(count: f64) -> String {
     }
 }
 
-fn growing_solution(growth: &Growth) -> String {
+/// Its direction is shown in the main weights, unless it has none of them.
+fn growing_solution(growth: &Growth, steps: &Steps) -> String {
     let how = match growth.rate {
         Some(rate) => format!("at the rate {} along", number(rate)),
         None => "without bound from".to_owned(),
     };
-    format!("the mean ODE has a solution that grows {how} {}", point(&growth.direction))
+    let shown = Some(steps.main_part(&growth.direction)).filter(|main| main.iter().any(|&entry| entry != 0.0));
+    format!("the mean ODE has a solution that grows {how} {}", point(shown.unwrap_or(&growth.direction)))
 }
 
 fn place(rest: &Rest) -> String {

@@ -19,11 +19,19 @@ pub(crate) fn notes(judged: Judged<'_>, forecasts: &Forecasts) -> Vec<String> {
             "The points given leave out what the transient states add to the weights.".to_owned(),
         );
     }
-    if process.steps.two_time_scales().is_some() && process.ode.spectrum.is_some() {
+    if process.steps.one_time_scale().is_none() && process.ode.spectrum.is_some() {
         notes.push(
-            "With two time scales, the eigenvalues shown are those of the part that decides."
+            "With several time scales, the eigenvalues shown are those of the part that decides."
                 .to_owned(),
         );
+    }
+    if process.steps.carry() || judged.lags() {
+        notes.push("The mean ODE is that of small steps, at which memory and copies keep up with the weights.".to_owned());
+    }
+    if process.field.affine().is_some_and(|affine| affine.system().period() > 1)
+        && forecasts.law.as_ref().is_some_and(|law| law.moments.is_some())
+    {
+        notes.push("The law of the weights goes round with the copies. Its moments are those at the last step.".to_owned());
     }
     if let Field::Table(table) = process.field
         && table.improves_policy()

@@ -3,12 +3,12 @@
 use meanpath_linalg::{dense, vector};
 
 use super::{doubts, growing_solution, place, places, quality, roughly, steps};
+use crate::adjustment::Adjustment;
 use crate::fact::{Basis, Grounds};
-use crate::field::Coverage;
+use crate::field::{Coverage, Obstacle};
 use crate::forecast::{Forecasts, Law, PolicyValues, Quality};
 use crate::judgement::{Judged, Split};
 use crate::process::{Noise, Process, Reported};
-use crate::remedy::Remedy;
 use crate::text::{number, point};
 use crate::theorems::{Attempt, Claim};
 use crate::{Request, Verdict};
@@ -24,7 +24,7 @@ const EXPLOSION: &str = "Appears to blow up: the increment grows faster than lin
 pub(crate) fn sentence(
     judged: Judged<'_>,
     forecasts: &Forecasts,
-    remedy: Option<(Remedy, Verdict)>,
+    adjustment: Option<(Adjustment, Verdict)>,
     request: &Request<'_>,
 ) -> String {
     let process = judged.process();
@@ -34,7 +34,7 @@ pub(crate) fn sentence(
             format!("Several limits: the closed class that catches a run decides between {limits}")
         }
         (Some(Split::Residue), _) => RESIDUE.to_owned(),
-        (None, None) => doubts::undecided(judged, forecasts, remedy),
+        (None, None) => doubts::undecided(judged, forecasts, adjustment),
         (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged),
         (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref()),
         (None, Some((attempt, Claim::StepTooLarge))) => {
@@ -45,6 +45,7 @@ pub(crate) fn sentence(
         }
         (None, Some((_, Claim::Explodes))) => EXPLOSION.to_owned(),
         (None, Some((_, Claim::SeveralLimits))) => several_attractors(process),
+        (None, Some((_, Claim::RandomLimit))) => random_limit(process),
     };
     let remarks = [offset(forecasts), heavy_tails(judged), policies(forecasts), one_class(judged)];
     let mut sentence = verdict + &pace(forecasts, request) + ".";
@@ -112,11 +113,13 @@ fn fluctuation(judged: Judged<'_>, law: Option<&Law>) -> String {
 }
 
 fn too_large(process: &Process<'_>, basis: Basis, law: Option<&Law>) -> String {
-    let step = number(process.steps.sizes()[0]);
+    let step = number(process.steps.main_step());
     let is = if basis == Basis::Proved { "is" } else { "appears" };
     let remedy = match law.and_then(|law| law.largest_stable) {
-        Some(0.0) => "; no smaller main step is sure to help while `secondary_step` stays as it is"
-            .to_owned(),
+        Some(0.0) => {
+            "; no smaller main step is sure to help while the other steps stay as they are"
+                .to_owned()
+        }
         Some(largest) => format!("; use a step below {}", number(largest)),
         None => String::new(),
     };
@@ -127,7 +130,7 @@ fn too_large(process: &Process<'_>, basis: Basis, law: Option<&Law>) -> String {
 
 fn divergence(process: &Process<'_>, basis: Basis, is_dormant: bool) -> String {
     let diverges = if basis == Basis::Proved { "Diverges" } else { "Appears to diverge" };
-    let growth = process.ode.growth.as_ref().map(growing_solution).unwrap_or_default();
+    let growth = process.ode.growth.as_ref().map(|growth| growing_solution(growth, &process.steps)).unwrap_or_default();
     let caveat = match (is_dormant, process.field.affine()) {
         (false, _) => "",
         (true, Some(_)) => {
@@ -153,6 +156,21 @@ fn several_attractors(process: &Process<'_>) -> String {
             places(all.iter().copied())
         ),
     }
+}
+
+fn random_limit(process: &Process<'_>) -> String {
+    let Some(Obstacle::Neutral { point: rest, directions }) = &process.ode.obstacle else {
+        return "Several limits: the mean field is zero on a whole region, and noise decides where in it a run ends".to_owned();
+    };
+    let more = if directions.len() > 1 {
+        format!(" and of {} more directions", directions.len() - 1)
+    } else {
+        String::new()
+    };
+    let [rest, direction] = [rest, &directions[0]].map(|x| point(process.steps.main_part(x)));
+    format!(
+        "Several limits: a run ends at {rest} plus a random multiple of {direction}{more}, which no update reads"
+    )
 }
 
 /// How long it takes, if that is longer than the runs.

@@ -1,15 +1,16 @@
 //! Putting a case's analysis and its runs together.
 
+use indexmap::IndexMap;
 use meanpath_analysis::{Analysis, Forecast, Verdict, confront, rows_if_small};
 use meanpath_linalg::vector;
-use meanpath_sa::{Curves, Record, Summary};
+use meanpath_sa::{Curves, Layout, Record, Summary};
 use serde_json::{Map, Value};
 
 use super::job::common_errors;
 use super::prepare::{Forecasts, Predicted, Prepared};
 use super::{Batch, Command};
 use crate::experiment::Plan;
-use crate::{Case, Draw, ErrorCurves, Experiment, Histogram, Simulation};
+use crate::{BlockMean, Case, Draw, ErrorCurves, Experiment, Histogram, Simulation};
 
 impl Experiment {
     pub(super) fn assemble(
@@ -20,7 +21,8 @@ impl Experiment {
         command: Command,
     ) -> Vec<Case> {
         let (has_distance, names) = common_errors(&draws);
-        let update = self.groups[batch.group].subject.update();
+        let subject = &self.groups[batch.group].subject;
+        let (update, layout) = (subject.update(), subject.layout().ok());
         let mut draws: Vec<_> =
             draws.into_iter().map(|draw| (draw.measures, draw.cases.into_iter())).collect();
         let mut records = records.into_iter();
@@ -35,6 +37,9 @@ impl Experiment {
                     .copied()
             };
             let mut case = Case { update: update.clone(), ..describe(plan) };
+            if !subject.takes_steps() {
+                case.schedule = "none".to_owned();
+            }
             if command != Command::Simulate {
                 let mean = |name: &str| {
                     let errors: Vec<f64> =
@@ -67,8 +72,14 @@ impl Experiment {
                 let histogram = (plan.settings.step.is_constant() && draws.len() == 1)
                     .then(|| histogram(&summary))
                     .flatten();
+                let others = layout.iter().flat_map(Layout::others).filter(|_| draws.len() == 1);
+                let blocks = others.filter_map(|place| {
+                    let mean = summary.others.get(place.weights.clone())?.to_vec();
+                    Some((place.name.clone(), BlockMean { mean }))
+                });
                 case.simulation = Some(Simulation {
                     histogram,
+                    blocks: blocks.collect(),
                     ..self.simulation(summary, names, draws.len() == 1)
                 });
                 add_forecasts(&mut case, std::mem::take(&mut predicted[0].curves));
@@ -107,6 +118,7 @@ impl Experiment {
             seed: self.ensemble.seed(),
             diverged: summary.diverged,
             mean: (is_one_draw && !summary.mean.is_empty()).then_some(summary.mean),
+            blocks: IndexMap::new(),
             covariance,
             checkpoints: self.ensemble.checkpoints().to_vec(),
             errors: names.map(str::to_owned).zip(summary.errors.into_iter().map(curves)).collect(),
@@ -139,6 +151,7 @@ fn describe(plan: &Plan) -> Case {
     let (algorithm, schedule) = (plan.algorithm.clone(), plan.settings.step.to_string());
     Case {
         algorithm,
+        label: plan.label.clone(),
         table: plan.table,
         parameters,
         swept: swept.collect(),

@@ -1,7 +1,10 @@
-use meanpath_formats::Labels;
-use meanpath_sa::{Clock, Exploration, Sampling, Schedule, SecondaryStep, Settings, Task};
+use meanpath_sa::rule::World;
+use meanpath_sa::{Exploration, Sampling, Schedule, Settings, Task};
 
+use super::remedies::with_remedies;
+use super::settings::read_settings;
 use super::{Entry, FeatureSet, Model, Table};
+use crate::algorithms::Known;
 use crate::subject::{RuleSubject, Subject};
 use crate::{Algorithms, Error, Options};
 
@@ -28,27 +31,39 @@ pub(crate) fn read_algorithm(
 ) -> Result<Algorithm, Error> {
     let name = table.required("name")?;
     let known = algorithms.find(&name)?;
-    let rule = (known.rule)(&Options { table, model })?;
+    check_criterion(known, model).map_err(|message| name.error(message))?;
+    let mut rule = (known.rule)(&Options { table, model, task })?;
     let draws =
         features.draws(task.mdp(), rule.is_control()).map_err(|message| name.error(message))?;
 
-    let default_sampling =
-        if known.is_synchronous { Sampling::Synchronous } else { Sampling::Trajectory };
     let sampling =
-        table.optional("sampling", |entry| entry.word(&SAMPLINGS))?.unwrap_or(default_sampling);
-    if known.is_synchronous && sampling != Sampling::Synchronous {
-        return Err(
-            table.error_at("sampling", format!("`{}` has synchronous sampling only", name.text()?))
-        );
-    }
-    let exploration = if rule.is_control() {
-        table.optional("exploration", |entry| entry.within(exploration))?
-    } else {
-        None
+        match (table.optional("sampling", |entry| sampling(entry, model))?, &known.sampling) {
+            (Some(given), Some(only)) if given != *only => {
+                return Err(table.error_at(
+                    "sampling",
+                    format!("`{}` has synchronous sampling only", known.name),
+                ));
+            }
+            (given, only) => given.or(only.clone()).unwrap_or_default(),
+        };
+    let exploration = match rule.is_control() {
+        true => table.optional("exploration", |entry| entry.within(exploration))?,
+        false => None,
     };
-    let (settings, coupled_with) = read_settings(table, draws[0].count(), rule.has_secondary())?;
-    for (key, start) in [("initial", &settings.initial), ("coupled_with", &coupled_with)] {
-        if start.as_ref().is_some_and(|start| start.iter().any(|&weight| weight != start[0])) {
+    let (settings, coupled_with) = if known.is_least_squares {
+        // Each sample has the weight 1/n among n.
+        (Settings::new(Schedule::new(1.0, 1.0, 1.0).map_err(Error::failed)?), None)
+    } else {
+        rule = with_remedies(rule, table, World::Learner)?;
+        let layout =
+            rule.layout(World::Learner, draws[0].count()).map_err(|error| name.error(error))?;
+        read_settings(table, &layout, Some(&rule))?
+    };
+    let others = settings.other_initial.values().map(|start| ("initial", Some(start)));
+    for (key, start) in others
+        .chain([("initial", settings.initial.as_ref()), ("coupled_with", coupled_with.as_ref())])
+    {
+        if start.is_some_and(|start| start.iter().any(|&weight| weight != start[0])) {
             let order = features.check_order_of_weights(model, rule.is_control());
             order.map_err(|fault| table.error_at(key, fault))?;
         }
@@ -59,69 +74,38 @@ pub(crate) fn read_algorithm(
         rule,
         sampling,
         exploration: exploration.or(known.exploration),
+        is_least_squares: known.is_least_squares,
     };
     Ok(Algorithm {
-        name: name.text()?.to_owned(),
+        name: known.name.clone(),
         subject: Subject::Rule(subject),
         settings,
         coupled_with,
     })
 }
 
-/// The settings that every algorithm takes, and the second start of a coupling.
-pub(super) fn read_settings(
-    table: &Table<'_>,
-    weights: usize,
-    has_secondary: bool,
-) -> Result<(Settings, Option<Vec<f64>>), Error> {
-    let remedy = "; it is a number, or a schedule such as { scale = 1, offset = 100 }";
-    let (step, clock) =
-        schedule(&table.setting("step")?.ok_or_else(|| table.missing("step", remedy))?)?;
-    let mut settings = Settings { clock: clock.unwrap_or_default(), ..Settings::new(step) };
-    if has_secondary {
-        settings.secondary_step =
-            match (table.optional("eta", Entry::positive)?, table.setting("secondary_step")?) {
-                (Some(_), Some(second)) => {
-                    return Err(second.error("give `eta` or `secondary_step`, not both"));
-                }
-                (_, Some(own)) => match schedule(&own)? {
-                    (_, Some(own_clock)) if own_clock != settings.clock => {
-                        return Err(own.error(
-                            "all weights count on one clock; give this `clock` in `step` too",
-                        ));
-                    }
-                    (schedule, _) => SecondaryStep::Own(schedule),
-                },
-                (eta, None) => SecondaryStep::Ratio(eta.unwrap_or(1.0)),
-            };
+fn check_criterion(known: &Known, model: &Model) -> Result<(), String> {
+    let name = &known.name;
+    match (known.is_average, model.mdp.is_average()) {
+        (Some(true), false) => Err(format!(
+            "`{name}` learns the average reward; give the model criterion = \"average\""
+        )),
+        (Some(false), true) => Err(format!(
+            "`{name}` needs a `discount`; for the average reward there are average-td, differential-td, differential-q and rvi-q"
+        )),
+        _ => Ok(()),
     }
-    let start = |key| {
-        table.get(key).map(|entry| entry.vector(Labels::numbered("weight", weights))).transpose()
-    };
-    settings.initial = start("initial")?;
-    settings.average = table.optional("average", Entry::flag)?.unwrap_or(false);
-    settings.radius = table.optional("radius", Entry::positive)?;
-    Ok((settings, start("coupled_with")?))
 }
 
-fn schedule(entry: &Entry<'_>) -> Result<(Schedule, Option<Clock>), Error> {
+fn sampling(entry: &Entry<'_>, model: &Model) -> Result<Sampling, Error> {
     if !entry.is_table() {
-        return Ok((
-            Schedule::constant(entry.positive()?).map_err(|error| entry.error(error))?,
-            None,
-        ));
+        return entry.word(&SAMPLINGS);
     }
     entry.within(|table| {
-        let (scale, offset) = (
-            table.required("scale")?.positive()?,
-            table.optional("offset", Entry::positive)?.unwrap_or(1.0),
-        );
-        let schedule = Schedule::new(scale, offset, table.number_or("power", 1.0)?)
-            .map_err(|error| table.error_at("power", error))?;
-        let clock = table.optional("clock", |clock| {
-            clock.word(&[("global", Clock::Global), ("local", Clock::Local)])
-        })?;
-        Ok((schedule, clock))
+        let law = table
+            .get("states")
+            .ok_or_else(|| table.missing("states", "; it is a probability for each state"))?;
+        Ok(Sampling::States(law.vector(model.states())?.into()))
     })
 }
 

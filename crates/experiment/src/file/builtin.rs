@@ -23,7 +23,7 @@ enum Builtin {
     Grid,
 }
 
-const BUILTINS: [(&str, Builtin); 16] = [
+const BUILTINS: [(&str, Builtin); 17] = [
     ("baird", Builtin::Fixed(published::baird)),
     ("theta-two-theta", Builtin::Fixed(published::theta_two_theta)),
     ("five-state", Builtin::Fixed(published::five_state)),
@@ -40,6 +40,7 @@ const BUILTINS: [(&str, Builtin); 16] = [
     ("gordon", Builtin::Fixed(published::gordon)),
     ("three-limits", Builtin::Fixed(published::three_limits)),
     ("worst-policy", Builtin::Fixed(published::worst_policy)),
+    ("access-control", Builtin::Fixed(published::access_control)),
 ];
 
 /// About what an outcome takes, in the model and in all that is built from it.

@@ -1,63 +1,177 @@
 //! An algorithm typed as formulas. It becomes a [`Rule`] like any other.
 
-use meanpath_formula::{Node, Operator, Syntax};
-use meanpath_sa::rule::*;
+use meanpath_formats::{Labels, shortened};
+use meanpath_sa::rule::{E, NU, PHI, Rule, Scalar, Setting, Vector, World};
 
-use super::Entry;
+use super::settings::other_schedule;
+use super::{Entry, Table};
 use crate::error::suggestion;
 use crate::{Error, Options};
 
-#[derive(Clone)]
-enum Value {
-    Scalar(Scalar),
-    Vector(Vector),
-}
+/// The keys of an `[[algorithm]]` table, which no setting of a rule may be called.
+const KEYS: [&str; 20] = [
+    "name",
+    "label",
+    "rule",
+    "increment",
+    "decay",
+    "secondary_increment",
+    "step",
+    "secondary_step",
+    "initial",
+    "average",
+    "radius",
+    "coupled_with",
+    "sampling",
+    "exploration",
+    "ridge",
+    "momentum",
+    "clip",
+    "target_network",
+    "coordinates",
+    "probabilities",
+];
 
 pub(crate) fn custom_rule(options: &Options<'_>) -> Result<Rule, Error> {
     let table = options.table;
-    let (decay, secondary) = (table.setting("decay")?, table.setting("secondary_increment")?);
-    let lambda = options.lambda()?;
-    let has_lambda = lambda != Setting::Constant(0.0);
-    let of_outcome = [
-        ("lambda", Scalar::setting("λ", lambda)),
-        ("gamma", GAMMA),
-        ("rho", RHO),
-        ("pi", PI),
-        ("mu", MU),
-        ("reward", REWARD),
-    ];
-    let of_outcome = of_outcome.map(|(name, scalar)| (name, Value::Scalar(scalar)));
-    let vectors = [("phi", PHI), ("next_phi", NEXT_PHI), ("e", E), ("theta", THETA), ("nu", NU)]
-        .map(|(name, vector)| (name, Value::Vector(vector)));
-    // Without a secondary increment there is no ν.
-    let all = [
-        &of_outcome[..],
-        &[("delta", Value::Scalar(DELTA))],
-        &vectors[..4 + usize::from(secondary.is_some())],
-    ]
-    .concat();
-
-    let mut used = Vec::new();
-    let mut read = |entry: &Entry<'_>, names: &[(&str, Value)]| formula(entry, names, &mut used);
-    let mut vector = |entry: &Entry<'_>| match read(entry, &all)? {
-        Value::Vector(vector) => Ok(vector),
-        Value::Scalar(_) => Err(entry
-            .error("an increment is a vector, but this is a number; multiply it by `e` or `phi`")),
-    };
-    let mut rule = Rule::new(vector(&table.required("increment")?)?);
-    if let Some(entry) = &secondary {
-        rule = rule.secondary(vector(entry)?);
+    let binder = Binder { table, world: World::Learner, states: Some(options.model.states()) };
+    let Some(text) = table.setting("rule")? else { return short_form(options, &binder) };
+    match ["increment", "decay", "secondary_increment"].into_iter().find(|key| table.has(key)) {
+        Some(key) => Err(table.error_at(key, format!("give `rule` or `{key}`, not both"))),
+        None => binder.whole_rule(parse_rule(&text)?, &text),
     }
-    let rule = match decay.as_ref().map(|entry| read(entry, &of_outcome)).transpose()? {
-        Some(Value::Scalar(decay)) => rule.trace(E, decay, PHI),
-        _ => rule.trace(E, 0.0.into(), PHI),
-    };
+}
 
-    let is_used = |name: &str| used.iter().any(|other| other == name);
-    if let Some(entry) = decay.filter(|_| !is_used("e")) {
+pub(super) fn parse_rule(text: &Entry<'_>) -> Result<Rule, Error> {
+    Rule::parse(text.text()?).map_err(|error| text.rule_error(error))
+}
+
+/// Gives the free names of a rule their values from an algorithm's table.
+pub(super) struct Binder<'a> {
+    pub(super) table: &'a Table<'a>,
+    pub(super) world: World<'a>,
+    /// Those of the model, if there is one.
+    pub(super) states: Option<Labels<'a>>,
+}
+
+impl Binder<'_> {
+    /// A rule that is all there is to use the settings of the table.
+    pub(super) fn whole_rule(&self, rule: Rule, text: &Entry<'_>) -> Result<Rule, Error> {
+        let free: Vec<String> =
+            rule.free_names().into_iter().map(|(name, _)| name.to_owned()).collect();
+        let bound = self.bind(rule, text)?;
+        let is_used = |key: &str| KEYS.contains(&key) || free.iter().any(|name| name == key);
+        match self.table.keys().into_iter().find(|(key, _)| !is_used(key)) {
+            Some((key, error)) => {
+                let advice = suggestion(key, free.iter().map(String::as_str).chain(KEYS));
+                let advice = Some(advice).filter(|_| !bound.names().any(|name| name == key));
+                let advice =
+                    advice.unwrap_or_else(|| "the rule defines that name itself".to_owned());
+                Err(error(format!(
+                    "no line of the rule uses `{}`, and it is no key; {advice}",
+                    shortened(key)
+                )))
+            }
+            None => Ok(bound),
+        }
+    }
+
+    /// Any fault is taken to lie in `text`.
+    fn bind(&self, mut rule: Rule, text: &Entry<'_>) -> Result<Rule, Error> {
+        let given = self.world.names();
+        for (name, span) in rule.clone().free_names() {
+            let error = |message| {
+                text.rule_error(meanpath_formula::Error { span: span.clone(), message }.into())
+            };
+            if name == "step" {
+                return Err(error("the step size is called `alpha` in a rule".into()));
+            } else if KEYS.contains(&name) || (name == "eta" && rule.has_secondary_step()) {
+                return Err(error(format!(
+                    "`{name}` is a key with a meaning of its own; call this setting something else"
+                )));
+            } else if self.table.has(name) {
+                rule = rule.with_setting(name, self.setting(&self.table.required(name)?)?);
+            } else if given.iter().all(|own| own != name) {
+                let settings = self
+                    .table
+                    .keys()
+                    .into_iter()
+                    .map(|(key, _)| key)
+                    .filter(|key| !KEYS.contains(key));
+                let advice = suggestion(
+                    name,
+                    settings.chain(rule.names()).chain(given.iter().map(String::as_str)),
+                );
+                let name = shortened(name);
+                return Err(error(format!(
+                    "`{name}` has no meaning here, and the table does not set it; {advice}"
+                )));
+            }
+        }
+        rule.layout(self.world, 1).map_err(|error| text.rule_error(error))?;
+        Ok(rule)
+    }
+
+    fn setting(&self, entry: &Entry<'_>) -> Result<Setting, Error> {
+        match self.states {
+            Some(states) if entry.has("per_state") => entry.within(|table| {
+                let values =
+                    table.get("per_state").ok_or_else(|| table.missing("per_state", ""))?;
+                values.vector(states).map(Setting::from)
+            }),
+            _ if entry.is_table() => other_schedule(entry, self.table).map(Setting::from),
+            _ if entry.written().ends_with("inf") => entry.cap().map(Setting::from),
+            _ => entry.number().map(Setting::from),
+        }
+    }
+}
+
+/// `increment`, `decay` and `secondary_increment`. The rule is checked as each is added, so that a fault is
+/// known to lie in the last.
+fn short_form(options: &Options<'_>, binder: &Binder<'_>) -> Result<Rule, Error> {
+    let table = options.table;
+    let (decay, secondary) = (table.setting("decay")?, table.setting("secondary_increment")?);
+    let increment = table
+        .setting("increment")?
+        .ok_or_else(|| table.missing("rule", "; or give an `increment`"))?;
+    let lambda = options.lambda()?;
+    let text = |entry: &Entry<'_>| match entry.as_number() {
+        Some(number) => Ok(number.to_string()),
+        None => entry.text().map(str::to_owned),
+    };
+    let vector =
+        |entry: &Entry<'_>| Vector::parse(&text(entry)?).map_err(|error| entry.rule_error(error));
+    let scalar =
+        |entry: &Entry<'_>| Scalar::parse(&text(entry)?).map_err(|error| entry.rule_error(error));
+
+    let factor = decay.as_ref().map(scalar).transpose()?;
+    let written = |main: &Vector, other: Option<&Vector>| {
+        let rule = match &factor {
+            Some(factor) => Rule::new(main.clone()).trace(E, factor.clone(), PHI),
+            None => Rule::new(main.clone()).define(E, PHI),
+        };
+        other.into_iter().fold(rule, |rule, other| rule.secondary(other.clone()))
+    };
+    let bind = |rule: Rule, entry: &Entry<'_>| {
+        binder.bind(rule.with_setting("lambda", lambda.clone()), entry)
+    };
+    if let (Some(entry), Some(factor)) = (&decay, &factor) {
+        check_decay(factor, entry, table)?;
+        bind(written(&E, None), entry)?;
+    }
+    let (main, other) = (vector(&increment)?, secondary.as_ref().map(vector).transpose()?);
+    let mut rule = bind(written(&main, other.is_some().then_some(NU).as_ref()), &increment)?;
+    if let Some(entry) = &secondary {
+        rule = bind(written(&main, other.as_ref()), entry)?;
+    }
+
+    let in_increments =
+        || other.iter().chain([&main]).flat_map(Vector::names).map(|(name, _)| name);
+    if let Some(entry) = decay.filter(|_| in_increments().all(|name| name != "e")) {
         return Err(entry.error("`decay` has no effect, because no increment uses the trace `e`"));
     }
-    if has_lambda && !is_used("lambda") {
+    if lambda != Setting::Constant(0.0) && rule.settings().iter().all(|(name, _)| *name != "lambda")
+    {
         let message =
             "no formula uses `lambda`; a trace needs one such as decay = \"lambda * gamma * rho\"";
         return Err(table.error_at("lambda", message));
@@ -65,66 +179,19 @@ pub(crate) fn custom_rule(options: &Options<'_>) -> Result<Rule, Error> {
     Ok(rule)
 }
 
-/// The value of a formula. The names in it are added to `used`.
-fn formula(
-    entry: &Entry<'_>,
-    names: &[(&str, Value)],
-    used: &mut Vec<String>,
-) -> Result<Value, Error> {
-    if let Some(number) = entry.as_number() {
-        return Ok(Value::Scalar(number.into()));
-    }
-    let syntax = Syntax::parse(entry.text()?).map_err(|error| entry.formula_error(&error))?;
-    collect_names(&syntax, used);
-    evaluate(&syntax, names).map_err(|error| entry.formula_error(&error))
-}
-
-fn collect_names(syntax: &Syntax, names: &mut Vec<String>) {
-    match &syntax.node {
-        Node::Number(_) => {}
-        Node::Name(name) => names.push(name.clone()),
-        Node::Negate(inner) | Node::Unary(_, inner) => collect_names(inner, names),
-        Node::Binary(_, left, right) => {
-            collect_names(left, names);
-            collect_names(right, names);
+/// A decay is taken at the previous outcome, which only its quantities can be.
+fn check_decay(factor: &Scalar, entry: &Entry<'_>, table: &Table<'_>) -> Result<(), Error> {
+    const OF_OUTCOME: [&str; 8] =
+        ["lambda", "gamma", "rho", "pi", "mu", "reward", "continues", "alpha"];
+    match factor.names().find(|(name, _)| !OF_OUTCOME.contains(name) && !table.has(name)) {
+        Some((name, span)) => {
+            let message = format!(
+                "`{}` has no meaning here; {}",
+                shortened(name),
+                suggestion(name, OF_OUTCOME)
+            );
+            Err(entry.formula_error(&meanpath_formula::Error { span, message }))
         }
-        Node::Call(_, arguments) => {
-            for argument in arguments {
-                collect_names(argument, names);
-            }
-        }
+        None => Ok(()),
     }
-}
-
-fn evaluate(syntax: &Syntax, names: &[(&str, Value)]) -> Result<Value, meanpath_formula::Error> {
-    use Value::{Scalar as Number, Vector as Many};
-    let value = |part| evaluate(part, names);
-    Ok(match &syntax.node {
-        Node::Number(number) => Number((*number).into()),
-        Node::Name(name) => match names.iter().find(|(known, _)| known == name) {
-            Some((_, value)) => value.clone(),
-            None => return Err(syntax.error(format!("`{name}` has no meaning here; {}", suggestion(name, names.iter().map(|known| known.0))))),
-        },
-        Node::Negate(inner) => match value(inner)? {
-            Number(x) => Number(-x),
-            Many(x) => Many(-x),
-        },
-        Node::Unary(function, inner) => match value(inner)? {
-            Number(x) => Number(x.apply(*function)),
-            Many(_) => return Err(inner.error(format!("`{}` takes a number, but this is a vector", function.name()))),
-        },
-        Node::Binary(operator, left, right) => match (value(left)?, operator, value(right)?) {
-            (Number(x), _, Number(y)) => Number(x.combine(*operator, y)),
-            (Number(factor), Operator::Multiply, Many(x)) | (Many(x), Operator::Multiply, Number(factor)) => Many(factor * x),
-            (Many(x), Operator::Divide, Number(divisor)) => Many(1.0 / divisor * x),
-            (Many(x), Operator::Add, Many(y)) => Many(x + y),
-            (Many(x), Operator::Subtract, Many(y)) => Many(x - y),
-            _ => return Err(syntax.error("vectors can only be added to vectors, scaled by numbers, and multiplied with dot(a, b)")),
-        },
-        Node::Call(name, arguments) if name == "dot" => match arguments.iter().map(value).collect::<Result<Vec<_>, _>>()?.as_slice() {
-            [Many(x), Many(y)] => Number(dot(x.clone(), y.clone())),
-            _ => return Err(syntax.error("`dot` takes two vectors")),
-        },
-        Node::Call(name, _) => return Err(syntax.unknown_function(name)),
-    })
 }

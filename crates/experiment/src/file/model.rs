@@ -31,7 +31,7 @@ impl Model {
         Labels { noun: "state", count, names, is_ordered: self.orders_states }
     }
 
-    pub(super) fn actions(&self) -> Labels<'_> {
+    pub(crate) fn actions(&self) -> Labels<'_> {
         let (count, names) = (self.mdp.actions(), &self.mdp.names().actions);
         Labels { noun: "action", count, names, is_ordered: self.orders_actions }
     }
@@ -52,14 +52,28 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
     let states = Labels { noun: "state", count, names: &names, is_ordered: origin.orders_states };
     let mut notes = Vec::new();
 
+    let is_average = table
+        .optional("criterion", |entry| entry.word(&[("discounted", false), ("average", true)]))?;
     match (table.setting("discount")?, table.get("state_discount")) {
+        (Some(discount), _) | (_, Some(discount)) if is_average == Some(true) => {
+            return Err(discount
+                .error("the average reward has no discount; give this or `criterion`, not both"));
+        }
+        (None, None) if is_average == Some(true) => draft.discount = Discount::Average,
         (Some(_), Some(second)) => {
             return Err(second.error("give `discount` or `state_discount`, not both"));
         }
         (Some(discount), None) => draft.discount = Discount::Constant(discount.share()?),
         (None, Some(discounts)) => draft.discount = Discount::OnEntering(discounts.vector(states)?),
-        (None, None) if origin.is_builtin => {}
-        (None, None) => return Err(table.missing("discount", "; it is a number in [0, 1]")),
+        (None, None)
+            if origin.is_builtin
+                && (is_average.is_none() || draft.discount != Discount::Average) => {}
+        (None, None) => {
+            return Err(table.missing(
+                "discount",
+                "; it is a number in [0, 1], or else give criterion = \"average\"",
+            ));
+        }
     }
     if let Some(terminal) = table.get("terminal") {
         draft.terminal = Terminal::Listed(listed_states(&terminal, states)?);
@@ -101,9 +115,14 @@ fn read_start(entry: &Entry<'_>, states: Labels<'_>) -> Result<Start, Error> {
         None => entry.as_number().is_some(),
     };
     match is_state {
-        true => Ok(Start::State(state_called(&label(entry)?, entry, states)?)),
+        true => Ok(Start::State(numbered(entry, states)?)),
         false => Ok(Start::Law(entry.vector(states)?)),
     }
+}
+
+/// The state or the action that a value names.
+pub(crate) fn numbered(entry: &Entry<'_>, labels: Labels<'_>) -> Result<usize, Error> {
+    state_called(&label(entry)?, entry, labels)
 }
 
 /// The state of this name or, unless some names are numbers, of this number.
@@ -123,8 +142,9 @@ fn state_called(label: &str, entry: &Entry<'_>, states: Labels<'_>) -> Result<us
         _ => suggestion(label, states.names.iter().map(String::as_str)),
     };
     Err(entry.error(format!(
-        "`{}` names no state with `{}`; {advice}",
+        "`{}` names no {} with `{}`; {advice}",
         entry.key,
+        states.noun,
         shortened(label)
     )))
 }
@@ -160,6 +180,9 @@ fn locate(error: meanpath_markov::Error, origin: &Origin<'_>, table: &Table<'_>)
     let mentions_zero =
         || origin.published.draft.rows.iter().any(|row| row.state.min(row.next) == 0);
     match error {
+        meanpath_markov::Error::Row { .. } if origin.is_builtin => {
+            table.error_at("criterion", message)
+        }
         meanpath_markov::Error::Row { index, .. } => origin.error_at_row(index, message),
         meanpath_markov::Error::TerminalStart(_) if !mentions_zero() => {
             table.error_at("start", format!("{message}. These states count from 0"))

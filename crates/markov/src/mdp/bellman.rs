@@ -91,6 +91,14 @@ impl RewardProcess {
 }
 
 impl Mdp {
+    /// The values of a policy, which for the average reward are its bias.
+    pub fn values(&self, policy: &Policy) -> Result<Vec<f64>, Error> {
+        match self.is_average {
+            true => Ok(self.average_values(policy)?.bias),
+            false => RewardProcess::new(self, policy)?.values(),
+        }
+    }
+
     /// E[R + γv(S′)] for one pair, given a value for every state.
     pub fn backup(&self, state: usize, action: usize, values: &[f64]) -> f64 {
         let future = |k: &crate::Outcome| {

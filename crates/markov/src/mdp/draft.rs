@@ -50,6 +50,8 @@ pub enum Discount {
     Constant(f64),
     /// By the state entered.
     OnEntering(Vec<f64>),
+    /// Not at all, and no episode ends: what counts is the average reward.
+    Average,
 }
 
 /// Where episodes begin.
@@ -120,7 +122,7 @@ impl Draft {
         if let Some(state) = (0..states).find(|&state| terminal[state] && start[state] > 0.0) {
             return Err(Error::TerminalStart(self.names.state(state)));
         }
-        let discounts = self.discounts(states)?;
+        let (discounts, is_average) = (self.discounts(states)?, self.discount == Discount::Average);
         let terminal_values = self.checked_terminal_values(&terminal)?;
         let pair = |index: u32| {
             let row = &self.rows[index as usize];
@@ -141,6 +143,12 @@ impl Draft {
             for (&index, row) in indices.iter().zip(rows).filter(|(_, row)| row.probability > 0.0) {
                 let next = row.next as usize;
                 let ends = row.ends || terminal[next];
+                if ends && is_average {
+                    return Err(at_row(
+                        index as usize,
+                        Error::Ends(self.pair_name(index as usize)),
+                    ));
+                }
                 let discount = if ends { 0.0 } else { discounts[next] };
                 let reward = match terminal_values.get(next) {
                     Some(value) => row.reward + discounts[next] * value,
@@ -158,7 +166,7 @@ impl Draft {
         }
         pair_starts.resize(states * actions + 1, outcomes.len() as u32);
         let names = self.names.clone();
-        Ok(Mdp { actions, pair_starts, outcomes, start, terminal_values, names })
+        Ok(Mdp { actions, pair_starts, outcomes, start, terminal_values, names, is_average })
     }
 
     fn pair_name(&self, index: usize) -> String {
@@ -214,7 +222,9 @@ impl Draft {
         let mut terminal = vec![true; start.len()];
         for row in &self.rows {
             let idles = row.probability == 0.0 || (row.next == row.state && row.reward == 0.0);
-            let absorbs = self.terminal == Terminal::Absorbing && start[row.state as usize] == 0.0;
+            let absorbs = self.terminal == Terminal::Absorbing
+                && self.discount != Discount::Average
+                && start[row.state as usize] == 0.0;
             terminal[row.state as usize] &= idles && absorbs;
         }
         if let Terminal::Listed(listed) = &self.terminal {
@@ -246,6 +256,7 @@ impl Draft {
         let discounts = match &self.discount {
             Discount::Constant(discount) => vec![*discount; states],
             Discount::OnEntering(discounts) => discounts.clone(),
+            Discount::Average => vec![1.0; states],
         };
         expect_count("discounts, one for each state", states, discounts.len())?;
         match discounts.iter().find(|discount| !(0.0..=1.0).contains(*discount)) {

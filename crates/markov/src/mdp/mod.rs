@@ -1,3 +1,4 @@
+mod average;
 mod bellman;
 mod draft;
 mod ending;
@@ -6,6 +7,7 @@ mod planning;
 
 use std::ops::Range;
 
+pub use average::{AverageOptimum, AverageValues};
 pub use bellman::RewardProcess;
 pub use draft::{Discount, Draft, MAX_OUTCOMES, MAX_STATES, Row, Start, Terminal};
 pub use planning::Optimum;
@@ -25,6 +27,7 @@ pub struct Mdp {
     /// Empty if all are 0.
     terminal_values: Vec<f64>,
     names: Names,
+    is_average: bool,
 }
 
 /// One thing that an action can lead to.
@@ -135,6 +138,11 @@ impl Mdp {
         negated.outcomes.iter_mut().for_each(|outcome| outcome.reward = -outcome.reward);
         negated.terminal_values.iter_mut().for_each(|value| *value = -*value);
         negated
+    }
+
+    /// Whether a policy is judged by its average reward. No outcome is then discounted, and none ends.
+    pub fn is_average(&self) -> bool {
+        self.is_average
     }
 
     /// The largest discount of any outcome.

@@ -2,7 +2,7 @@ use meanpath_linalg::vector::unit;
 
 use super::generated::move_on_grid;
 use super::{Published, baird, rows};
-use crate::{Draft, Row};
+use crate::{Discount, Draft, Row};
 
 /// The 5×5 gridworld of Sutton and Barto (2018, figure 3.2). States go row by row, and the actions
 /// are north, south, east and west.
@@ -104,4 +104,29 @@ fn two_by_two(
         pair_features: rows(features),
         ..Draft::new((0..4).flat_map(outcomes), discount).into()
     }
+}
+
+/// The access-control queue of Sutton and Barto (2018, example 10.2), under the average reward. State 4f + i
+/// has f of ten servers free, and a customer of priority 2^i. Action 0 rejects and 1 accepts; after that each
+/// busy server frees with chance 0.06.
+pub fn access_control() -> Published {
+    const SERVERS: usize = 10;
+    const FREES: f64 = 0.06;
+    let mut outcomes = Vec::new();
+    for (state, action) in (0..4 * (SERVERS + 1)).flat_map(|state| [(state, 0), (state, 1)]) {
+        let is_served = action == 1 && state / 4 > 0;
+        let reward = if is_served { f64::from(1 << (state % 4)) } else { 0.0 };
+        let free = state / 4 - usize::from(is_served);
+        let busy = SERVERS - free;
+        let mut chance = (1.0 - FREES).powi(busy as i32);
+        for freed in 0..=busy {
+            let next_customers = (0..4).map(|customer| 4 * (free + freed) + customer);
+            outcomes.extend(
+                next_customers.map(|next| Row::new(state, action, next, chance / 4.0, reward)),
+            );
+            chance *= (busy - freed) as f64 / (freed + 1) as f64 * FREES / (1.0 - FREES);
+        }
+    }
+    let all_free = [vec![0.0; 4 * SERVERS], vec![0.25; 4]].concat();
+    Draft { discount: Discount::Average, ..Draft::new(outcomes, 1.0) }.starting(all_free).into()
 }

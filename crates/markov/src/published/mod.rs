@@ -4,7 +4,9 @@ mod control;
 mod generated;
 mod prediction;
 
-pub use control::{baird_q, gordon, gridworld, six_state, three_limits, worst_policy};
+pub use control::{
+    access_control, baird_q, gordon, gridworld, six_state, three_limits, worst_policy,
+};
 pub use generated::{garnet, grid};
 pub use prediction::{
     baird, boyan, collision, five_state, four_loops, kolter, random_walk, theta_two_theta,

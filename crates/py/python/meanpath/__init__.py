@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import math
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._cluster import Cluster
@@ -30,6 +30,7 @@ __all__ = [
     "check",
     "example",
     "inspect",
+    "rule",
     "run",
     "simulate",
 ]
@@ -38,6 +39,12 @@ __all__ = [
 def example(name: str) -> Experiment:
     """One of the bundled experiments."""
     return _native.Source.bundled(name)
+
+
+def rule(name: str) -> dict[str, Any]:
+    """A built-in algorithm as a typed rule with its settings, to edit and put under `algorithm`."""
+    table: dict[str, Any] = json.loads(_native.rule_table(name))
+    return table
 
 
 def check(experiment: Experiment, *, threads: int | None = None) -> Results:

@@ -135,7 +135,8 @@ class Results:
 
 
 def _row(case: Record) -> dict[str, Any]:
-    row = {"algorithm": case.algorithm, **case.parameters}
+    label = {"label": case["label"]} if "label" in case else {}
+    row = {"algorithm": case.algorithm, **label, **case.parameters}
     row |= {key: case[key] for key in ("verdict", "basis", "limit") if key in case}
     for section, key in (("ode", "abscissa"), ("rate", "exponent"), ("simulation", "diverged")):
         if key in case.get(section, {}):

@@ -58,8 +58,5 @@ pub fn sensitivity(cases: &[&Case]) -> Option<Plot> {
             .chain(dots)
     });
     let at_best = others.iter().skip(1).map(|key| format!(", best {key}")).collect::<String>();
-    Some(
-        Plot::new(format!("{}: sensitivity to {across}{at_best}", first.algorithm), x, y)
-            .with(marks),
-    )
+    Some(Plot::new(format!("{}: sensitivity to {across}{at_best}", first.name()), x, y).with(marks))
 }

@@ -2,6 +2,8 @@
 //!
 //! The trace e here leaves out the current importance ratio; Sutton and Barto's is ρe.
 
+mod abtd;
+mod average;
 mod control;
 mod etd;
 mod gtd;
@@ -11,11 +13,15 @@ mod tdc;
 mod tree_backup;
 mod vtrace;
 
-pub use control::{double_q, expected_sarsa, optimistic_policy_iteration, q_learning, sarsa};
+pub use abtd::abtd;
+pub use average::{average_td, differential_q, differential_td, rvi_q};
+pub use control::{
+    double_q, expected_sarsa, optimistic_policy_iteration, q_learning, retrace, sarsa,
+};
 pub use etd::etd;
-pub use gtd::gtd;
+pub use gtd::{gtd, gtd2, residual_gradient};
 pub use htd::htd;
-pub use td::{monte_carlo, n_step_td, td};
+pub use td::{monte_carlo, n_step_td, td, true_online_td};
 pub use tdc::{tdc, tdrc};
 pub use tree_backup::tree_backup;
 pub use vtrace::{vtrace, vtrace_capped};

@@ -47,10 +47,10 @@ impl Learner {
 
     /// Whether a backend can run these cases.
     pub(crate) fn runs_on(&self, backend: Backend, cases: &[Settings]) -> bool {
-        let affine = self.affine().ok().filter(|_| self.sampling() != Sampling::Synchronous);
+        let affine = self.affine().ok().filter(|_| *self.sampling() != Sampling::Synchronous);
         match backend {
             Backend::Scalar => true,
-            Backend::Sparse => affine.is_some_and(|rule| sparse::accepts(self, rule, cases)),
+            Backend::Sparse => affine.is_some() && sparse::accepts(self, cases),
             _ => affine.is_some_and(|rule| dense::accepts(self, rule, cases)),
         }
     }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use meanpath_formula::{Batch, Program};
+use meanpath_formula::Batch;
 use meanpath_linalg::vector;
 use meanpath_markov::Stream;
 
-use crate::{Error, Formulas, Plain, Recursion, Runs, Sample, Settings, Simulator};
+use crate::{Error, Formulas, Pace, Plain, Recursion, Role, Runs, Sample, Settings, Simulator};
 
 const GROUP: usize = 64;
 
@@ -14,18 +14,25 @@ impl Formulas {
     /// The fastest simulator of these cases.
     pub fn simulator(&self, cases: &[Settings]) -> Result<Box<dyn Simulator + '_>, Error> {
         let plain = Plain::new(self, cases)?;
-        // Runs with blocks of their own have no operation in common.
-        if self.coordinates().is_some() || cases.iter().any(|case| case.radius.is_some()) {
+        // Runs that each choose their coordinates or their chain have no operation in common.
+        let differ = self.coordinates().is_some() || self.control().is_some();
+        if differ || self.layout().carried() > 0 || cases.iter().any(|case| case.radius.is_some()) {
             return Ok(Box::new(plain));
         }
-        let program = Program::new(self.increments().iter().chain([self.deviation()]));
-        Ok(Box::new(Batched { formulas: self, program, cases: cases.to_vec() }))
+        let mut paces = Vec::new();
+        for place in self.layout().places() {
+            if let Role::Weights(pace) = place.role {
+                paces.extend(place.weights.clone().map(|_| pace));
+            }
+        }
+        Ok(Box::new(Batched { formulas: self, paces, cases: cases.to_vec() }))
     }
 }
 
 struct Batched<'a> {
     formulas: &'a Formulas,
-    program: Program,
+    /// That of each variable.
+    paces: Vec<Pace>,
     cases: Vec<Settings>,
 }
 
@@ -46,7 +53,7 @@ impl Simulator for Batched<'_> {
         let noise = |mut stream: Stream| (self.formulas.start(&mut stream), stream);
         let iterates = |case: &Settings| {
             let x: Vec<_> = case
-                .start(0, self.weights())
+                .start(self.weights())
                 .iter()
                 .map(|&entry| vec![entry; streams.len()])
                 .collect();
@@ -57,7 +64,7 @@ impl Simulator for Batched<'_> {
         };
         Box::new(BatchedRuns {
             batched: self,
-            batch: self.program.batch(streams.len()),
+            batch: self.formulas.program().batch(streams.len()),
             noises: streams.iter().cloned().map(noise).collect(),
             cases: self.cases.iter().map(iterates).collect(),
             steps: 0,
@@ -85,14 +92,17 @@ impl Runs for BatchedRuns<'_> {
         for n in steps.clone() {
             self.noises.iter_mut().for_each(|(y, stream)| formulas.advance(y, &[], stream));
             for (Iterates { x, sums }, case) in self.cases.iter_mut().zip(&self.batched.cases) {
+                let time = case.time(n);
+                self.noises.iter_mut().for_each(|(y, _)| formulas.tell_time(y, time));
                 self.batch.run(|variable, column| match x.get(variable) {
                     Some(entry) => column.copy_from_slice(entry),
                     None => column.iter_mut().zip(&self.noises).for_each(|(value, (y, _))| {
-                        *value = formulas.values(y.state)[variable - dimension]
+                        *value = formulas.noise_variable(y, variable - dimension)
                     }),
                 });
-                let (step, deviations) = (case.step.at(n), self.batch.output(dimension));
+                let deviations = self.batch.output(dimension);
                 for (i, entry) in x.iter_mut().enumerate() {
+                    let step = time.step(self.batched.paces[i]);
                     for ((x, h), (deviation, (y, _))) in entry
                         .iter_mut()
                         .zip(self.batch.output(i))

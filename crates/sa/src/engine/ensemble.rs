@@ -42,6 +42,8 @@ pub(super) struct RunRecord {
     pub(super) areas: Vec<f64>,
     /// The last weights; none if the run overflowed.
     pub(super) last: Option<Vec<f64>>,
+    /// The last entries of x before the main weights.
+    pub(super) others: Vec<f64>,
     /// The weights at each checkpoint, if they are kept.
     pub(super) kept: Vec<f64>,
 }
@@ -221,6 +223,7 @@ impl Ensemble {
             errors: Vec::with_capacity(gauges(case).len() * self.checkpoints.len()),
             areas: vec![0.0; gauges(case).len()],
             last: Some(vec![0.0; simulator.weights()]),
+            others: vec![0.0; simulator.others()],
             kept: Vec::new(),
         };
         let blanks =
@@ -243,6 +246,11 @@ impl Ensemble {
                         self.keep_weights.then_some(simulator.weights()),
                     );
                 }
+            }
+        }
+        for (case, record) in records.iter_mut().enumerate() {
+            for (run, record) in record.runs.iter_mut().enumerate() {
+                runs.read_others(run, case, &mut record.others);
             }
         }
         Some(records)

@@ -27,6 +27,11 @@ pub trait Simulator: Sync {
     /// The number of main weights.
     fn weights(&self) -> usize;
 
+    /// The number of entries of x before those.
+    fn others(&self) -> usize {
+        0
+    }
+
     /// The number of cases.
     fn cases(&self) -> usize;
 
@@ -44,6 +49,9 @@ pub trait Runs {
 
     /// Writes the reported weights of one run of one case.
     fn read(&self, run: usize, case: usize, weights: &mut [f64]);
+
+    /// Writes its entries of x before the main weights, if there are any.
+    fn read_others(&self, _run: usize, _case: usize, _others: &mut [f64]) {}
 }
 
 /// The steps, cut into consecutive pieces of at most `length`.

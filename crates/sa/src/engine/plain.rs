@@ -13,15 +13,18 @@ pub struct Plain<'a, R> {
 impl<'a, R: Recursion> Plain<'a, R> {
     /// A simulator for these cases.
     pub fn new(recursion: &'a R, cases: &[Settings]) -> Result<Self, Error> {
-        let plain = Self { recursion, cases: cases.to_vec() };
-        cases.iter().try_for_each(|case| case.check(plain.weights()))?;
-        Ok(plain)
+        cases.iter().try_for_each(|case| recursion.layout().check(case))?;
+        Ok(Self { recursion, cases: cases.to_vec() })
     }
 }
 
 impl<R: Recursion> Simulator for Plain<'_, R> {
     fn weights(&self) -> usize {
-        self.recursion.dimension().saturating_sub(self.recursion.secondary())
+        self.recursion.layout().main().len()
+    }
+
+    fn others(&self) -> usize {
+        self.recursion.layout().main().start
     }
 
     fn cases(&self) -> usize {
@@ -52,5 +55,9 @@ impl<R: Recursion> Runs for PlainRuns<'_, R> {
 
     fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
         weights.copy_from_slice(&self.0[run][case].reported());
+    }
+
+    fn read_others(&self, run: usize, case: usize, others: &mut [f64]) {
+        others.copy_from_slice(&self.0[run][case].x()[..others.len()]);
     }
 }

@@ -9,14 +9,14 @@ use meanpath_markov::Stream;
 
 use super::blocks;
 use crate::learner::Actor;
-use crate::rule::{Block, Successor};
-use crate::{AffineRule, Clock, Learner, Runs, Settings, Simulator};
+use crate::rule::Successor;
+use crate::{AffineRule, Clock, Learner, Recursion, Runs, Settings, Simulator};
 
 const GROUP: usize = 4;
 const BLOCK: usize = 64;
 
-pub(super) fn accepts(learner: &Learner, rule: &AffineRule, cases: &[Settings]) -> bool {
-    let fits = !learner.rule().has_secondary() && rule.one_step_successor().is_some();
+pub(super) fn accepts(learner: &Learner, cases: &[Settings]) -> bool {
+    let fits = learner.layout().is_single() && learner.one_step_successor().is_some();
     fits && cases.iter().all(|case| case.radius.is_none())
 }
 
@@ -45,7 +45,7 @@ impl<'a> Sparse<'a> {
         Self {
             learner,
             cases: cases.to_vec(),
-            successor: rule.one_step_successor().unwrap_or(Successor::State),
+            successor: learner.one_step_successor().unwrap_or(Successor::State),
             updates,
         }
     }
@@ -69,7 +69,7 @@ impl Simulator for Sparse<'_> {
         let run = |case: &Settings, mut stream: Stream| SparseRun {
             actor: Actor::new(self.learner, &mut stream),
             stream,
-            theta: case.start(0, self.weights()),
+            theta: case.start(self.weights()),
             visits: vec![0; size(case.clock == Clock::Local)],
             lag: vec![0.0; size(case.average)],
         };
@@ -126,12 +126,7 @@ impl Sparse<'_> {
                     self.updates[step.transition];
                 let mut next = 0.0;
                 let add_value = |row, share: f64| next += share * features.dot(row, theta);
-                self.learner.visit_next_rows(
-                    self.successor,
-                    step,
-                    |_: Block| theta.as_slice(),
-                    add_value,
-                );
+                self.learner.visit_next_rows(self.successor, step, theta, add_value);
                 let error = constant + here * features.dot(row as usize, theta) + there * next;
                 for (j, x) in features.row(row as usize) {
                     let alpha = visits.get_mut(j).map_or(alpha, |visits| {

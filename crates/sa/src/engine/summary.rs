@@ -12,6 +12,8 @@ pub struct Summary {
     pub last: Vec<Vec<f64>>,
     /// Their mean; empty if every run overflowed.
     pub mean: Vec<f64>,
+    /// The mean of the same runs' last entries of x before the main weights.
+    pub others: Vec<f64>,
     /// The curves of each gauge.
     pub errors: Vec<Curves>,
     /// The kept weights, by run, checkpoint and weight; NaN once a run has overflowed.
@@ -43,12 +45,27 @@ impl Record {
         let gauges = self.runs.first().map_or(0, |run| run.areas.len());
         let errors = (0..gauges).map(|gauge| curves(&self.runs, gauge, gauges)).collect();
         let weights = self.runs.iter_mut().flat_map(|run| std::mem::take(&mut run.kept)).collect();
+        let whole = self.runs.iter().filter(|run| run.last.is_some());
+        let others = mean(&whole.map(|run| &run.others).collect::<Vec<_>>());
         let last: Vec<Vec<f64>> = self.runs.iter_mut().filter_map(|run| run.last.take()).collect();
-        let mut mean = vec![0.0; last.first().map_or(0, Vec::len)];
-        last.iter().for_each(|weights| vector::add_scaled(&mut mean, 1.0, weights));
-        mean.iter_mut().for_each(|sum| *sum /= last.len() as f64);
-        Summary { diverged: self.runs.len() - last.len(), last, mean, errors, weights }
+        Summary {
+            diverged: self.runs.len() - last.len(),
+            mean: mean(&last),
+            last,
+            others,
+            errors,
+            weights,
+        }
     }
+}
+
+/// Empty if there are no vectors.
+fn mean(vectors: &[impl AsRef<[f64]>]) -> Vec<f64> {
+    let mut sum = vec![0.0; vectors.first().map_or(0, |first| first.as_ref().len())];
+    for entries in vectors {
+        vector::add_scaled(&mut sum, 1.0, entries.as_ref());
+    }
+    sum.into_iter().map(|total| total / vectors.len() as f64).collect()
 }
 
 impl Summary {
@@ -107,7 +124,7 @@ mod tests {
             errors: vec![error],
             areas: vec![error],
             last: error.is_finite().then(|| vec![error]),
-            kept: Vec::new(),
+            ..RunRecord::default()
         };
         let errors = [4.0, f64::INFINITY, 1.0, 2.0, 5.0];
         let summary =

@@ -41,7 +41,7 @@ impl<'a> Table<'a> {
         simd: Simd,
     ) -> Option<Self> {
         let (mdp, entries) = (learner.task().mdp(), learner.features().count());
-        let is_maximum = match rule.one_step_successor()? {
+        let is_maximum = match learner.one_step_successor()? {
             Successor::State => true,
             Successor::Greedy(_) => (0..mdp.states()).all(|state| {
                 mdp.is_terminal(state) || mdp.available(state).count() == mdp.actions()
@@ -122,7 +122,7 @@ impl Simulator for Table<'_> {
         let tables = self
             .cases
             .iter()
-            .map(|case| vec![case.start(0, self.entries + self.width); streams.len()])
+            .map(|case| vec![case.start(self.entries + self.width); streams.len()])
             .collect();
         Box::new(TableRuns {
             simulator: self,

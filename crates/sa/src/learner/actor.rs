@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use meanpath_markov::Stream;
 use rand::RngExt;
 
-use crate::rule::{Block, Successor};
+use crate::rule::Successor;
 use crate::{Exploration, Learner, Sampling};
 
 /// All that is random about one update.
@@ -43,25 +43,27 @@ impl Actor {
         Self { ahead: Some(learner.draw_outcome(pair, stream)), ..Self::default() }
     }
 
-    /// Takes a step, acting on the weights `x`, secondary ones first, if the learner explores.
+    /// Takes a step, acting on the weights `x` if the learner explores.
     #[inline]
     pub(crate) fn step(&mut self, learner: &Learner, x: &[f64], stream: &mut Stream) -> Step {
-        let is_redrawn = learner.sampling == Sampling::Stationary;
-        if let Some(exploration) = learner.exploration.filter(|_| is_redrawn) {
-            self.state = self.draw_stationary(learner, exploration, x, stream) as u32;
+        match (learner.exploration, &learner.sampling) {
+            (Some(exploration), Sampling::Stationary) => {
+                self.state = self.draw_stationary(learner, exploration, x, stream) as u32;
+            }
+            (Some(_), Sampling::States(_)) => self.state = learner.sampler().start(stream),
+            _ => {}
         }
         let (transition, next) =
             self.ahead.take().unwrap_or_else(|| self.draw(learner, self.state, x, stream));
         self.state = next;
         let mut step = Step { transition: transition as usize, ..Step::default() };
-        if learner.reads_next_action && !learner.outcome(step.transition).ends {
+        if learner.compiled.reads_next_action && !learner.outcome(step.transition).ends {
             let ahead = self.draw(learner, learner.outcome(step.transition).next, x, stream);
             step.next_pair = learner.pair(ahead.0 as usize);
-            self.ahead = (!is_redrawn).then_some(ahead);
+            self.ahead = (!learner.sampling.redraws()).then_some(ahead);
         }
-        step.coin = learner.tosses_coin && stream.random();
-        // With one table, tied actions have the same value. With two, the other table's differ.
-        if learner.rule.is_twinned() {
+        step.coin = learner.compiled.tosses_coin && stream.random();
+        if learner.compiled.breaks_ties {
             step.tie = stream.random();
         }
         step
@@ -152,22 +154,23 @@ impl Learner {
 
     /// Calls `visit` with each row of the features that makes up φ′, and its share.
     #[inline]
-    pub(crate) fn visit_next_rows<'a>(
+    pub(crate) fn visit_next_rows(
         &self,
         successor: Successor,
         step: Step,
-        weights: impl Fn(Block) -> &'a [f64],
+        x: &[f64],
         mut visit: impl FnMut(usize, f64),
     ) {
         let outcome = self.outcome(step.transition);
-        let (state, value) =
-            (outcome.next as usize, |pair, block| self.features.dot(pair, weights(block)));
+        let state = outcome.next as usize;
         match (successor, self.exploration) {
             _ if outcome.ends => {}
             (Successor::State, _) => visit(state, 1.0),
             (Successor::Sampled, _) => visit(step.next_pair, 1.0),
             (Successor::Greedy(block), _) => {
-                let valued = self.pairs_of(state).map(|pair| (pair, value(pair, block)));
+                let weights = &x[self.layout.of(block)];
+                let valued =
+                    self.pairs_of(state).map(|pair| (pair, self.features.dot(pair, weights)));
                 let first_best = valued.clone().reduce(|best, other| {
                     std::hint::select_unpredictable(other.1 > best.1, other, best)
                 });
@@ -185,7 +188,7 @@ impl Learner {
             }
             (Successor::Expected, Some(exploration)) => {
                 let mut chances: Vec<f64> =
-                    self.pairs_of(state).map(|pair| value(pair, Block::Main)).collect();
+                    self.pairs_of(state).map(|pair| self.worth(pair, x)).collect();
                 exploration.weigh(&mut chances);
                 self.pairs_of(state).zip(chances).for_each(|(pair, chance)| visit(pair, chance));
             }

@@ -1,35 +1,49 @@
 mod actor;
 mod affine;
+mod checks;
+mod context;
 mod exploration;
+mod moment;
 mod scalar;
 mod synchronous;
+mod tabulate;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use actor::Actor;
 use actor::Step;
 pub use affine::{AffineRule, NotAffine, Term};
+pub use context::Context;
 pub use exploration::Exploration;
-use meanpath_formula::Expr;
-use meanpath_markov::{
-    Chain, ClosedClass, ELIMINATION_LIMIT, Features, Outcome, Policy, Sampler, Transition,
-};
+use meanpath_formula::Program;
+use meanpath_markov::{Chain, ClosedClass, Features, Outcome, Policy, Sampler, Transition};
+use moment::Compiled;
 pub use scalar::Experience;
 
-use crate::error::{require, require_length};
-use crate::rule::{Block, Expansion, Operand, Quantity, Rule, Successor, Variable};
-use crate::{Clock, Error, Settings, Task};
+use crate::rule::{
+    Block, Expansion, Lag, Limit, Operand, Quantity, Reference, Rule, Successor, Variable, World,
+};
+use crate::{Error, Layout, Task, algorithms};
 
 /// Where the outcomes come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Sampling {
     /// One after the other, along a trajectory.
     #[default]
     Trajectory,
     /// Each from a state drawn afresh from the stationary law of the current policy.
     Stationary,
+    /// Each from a state drawn afresh from this law, as from a replay buffer.
+    States(Arc<[f64]>),
     /// One for every entry of a table at once. A trace becomes a rollout from that entry.
     Synchronous,
+}
+
+impl Sampling {
+    /// Whether each state is drawn afresh.
+    pub fn redraws(&self) -> bool {
+        matches!(self, Self::Stationary | Self::States(_))
+    }
 }
 
 /// A rule at work on a task: the [`Recursion`](crate::Recursion) that is simulated and analyzed.
@@ -39,17 +53,21 @@ pub struct Learner {
     features: Features,
     rule: Rule,
     expansion: Expansion,
-    /// The terms of the expansion after tails, and after heads.
-    terms_by_coin: [Vec<(Block, Operand, Expr)>; 2],
+    compiled: Compiled,
+    layout: Layout,
     sampling: Sampling,
     exploration: Option<Exploration>,
     /// The task's chain, as the sampling changes it.
     chain: Chain,
     is_control: bool,
-    reads_next_action: bool,
-    tosses_coin: bool,
+    /// Where the blocks begin whose sum exploration follows.
+    explored: Vec<usize>,
+    extremes: Vec<f64>,
     sampler: OnceLock<Sampler>,
-    affine: OnceLock<Result<AffineRule, NotAffine>>,
+    mean_features: OnceLock<Vec<f64>>,
+    /// On the learner's own chain, and in context.
+    affine: [OnceLock<Result<AffineRule, NotAffine>>; 2],
+    limit: OnceLock<Result<Box<(Self, Lag)>, Error>>,
 }
 
 impl Learner {
@@ -69,98 +87,94 @@ impl Learner {
         exploration: Option<Exploration>,
     ) -> Result<Self, Error> {
         let task = if exploration.is_some() { Task::uniform(task.mdp().clone())? } else { task };
-        let expansion = Expansion::of(rule)?;
-        let chain = match sampling {
+        Self::expanded(
+            task,
+            features,
+            rule,
+            Expansion::of(rule, World::Learner)?,
+            sampling,
+            exploration,
+        )
+    }
+
+    fn expanded(
+        task: Task,
+        features: Features,
+        rule: &Rule,
+        expansion: Expansion,
+        sampling: Sampling,
+        exploration: Option<Exploration>,
+    ) -> Result<Self, Error> {
+        let chain = match &sampling {
             Sampling::Stationary => task.chain().chain.redrawn(&task.classes()?.time_shares())?,
+            Sampling::States(law) => {
+                task.chain().chain.redrawn(checks::law_of_states(law, task.mdp())?)?
+            }
             Sampling::Trajectory | Sampling::Synchronous => task.chain().chain.clone(),
         };
-        let learner = Self {
+        let layout = Layout::new(&expansion.blocks, features.count(), 1);
+        let mut learner = Self {
             is_control: rule.is_control(),
-            reads_next_action: expansion.operands().contains(&Operand::Next(Successor::Sampled)),
-            tosses_coin: expansion.variables.contains(&Variable::Quantity(Quantity::Coin)),
-            terms_by_coin: [false, true].map(|coin| expansion.terms_given_coin(coin)),
+            explored: expansion.explored.iter().map(|&block| layout.of(block).start).collect(),
+            compiled: Compiled::new(&expansion),
             task,
             features,
             rule: rule.clone(),
             expansion,
+            layout,
             sampling,
             exploration,
             chain,
+            extremes: Vec::new(),
             sampler: OnceLock::new(),
-            affine: OnceLock::new(),
+            mean_features: OnceLock::new(),
+            affine: Default::default(),
+            limit: OnceLock::new(),
         };
         learner.check_shapes()?;
+        while let Some((of_outcome, operator)) =
+            learner.expansion.extremes.get(learner.extremes.len())
+        {
+            let program = Program::new([of_outcome]);
+            let values =
+                (0..learner.chain.transition_count()).flat_map(|k| learner.at_outcome(&program, k));
+            let extreme = values.reduce(|a, b| operator.apply(a, b));
+            learner.extremes.push(extreme.unwrap_or(f64::NAN));
+        }
         learner.check_sampling()?;
         Ok(learner)
     }
 
-    fn check_shapes(&self) -> Result<(), Error> {
-        let mdp = self.task.mdp();
-        match self.is_control {
-            true => require_length(
-                "the feature matrix",
-                "state-action pair",
-                mdp.pairs(),
-                self.features.rows(),
-            )?,
-            false => {
-                require_length("the feature matrix", "state", mdp.states(), self.features.rows())?
-            }
-        }
-        for variable in &self.expansion.variables {
-            if let Variable::PerState { name, values, .. } = variable {
-                require_length(name, "state", mdp.states(), values.len())?;
-                values.iter().try_for_each(|&value| require(true, name, "finite", value))?;
-            }
-        }
-        let operands = self.expansion.operands();
-        let mut successors = operands.iter().filter(|operand| matches!(operand, Operand::Next(_)));
-        if successors
-            .any(|&operand| (operand == Operand::Next(Successor::State)) == self.is_control)
-        {
-            return Err(Error::Rule(
-                "a rule learns state values or action values, not both".into(),
-            ));
-        }
-        Ok(())
+    /// Whether an update depends on more than the weights and the noise: on memory that is no trace, on a
+    /// copy, or on the time.
+    pub fn lags(&self) -> bool {
+        self.expansion.lags()
     }
 
-    fn check_sampling(&self) -> Result<(), Error> {
-        let reads_policy = |variable: &Variable| {
-            matches!(
-                variable,
-                Variable::Quantity(Quantity::Target | Quantity::Behavior | Quantity::Ratio)
-            )
+    /// The learner that this one acts as once its steps are small, and what that leaves out. It has the
+    /// same blocks of weights, and no copies.
+    pub fn at_small_steps(&self) -> Result<(&Self, Lag), Error> {
+        let build = || {
+            let limit = Limit { follows_trajectory: !self.sampling.redraws(), depth: 1.0 };
+            let (expansion, lag) = self.expansion.limit(&self.rule, World::Learner, limit)?;
+            if lag.amplification > 0.0 {
+                return Err(Error::Incompatible(
+                    "the increment divides by a schedule, so it has no limit",
+                ));
+            }
+            let (task, features) = (self.task.clone(), self.features.clone());
+            let learner = Self::expanded(
+                task,
+                features,
+                &self.rule,
+                expansion,
+                self.sampling.clone(),
+                self.exploration,
+            )?;
+            Ok(Box::new((learner, lag)))
         };
-        let conflict = if self.sampling == Sampling::Stationary && self.has_traces() {
-            "stationary sampling has no trajectory for a trace to follow; use lambda = 0 or the default sampling"
-        } else if self.exploration.is_some()
-            && (!self.is_control || self.expansion.variables.iter().any(reads_policy))
-        {
-            "exploration needs a rule that learns action values and does not read π, μ or ρ"
-        } else if self.sampling == Sampling::Stationary
-            && self.exploration.is_some()
-            && self.chain.states() > ELIMINATION_LIMIT
-        {
-            "stationary sampling under exploration solves for a new law whenever the policy changes, which is done for at most 2500 states"
-        } else if self.sampling == Sampling::Synchronous {
-            return self.check_synchronous();
-        } else {
-            return self.exploration.map_or(Ok(()), Exploration::check);
-        };
-        Err(Error::Incompatible(conflict))
-    }
-
-    /// Checks that the settings suit this learner.
-    pub fn check(&self, settings: &Settings) -> Result<(), Error> {
-        let is_table = (0..self.features.rows()).all(|row| self.features.row(row).len() <= 1);
-        let writes_one_entry =
-            self.expansion.terms.iter().all(|(_, direction, _)| *direction == Operand::Phi);
-        if settings.clock == Clock::Local && !(is_table && writes_one_entry) {
-            let reason = "a local clock needs a table, and an update that touches one entry: no features and no trace";
-            return Err(Error::Incompatible(reason));
-        }
-        settings.check(self.features.count())
+        let (learner, lag) = &**self.limit.get_or_init(build).as_ref().map_err(Error::clone)?;
+        Ok((learner, *lag))
     }
 
     /// The task.
@@ -179,8 +193,8 @@ impl Learner {
     }
 
     /// The sampling.
-    pub fn sampling(&self) -> Sampling {
-        self.sampling
+    pub fn sampling(&self) -> &Sampling {
+        &self.sampling
     }
 
     /// The policy that follows the weights, if there is one.
@@ -194,7 +208,7 @@ impl Learner {
         &self.chain
     }
 
-    /// The policy that acts when the weights, secondary ones first, are x.
+    /// The policy that acts when the weights are x.
     pub fn behavior_at(&self, x: &[f64]) -> Result<Policy, Error> {
         let Some(exploration) = self.exploration else { return Ok(self.task.behavior().clone()) };
         let values: Vec<f64> = (0..self.features.rows()).map(|pair| self.worth(pair, x)).collect();
@@ -211,12 +225,10 @@ impl Learner {
         caught_in: Option<&ClosedClass>,
     ) -> Result<Vec<f64>, Error> {
         let whole = &self.task.chain().chain;
-        let start = match caught_in {
-            Some(class) if self.sampling == Sampling::Trajectory && !class.restarts() => {
-                class.law()
-            }
-            _ => whole.start(),
-        };
+        if let Sampling::States(_) = self.sampling {
+            return Ok(self.chain.start());
+        }
+        let start = caught_in.map_or_else(|| whole.start(), |class| self.start_within(class));
         let reweighted = |k: Transition| {
             let chance = behavior.probabilities()[self.pair(k.index)];
             (k.to, chance * self.outcome(k.index).probability)
@@ -225,21 +237,52 @@ impl Learner {
         Ok(Chain::new(&start, rows)?.classes()?.time_shares())
     }
 
-    /// The value of a pair that exploration follows, given the weights, secondary ones first.
-    #[inline]
-    fn worth(&self, pair: usize, x: &[f64]) -> f64 {
-        let main = self.features.dot(pair, &x[x.len() - self.features.count()..]);
-        if self.rule.is_twinned() { main + self.features.dot(pair, x) } else { main }
+    /// A start from which a trajectory has the long run of a class.
+    fn start_within(&self, class: &ClosedClass) -> Vec<f64> {
+        let stays = self.sampling == Sampling::Trajectory && !class.restarts();
+        if stays { class.law() } else { self.task.chain().chain.start() }
     }
 
-    /// Whether every update is a combination of the features of states or pairs that were visited.
-    pub fn moves_along_features(&self) -> bool {
-        let is_visited = |direction: Operand| match direction {
-            Operand::Phi | Operand::Next(Successor::State | Successor::Sampled) => true,
-            Operand::Trace(trace) => self.expansion.traces[trace].bound.is_none(),
-            Operand::Next(_) | Operand::Weights(_) => false,
-        };
-        self.expansion.terms.iter().all(|&(_, direction, _)| is_visited(direction))
+    /// The value of a pair that exploration follows, given x.
+    #[inline]
+    fn worth(&self, pair: usize, x: &[f64]) -> f64 {
+        self.explored.iter().map(|&first| self.features.dot(pair, &x[first..])).sum()
+    }
+
+    /// Whether every update of a block is a combination of the features of what was visited or reached.
+    pub fn moves_along_features(&self, block: Block) -> bool {
+        self.expansion.terms_of(block).all(|(direction, _)| {
+            matches!(
+                direction,
+                Operand::Phi
+                    | Operand::Next(Successor::State | Successor::Sampled)
+                    | Operand::Trace(_)
+            )
+        })
+    }
+
+    /// Whether the rule reads a vector, as a direction or otherwise.
+    pub fn reads(&self, is_meant: impl Fn(Operand) -> bool) -> bool {
+        self.expansion.operands().into_iter().any(is_meant)
+    }
+
+    /// Which φ′ it reads first, if any.
+    pub fn successor(&self) -> Option<Successor> {
+        self.expansion.operands().into_iter().find_map(|operand| match operand {
+            Operand::Next(successor) => Some(successor),
+            _ => None,
+        })
+    }
+
+    /// Whether it is double Q-learning, under whatever names.
+    pub fn is_double_q(&self) -> bool {
+        let known = || Expansion::of(&algorithms::double_q(), World::Learner);
+        self.compiled.tosses_coin && known().is_ok_and(|known| known.moves_as(&self.expansion))
+    }
+
+    /// Whether a coin decides which weights are written.
+    pub fn tosses_coin(&self) -> bool {
+        self.compiled.tosses_coin
     }
 
     /// Whether the rule keeps a trace between steps.
@@ -271,20 +314,66 @@ impl Learner {
         if self.is_control { self.pair(transition) } else { self.state(transition) }
     }
 
+    /// The rows of the features that stand for a state or a pair that exists.
+    pub fn live_rows(&self) -> impl Iterator<Item = usize> + '_ {
+        let mdp = self.task.mdp();
+        (0..self.features.rows()).filter(|&row| match self.is_control {
+            true => !mdp.outcomes(row / mdp.actions(), row % mdp.actions()).is_empty(),
+            false => !mdp.is_terminal(row),
+        })
+    }
+
+    /// A vector that does not depend on the outcome, given x.
+    pub fn reference(&self, reference: Reference, x: &[f64]) -> Vec<f64> {
+        let mean = || {
+            let (mut mean, share) =
+                (vec![0.0; self.features.count()], 1.0 / self.live_rows().count() as f64);
+            for row in self.live_rows() {
+                self.features.add_row(row, share, &mut mean);
+            }
+            mean
+        };
+        match reference {
+            Reference::Ones => vec![1.0; self.features.count()],
+            Reference::Mean => self.mean_features.get_or_init(mean).clone(),
+            Reference::Best(block) => {
+                let valued = self
+                    .live_rows()
+                    .map(|row| (row, self.features.dot(row, &x[self.layout.of(block)])));
+                let best = valued.reduce(|best, other| if other.1 > best.1 { other } else { best });
+                self.features.dense_row(best.map_or(0, |(row, _)| row))
+            }
+            Reference::Pair(state, action) => {
+                self.features.dense_row(state * self.task.mdp().actions() + action)
+            }
+        }
+    }
+
     pub(crate) fn sampler(&self) -> &Sampler {
         self.sampler.get_or_init(|| Sampler::new(&self.chain))
     }
 
+    /// The values at a transition of functions of the outcome.
+    fn at_outcome<'a>(
+        &'a self,
+        program: &'a Program,
+        transition: usize,
+    ) -> impl Iterator<Item = f64> + 'a {
+        program.evaluate_with(move |index| {
+            self.outcome_value(&self.expansion.variables[index], transition)
+        })
+    }
+
     /// The value at a transition of a variable that depends on nothing else, and otherwise NaN.
     fn outcome_value(&self, variable: &Variable, transition: usize) -> f64 {
-        let chance =
-            |policy: &meanpath_markov::Policy| policy.probabilities()[self.pair(transition)];
+        let chance = |policy: &Policy| policy.probabilities()[self.pair(transition)];
         match variable {
             Variable::Quantity(Quantity::Reward) => self.outcome(transition).reward,
             Variable::Quantity(Quantity::Discount) => self.outcome(transition).discount,
             Variable::Quantity(Quantity::Continues) => {
                 f64::from(self.outcome(transition).discount > 0.0)
             }
+            Variable::Quantity(Quantity::GoesOn) => f64::from(!self.outcome(transition).ends),
             Variable::Quantity(Quantity::Target) => chance(self.task.target()),
             Variable::Quantity(Quantity::Behavior) => chance(self.task.behavior()),
             Variable::Quantity(Quantity::Ratio) => {
@@ -297,7 +386,8 @@ impl Learner {
             Variable::Dot(Operand::Phi, Operand::Phi) => {
                 self.features.row(self.row(transition)).map(|(_, x)| x * x).sum()
             }
-            Variable::Quantity(Quantity::Coin) | Variable::Trace(_) | Variable::Dot(..) => f64::NAN,
+            Variable::Extreme(extreme) => self.extremes[*extreme],
+            _ => f64::NAN,
         }
     }
 }

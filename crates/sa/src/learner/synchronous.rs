@@ -4,10 +4,10 @@ use meanpath_linalg::{Resolvent, Sparse, vector};
 use meanpath_markov::{Draft, Row, Stream, Transition};
 use rand::SeedableRng;
 
-use super::Actor;
-use super::scalar::Moment;
+use super::moment::Moment;
+use super::{Actor, Experience};
 use crate::error::require;
-use crate::rule::{ExpandedTrace, Operand, Variable};
+use crate::rule::{Operand, Variable};
 use crate::{Error, Exploration, Increment, Learner, Sampling};
 
 /// A rollout ends once its trace has decayed below this, or has taken this many steps.
@@ -25,16 +25,15 @@ impl Learner {
     pub(super) fn check_synchronous(&self) -> Result<(), Error> {
         let expansion = &self.expansion;
         let direction = if self.has_traces() { Operand::Trace(0) } else { Operand::Phi };
-        let is_plain = |trace: &ExpandedTrace| trace.is_vector && trace.bound.is_none();
-        let is_read = |variable: &Variable| matches!(variable, Variable::Dot(Operand::Trace(_), _));
+        let is_read = |variable: &Variable| variable.operands().contains(&Operand::Trace(0));
         let skips_a_pair =
             self.is_control && self.task.chain().pairs.len() < self.task.mdp().all_outcomes().len();
         let conflict = if !self.features.is_tabular() {
             "synchronous sampling updates every entry of a table, so it takes no features"
         } else if expansion.traces.len() > 1
-            || !expansion.traces.iter().all(is_plain)
-            || expansion.terms.iter().any(|term| term.1 != direction)
-            || expansion.variables_read().any(is_read)
+            || !expansion.traces.iter().all(|trace| trace.is_vector)
+            || expansion.terms.keys().any(|term| term.1 != direction)
+            || expansion.variables.iter().any(is_read)
         {
             "synchronous sampling needs an increment that is a multiple of φ or of one plain trace"
         } else if skips_a_pair {
@@ -48,7 +47,7 @@ impl Learner {
 
     /// Refuses synchronous rollouts that a greedy policy may make too long to simulate.
     pub fn check_rollouts(&self) -> Result<(), Error> {
-        if self.sampling() == Sampling::Synchronous {
+        if self.sampling == Sampling::Synchronous {
             check_length(self.rollout_length())
         } else {
             Ok(())
@@ -107,43 +106,32 @@ impl Learner {
             .map_or(0.0, |trace| trace.decay[k.index].abs().min(1.0).powf(-NEGLIGIBLE.ln().recip()))
     }
 
-    /// The rows of the table that stand for a state or a pair that exists.
-    pub fn live_rows(&self) -> impl Iterator<Item = usize> + '_ {
-        let mdp = self.task.mdp();
-        (0..self.features.rows()).filter(|&row| match self.is_control {
-            true => !mdp.outcomes(row / mdp.actions(), row % mdp.actions()).is_empty(),
-            false => !mdp.is_terminal(row),
-        })
-    }
-
     /// Each entry has a stream of its own, so that two copies with one seed share their samples
     /// even after their policies part.
-    pub(super) fn synchronous_increment(&self, x: &[f64], seed: u64, h: &mut Increment) {
-        let trace = self.expansion.traces.first();
+    pub(super) fn synchronous_increment(&self, x: &[f64], all: &Experience, h: &mut Increment) {
         for row in self.live_rows() {
-            let mut stream = Stream::seed_from_u64(seed.wrapping_add(row as u64));
-            let mut actor = if self.is_control {
+            let mut stream = Stream::seed_from_u64(all.seed.wrapping_add(row as u64));
+            let actor = if self.is_control {
                 Actor::taking(self, row, &mut stream)
             } else {
                 Actor::in_state(row)
             };
-            // The forward view: the trace has an input at the first step only.
-            let mut eligibility = None;
-            for _ in 0..LONGEST_ROLLOUT {
-                let moment = Moment {
-                    learner: self,
-                    step: actor.step(self, x, &mut stream),
-                    traces: &[],
-                    x,
-                };
-                let eligibility = eligibility
-                    .get_or_insert_with(|| trace.map_or(1.0, |trace| moment.scalar(&trace.input)));
-                for (block, _, coefficient) in self.terms(moment.step) {
-                    h.add(self.offset(*block) + row, *eligibility * moment.scalar(coefficient));
+            let mut y = Experience { time: all.time, ..self.before_first_step(actor) };
+            let mut eligibility = 1.0;
+            for length in 0..if self.has_traces() { LONGEST_ROLLOUT } else { 1 } {
+                let step = self.take_step(&mut y, x, &mut stream);
+                let moment = Moment::new(self, step, &y, x);
+                if let Some(input) = self.compiled.inputs.first() {
+                    // The forward view: the trace has an input at the first step only.
+                    eligibility *= moment
+                        .evaluate(if length == 0 { input } else { &self.compiled.decays })
+                        .sum::<f64>();
                 }
-                *eligibility *= trace.map_or(0.0, |trace| moment.scalar(&trace.decay));
-                if eligibility.abs() < NEGLIGIBLE {
+                if length > 0 && eligibility.abs() < NEGLIGIBLE {
                     break;
+                }
+                for ((block, _), coefficient) in moment.terms() {
+                    h.add(self.layout.of(block).start + row, eligibility * coefficient);
                 }
             }
         }

@@ -1,38 +1,31 @@
-//! A rule as the text of its formulas.
+//! A rule as text: in symbols for a report, or in words that parse to the same rule.
 
 use std::fmt;
 
 use meanpath_formula::Operator;
 
-use super::expression::{ScalarNode, VectorNode};
-use super::{Block, Either, Operand, Quantity, Rule, Scalar, Successor, Vector};
+use super::given::symbol;
+use super::{Call, Formula, Kind, Line, Node, Operation, Rule, Setting};
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (now, before) = (Printer { mark: "" }, Printer { mark: "₋" });
-        for trace in &self.traces {
-            let (name, input) = (now.either(&trace.name), now.either(&trace.input));
-            write!(
-                f,
-                "{name} = {} {name} + {input}",
-                before.scalar(&trace.decay).within(Binding::Product)
-            )?;
-            if let Some(steps) = trace.window {
-                write!(f, ", over the last {steps} steps")?;
-            }
-            if let Some(bound) = trace.bound {
-                write!(f, ", clipped to ±{bound}")?;
-            }
-            write!(f, ";  ")?;
-        }
-        write!(f, "θ += α {}", now.vector(&self.increment).within(Binding::Product))?;
-        match &self.secondary_increment {
-            Some(increment) => {
-                write!(f, ";  ν += η α {}", now.vector(increment).within(Binding::Product))
-            }
-            None => Ok(()),
-        }
+        let lines: Vec<String> =
+            self.lines.iter().map(|line| Notation::Symbols.line(line)).collect();
+        f.write_str(&lines.join(";  "))
     }
+}
+
+impl Rule {
+    /// The text that [`parse`](Self::parse) reads, with a line for each of the rule's.
+    pub fn text(&self) -> String {
+        self.lines.iter().map(|line| Notation::Words.line(line) + "\n").collect()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Notation {
+    Symbols,
+    Words,
 }
 
 /// How tightly a piece of text holds together.
@@ -40,6 +33,7 @@ impl fmt::Display for Rule {
 enum Binding {
     Sum,
     Product,
+    Power,
     Atom,
 }
 
@@ -53,106 +47,94 @@ impl Text {
     fn within(self, context: Binding) -> String {
         if self.0 < context { format!("({})", self.1) } else { self.1 }
     }
-
-    fn join(self, operator: Operator, other: Self) -> Self {
-        use Binding::{Atom, Product, Sum};
-        match operator {
-            Operator::Add => Self(Sum, format!("{} + {}", self.1, other.1)),
-            Operator::Subtract => Self(Sum, format!("{} − {}", self.1, other.within(Product))),
-            Operator::Multiply if self.1 == "-1" => {
-                Self(Sum, format!("−{}", other.within(Product)))
-            }
-            Operator::Multiply => {
-                let (left, right) = (self.within(Product), other.within(Product));
-                let sign =
-                    if right.starts_with(|c: char| c.is_ascii_digit()) { " × " } else { " " };
-                Self(Product, format!("{left}{sign}{right}"))
-            }
-            Operator::Divide => {
-                Self::atom(format!("({}/{})", self.within(Product), other.within(Atom)))
-            }
-            Operator::Power => {
-                Self(Product, format!("{}^{}", self.within(Atom), other.within(Atom)))
-            }
-            Operator::Min => Self::atom(format!("min({}, {})", self.1, other.1)),
-            Operator::Max => Self::atom(format!("max({}, {})", self.1, other.1)),
-        }
-    }
 }
 
-struct Printer {
-    /// What follows a quantity of the outcome, to say which outcome is meant.
-    mark: &'static str,
-}
-
-impl Printer {
-    fn either(&self, either: &Either) -> String {
-        match either {
-            Either::Scalar(scalar) => self.scalar(scalar).1,
-            Either::Vector(vector) => self.vector(vector).1,
+impl Notation {
+    fn line(self, line: &Line) -> String {
+        let (name, formula) = (self.name(&line.name), self.formula(&line.formula).1);
+        match &line.kind {
+            Kind::Define => format!("{name} = {formula}"),
+            Kind::Window(length) => format!("{name} = {formula} over {}", self.formula(length).1),
+            Kind::Add => format!("{name} += {formula}"),
+            Kind::Copy(period) => format!("{name} = {formula} every {}", self.formula(period).1),
+            Kind::Start => format!("{name} = {formula} at first"),
         }
     }
 
-    fn scalar(&self, scalar: &Scalar) -> Text {
-        match &scalar.0 {
-            ScalarNode::Number(value) if *value < 0.0 => Text(Binding::Sum, value.to_string()),
-            ScalarNode::Number(value) => Text::atom(value.to_string()),
-            ScalarNode::Setting { name, at_next, .. } => {
-                Text::atom(format!("{name}{}", if *at_next { "′" } else { "" }))
+    fn name(self, name: &str) -> &str {
+        self.either(symbol(name), name)
+    }
+
+    fn either<'a>(self, in_symbols: &'a str, in_words: &'a str) -> &'a str {
+        if self == Self::Symbols { in_symbols } else { in_words }
+    }
+
+    fn formula(self, formula: &Formula) -> Text {
+        let (operation, parts) = match &formula.node {
+            Node::Number(value) if *value < 0.0 => return Text(Binding::Sum, value.to_string()),
+            Node::Number(value) => return Text::atom(value.to_string()),
+            Node::Name(name) | Node::Setting(name, _) => return Text::atom(self.name(name)),
+            Node::SecondaryStep => {
+                return Text(Binding::Product, self.either("η α", "eta * alpha").into());
             }
-            ScalarNode::Quantity(Quantity::Continues) => {
-                Text::atom(format!("[γ{} > 0]", self.mark))
-            }
-            ScalarNode::Quantity(quantity) => {
-                Text::atom(format!("{}{}", quantity_symbol(*quantity), self.mark))
-            }
-            ScalarNode::Delta => Text::atom("δ"),
-            ScalarNode::Trace(name) => Text::atom(*name),
-            ScalarNode::Dot(x, y) => {
-                let [x, y] = [x, y].map(|factor| self.vector(factor).within(Binding::Atom));
-                Text::atom(format!("({x}·{y})"))
-            }
-            ScalarNode::Unary(function, x) => {
-                Text::atom(format!("{}({})", function.name(), self.scalar(x).1))
-            }
-            ScalarNode::Binary(operator, x, y) => self.scalar(x).join(*operator, self.scalar(y)),
+            Node::Apply(operation, parts) => (*operation, parts),
+        };
+        let part = |index: usize| self.formula(&parts[index]);
+        match operation {
+            Operation::Negate => Text(
+                Binding::Sum,
+                self.either("−", "-").to_owned() + &part(0).within(Binding::Power),
+            ),
+            Operation::Unary(function) => self.called(function.name(), parts),
+            Operation::Binary(Operator::Min) => self.called("min", parts),
+            Operation::Binary(Operator::Max) => self.called("max", parts),
+            Operation::Binary(operator) => self.joined(part(0), operator, part(1)),
+            Operation::Call(call) if self == Self::Symbols => self.in_symbols(call, parts),
+            Operation::Call(call) => self.called(call.name(), parts),
         }
     }
 
-    fn vector(&self, vector: &Vector) -> Text {
-        match &vector.0 {
-            VectorNode::Operand(operand) => Text::atom(basis_symbol(*operand)),
-            VectorNode::Trace(name) => Text::atom(*name),
-            VectorNode::Scaled(factor, x) => {
-                self.scalar(factor).join(Operator::Multiply, self.vector(x))
+    fn called(self, name: &str, arguments: &[Formula]) -> Text {
+        let arguments: Vec<String> = arguments.iter().map(|part| self.formula(part).1).collect();
+        Text::atom(format!("{name}({})", arguments.join(", ")))
+    }
+
+    fn joined(self, left: Text, operator: Operator, right: Text) -> Text {
+        use Binding::{Atom, Power, Product, Sum};
+        let (binding, sign, left_needs, right_needs) = match (operator, self) {
+            (Operator::Add, _) => (Sum, " + ", Sum, Product),
+            (Operator::Subtract, _) => (Sum, self.either(" − ", " - "), Sum, Product),
+            (Operator::Multiply, Self::Words) => (Product, " * ", Product, Power),
+            (Operator::Multiply, Self::Symbols) => {
+                let is_number =
+                    right.0 >= Product && right.1.starts_with(|c: char| c.is_ascii_digit());
+                (Product, if is_number { " × " } else { " " }, Product, Product)
             }
-            VectorNode::Sum(x, y) => self.vector(x).join(Operator::Add, self.vector(y)),
-            VectorNode::Difference(x, y) => self.vector(x).join(Operator::Subtract, self.vector(y)),
-        }
+            (Operator::Divide, Self::Words) => (Product, " / ", Product, Power),
+            // With no sign between factors, a quotient needs brackets of its own.
+            (Operator::Divide, Self::Symbols) => {
+                return Text::atom(format!("({}/{})", left.within(Product), right.within(Atom)));
+            }
+            _ => (Power, "^", Atom, Atom),
+        };
+        Text(binding, format!("{}{sign}{}", left.within(left_needs), right.within(right_needs)))
     }
-}
 
-fn quantity_symbol(quantity: Quantity) -> &'static str {
-    match quantity {
-        Quantity::Reward => "R",
-        Quantity::Discount | Quantity::Continues => "γ",
-        Quantity::Target => "π",
-        Quantity::Behavior => "μ",
-        Quantity::Ratio => "ρ",
-        Quantity::Coin => "coin",
-    }
-}
-
-fn basis_symbol(operand: Operand) -> &'static str {
-    match operand {
-        Operand::Phi => "φ",
-        Operand::Next(Successor::State) => "φ′",
-        Operand::Next(Successor::Sampled) => "φ(S′, A′)",
-        Operand::Next(Successor::Expected) => "Σₐ π(a|S′) φ(S′, a)",
-        Operand::Next(Successor::Greedy(Block::Main)) => "φ(S′, best for θ)",
-        Operand::Next(Successor::Greedy(Block::Secondary)) => "φ(S′, best for ν)",
-        Operand::Weights(Block::Main) => "θ",
-        Operand::Weights(Block::Secondary) => "ν",
-        Operand::Trace(_) => "z",
+    fn in_symbols(self, call: Call, arguments: &[Formula]) -> Text {
+        let atom = |index: usize| self.formula(&arguments[index]).within(Binding::Atom);
+        let varies_by_state =
+            |part: &&Formula| matches!(part.node, Node::Setting(_, Setting::PerState(_)));
+        Text::atom(match call {
+            Call::Dot => format!("({}·{})", atom(0), atom(1)),
+            Call::Previous => atom(0) + "₋",
+            Call::AtNextState if arguments[0].parts().iter().any(varies_by_state) => atom(0) + "′",
+            Call::AtNextState => atom(0),
+            Call::GreedyPhi => format!("φ(S′, best for {})", atom(0)),
+            Call::BestPhi => format!("φ(best for {})", atom(0)),
+            Call::PhiOf => return self.called("φ", arguments),
+            Call::Least | Call::Greatest | Call::Normal | Call::Uniform => {
+                return self.called(call.name(), arguments);
+            }
+        })
     }
 }

@@ -6,8 +6,8 @@ use meanpath_markov::{Stream, TraceWalk, Walker, stream};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::Affine;
 use super::system::{Direction, Part, Update, Vector};
+use super::{Affine, Fidelity};
 use crate::process::Steps;
 use crate::request::Budget;
 use crate::{Error, Status};
@@ -46,6 +46,7 @@ pub(crate) struct Estimate {
 struct Pair {
     walker: Walker,
     gap: Vec<f64>,
+    steps: u64,
 }
 
 struct Population<'a> {
@@ -66,19 +67,22 @@ impl Affine<'_> {
         moment: Moment,
         budget: Budget<'_>,
     ) -> Result<Estimate, Error> {
-        self.exponents.get((steps.sizes(), moment), || {
-            if !self.system.is_faithful {
+        self.exponents.get((steps.at(0), moment), || {
+            let (gains, step) = (steps.gains(None), steps.main_step());
+            let change = step * self.steepness(&gains);
+            // Small steps feel little of the noise but its first two moments.
+            let needed =
+                if change <= SMALL_CHANGE { Fidelity::SecondMoments } else { Fidelity::Law };
+            if self.system.fidelity < needed {
                 return Err(Error::unsupported("the noise takes too many values to list"));
             }
-            let (gains, [step, _]) = (steps.gains(None), steps.sizes());
-            let change = step * self.steepness(&gains);
-            let mean_exponent =
-                Some(step * self.test(&gains)?.abscissa).filter(|_| change <= SMALL_CHANGE);
+            let mean_exponent = Some(step * self.test(&gains)?.abscissa)
+                .filter(|_| change <= SMALL_CHANGE && !steps.carry());
             let first_stage = usize::from((CLEAR_CUT[0]..CLEAR_CUT[1]).contains(&change));
             let entries = self.system.dimension() * self.system.updates.len()
                 + self.traces.chain.component_count();
             let work = |(pairs, batch): (usize, usize)| {
-                (pairs * batch * BATCHES * (100 + 20 * entries)) as f64
+                batch as f64 * (pairs * BATCHES * (100 + 20 * entries)) as f64
             };
             // However many stages it takes, a budget must cover the second.
             budget.afford(work(STAGES[1]))?;
@@ -86,10 +90,14 @@ impl Affine<'_> {
             let mut estimate =
                 Estimate { exponent: 0.0, standard_error: f64::INFINITY, shrinks: Status::Unknown };
             for &(pairs, batch) in &STAGES[first_stage..] {
+                // A batch holds whole periods of the copies.
+                let period = usize::try_from(self.system.period()).unwrap_or(usize::MAX);
+                let batch = batch.checked_next_multiple_of(period).unwrap_or(usize::MAX);
                 budget.afford(work((pairs, batch)))?;
                 let mut population = Population::new(self, &gains, step, pairs)?;
                 // Between two measurements, a gap changes by no more than a moderate factor.
-                let stretch = 1 << (0.5 / change).log2().clamp(0.0, 5.0) as usize;
+                let stretch =
+                    1 << ((0.5 / change).log2().clamp(0.0, 5.0) as u32).min(batch.trailing_zeros());
                 let mut rates = Vec::new();
                 for _ in 0..=BATCHES {
                     let growth: f64 =
@@ -144,7 +152,7 @@ impl<'a> Population<'a> {
                 }
             };
             let walker = walk.walker(states[stream.random_range(0..states.len())]);
-            pairs.push(Pair { walker, gap: affine.moving.embed(&gap) });
+            pairs.push(Pair { walker, gap: affine.moving.embed(&gap), steps: 0 });
         }
         let metric = if let Stability::Hurwitz(certificate) = stability {
             Some(certificate.matrix)
@@ -200,18 +208,20 @@ impl<'a> Population<'a> {
         for update in &self.affine.system.updates {
             let noise =
                 if update.is_white_noise { self.stream.sample(StandardNormal) } else { 1.0 };
-            self.add_linear_part(update, pair, noise * self.steps[update.target], change);
+            self.add_linear_part(update, pair, noise * self.steps[update.pacer], change);
         }
         for (gap, change) in pair.gap.iter_mut().zip(change) {
             *gap += std::mem::take(change);
         }
+        pair.steps += 1;
+        self.affine.system.layout.copy(&mut pair.gap, pair.steps);
     }
 
     /// `change` += `step` × (the update at the gap, less the update at 0).
     fn add_linear_part(&self, update: &Update<'_>, pair: &Pair, step: f64, change: &mut [f64]) {
         let k = pair.walker.transition;
         let trace = |trace: usize| &pair.walker.zeta[self.affine.traces.chain.components_of(trace)];
-        let block = |offset: usize| self.affine.system.block(&pair.gap, offset);
+        let block = |offset: usize| &pair.gap[offset..];
         let value = |part: &Part<'_>| match &part.probe {
             Some((Vector::Row(lookup), offset)) => lookup.table.dot(lookup.row(k), block(*offset)),
             Some((Vector::Trace(index), offset)) => vector::dot(trace(*index), block(*offset)),
@@ -219,7 +229,7 @@ impl<'a> Population<'a> {
         };
         let multiple =
             step * update.parts.iter().map(|part| part.coefficients[k] * value(part)).sum::<f64>();
-        let change = &mut change[update.target..];
+        let change = &mut change[update.target.clone()];
         match &update.direction {
             Direction::Along(Vector::Row(lookup)) => {
                 lookup.table.add_row(lookup.row(k), multiple, change)

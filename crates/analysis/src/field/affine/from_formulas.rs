@@ -1,6 +1,7 @@
 //! Typed formulas as a [`LinearSystem`]: exactly if they are affine, and near a point if not.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use meanpath_formula::{Expr, Program};
@@ -8,13 +9,16 @@ use meanpath_linalg::{Sparse, vector};
 use meanpath_markov::{Chain, Features};
 use meanpath_sa::{Coordinates, Formulas, Recursion};
 
-use super::system::{Direction, LinearSystem, Lookup, Part, Update, Vector};
+use super::system::{Direction, Fidelity, LinearSystem, Lookup, Outset, Part, Update, Vector};
 use crate::Error;
+use crate::field::cubature::{Cubature, Node};
 
 /// Up to this many blocks of coordinates are listed, each as transitions of its own.
 const MOST_BLOCKS: usize = 1024;
+/// The same for blocks and nodes of the draws together.
+const MOST_BRANCHES: usize = 16_384;
 
-/// For each state of the chain: the slopes of a formula, and then the value of its tangent at 0.
+/// For each state of the chain and node of the draws: the slopes of a formula, and then the value of its tangent at 0.
 type Tangent = Vec<Vec<f64>>;
 
 /// The coordinates that move together at a step.
@@ -26,38 +30,73 @@ struct Block {
 /// Whether every row of the chain is the same, so that its states are drawn independently.
 pub(crate) fn has_independent_states(formulas: &Formulas) -> bool {
     let row = |state| formulas.chain().leaving(state).map(|k| (k.to, k.probability));
-    (1..formulas.chain().states()).all(|state| row(state).eq(row(0)))
+    formulas.control().is_none()
+        && (1..formulas.chain().states()).all(|state| row(state).eq(row(0)))
 }
 
 impl LinearSystem<'_> {
     /// The system that is tangent to the formulas at a point.
-    pub(crate) fn of_formulas(formulas: &Formulas, point: &[f64]) -> Result<Self, Error> {
-        let dimension = formulas.dimension();
+    pub(crate) fn of_formulas(
+        formulas: &Formulas,
+        point: &[f64],
+        outset: Outset,
+    ) -> Result<Self, Error> {
+        let (dimension, layout, cubature) =
+            (formulas.dimension(), formulas.layout(), Cubature::of(formulas));
+        let nodes = cubature.fixed_nodes().filter(|_| formulas.control().is_none());
+        let nodes =
+            nodes.ok_or(Error::unsupported("the law of the noise depends on the variables"))?;
         let chances = formulas.coordinates().map(|coordinates| coordinates.chances(dimension));
-        let listed = listed_blocks(formulas.coordinates(), dimension);
-        let is_faithful = listed.is_some();
+        let listed = listed_blocks(formulas.coordinates(), dimension)
+            .filter(|all| all.len() * nodes.len() <= MOST_BRANCHES);
+        let fidelity = match listed {
+            None => Fidelity::Mean,
+            Some(_) if cubature.only_adds() => Fidelity::Law,
+            Some(_) => Fidelity::SecondMoments,
+        };
         let blocks =
             listed.unwrap_or_else(|| nested_blocks(chances.as_deref().unwrap_or_default()));
 
-        // Each transition of the formulas' chain becomes one for each block.
+        // Each transition of the formulas' chain becomes one for each node and block.
+        let branches: Vec<f64> = nodes
+            .iter()
+            .flat_map(|node| blocks.iter().map(|block| node.weight * block.chance))
+            .collect();
         let row = |state| {
-            let leaving = formulas.chain().leaving(state);
-            leaving
-                .flat_map(|k| blocks.iter().map(move |block| (k.to, k.probability * block.chance)))
+            formulas
+                .chain()
+                .leaving(state)
+                .flat_map(|k| branches.iter().map(move |share| (k.to, k.probability * share)))
         };
         let chain = Chain::new(&formulas.chain().start(), (0..formulas.chain().states()).map(row))?;
-        let states: Arc<[u32]> = chain.transitions().map(|k| k.from as u32).collect();
-        let writer = Writer { dimension, states, blocks, units: Features::tabular(dimension) };
+        let situations = chain
+            .transitions()
+            .map(|k| (k.from * nodes.len() + k.index / blocks.len() % nodes.len()) as u32);
+        let mut pacers = vec![0; dimension];
+        for place in layout.places() {
+            pacers[place.weights.clone()].fill(outset.pacer(&layout, place));
+        }
+        let writer = Writer {
+            dimension,
+            situations: situations.collect(),
+            blocks,
+            pacers,
+            units: Features::tabular(dimension),
+        };
 
-        let tangent = |formula| tangent(formulas, formula, point);
+        let tangent = |formula| tangent(formulas, formula, point, nodes);
         let increments =
             formulas.increments().iter().map(tangent).collect::<Result<Vec<_>, _>>()?;
-        let mut updates: Vec<Update<'_>> = match chances {
-            Some(_) => {
-                (0..dimension).map(|i| writer.along_axis(i, &increments[i], false)).collect()
+        let mut updates = Vec::new();
+        if chances.is_some() {
+            updates.extend((0..dimension).map(|i| writer.along_axis(i, &increments[i], false)));
+        } else {
+            for &pacer in BTreeSet::from_iter(&writer.pacers) {
+                updates.extend(
+                    (0..=dimension).filter_map(|j| writer.along_column(j, pacer, &increments)),
+                );
             }
-            None => (0..=dimension).map(|j| writer.along_column(j, &increments)).collect(),
-        };
+        }
         if !formulas.deviation().is_zero() {
             let deviation = tangent(formulas.deviation())?;
             updates.extend((0..dimension).map(|i| writer.along_axis(i, &deviation, true)));
@@ -66,39 +105,51 @@ impl LinearSystem<'_> {
             classes: chain.classes()?,
             chain,
             traces: Cow::Borrowed(&[]),
-            secondary: 0,
-            main: dimension,
+            origins: None,
+            layout,
+            outset,
             updates,
             values: None,
             is_independent: has_independent_states(formulas),
             coordinate_chances: chances,
-            is_faithful,
+            fidelity,
         })
     }
 }
 
-fn tangent(formulas: &Formulas, formula: &Expr, point: &[f64]) -> Result<Tangent, Error> {
+fn tangent(
+    formulas: &Formulas,
+    formula: &Expr,
+    point: &[f64],
+    nodes: &[Node],
+) -> Result<Tangent, Error> {
     let slopes = (0..point.len()).map(|j| formula.derivative(j));
     let program = Program::new(&slopes.chain([formula.clone()]).collect::<Vec<_>>());
-    let in_state = |state| {
-        let mut entries = program.evaluate(&[point, formulas.values(state)].concat());
-        entries[point.len()] -= vector::dot(&entries, point);
-        match vector::is_finite(&entries) {
-            true => Ok(entries),
-            false => Err(Error::unsupported(
-                "a formula or its derivative is not finite in some state of the chain",
-            )),
+    let mut tangent = Vec::new();
+    for state in 0..formulas.chain().states() {
+        for node in nodes {
+            let mut entries =
+                program.evaluate(&[point, formulas.values(state), &node.draws].concat());
+            entries[point.len()] -= vector::dot(&entries, point);
+            if !vector::is_finite(&entries) {
+                return Err(Error::unsupported(
+                    "a formula or its derivative is not finite in some state of the chain",
+                ));
+            }
+            tangent.push(entries);
         }
-    };
-    (0..formulas.chain().states()).map(in_state).collect()
+    }
+    Ok(tangent)
 }
 
 /// Writes tangents as updates.
 struct Writer {
     dimension: usize,
-    /// The state that each transition leaves.
-    states: Arc<[u32]>,
+    /// The row of a tangent at each transition.
+    situations: Arc<[u32]>,
     blocks: Vec<Block>,
+    /// For each variable, one that stands for all that have its steps.
+    pacers: Vec<usize>,
     units: Features,
 }
 
@@ -106,39 +157,61 @@ impl Writer {
     /// The update of coordinate i, made whenever its block moves.
     fn along_axis(&self, i: usize, tangent: &Tangent, is_white_noise: bool) -> Update<'static> {
         let moves = |k: usize| f64::from(self.blocks[k % self.blocks.len()].moves[i]);
-        let constant = |k: usize| moves(k) * tangent[self.states[k] as usize][self.dimension];
+        let constant = |k: usize| moves(k) * tangent[self.situations[k] as usize][self.dimension];
         let mut parts = vec![self.part(constant, None)];
         if tangent.iter().any(|entries| vector::sup_norm(&entries[..self.dimension]) > 0.0) {
             let slopes = self.by_state(tangent.len(), |state, j| tangent[state][j]);
             parts.push(self.part(moves, Some(slopes)));
         }
-        Update { target: 0, direction: Direction::Along(self.axis(i)), parts, is_white_noise }
+        let direction = Direction::Along(self.axis(i));
+        Update {
+            target: 0..self.dimension,
+            pacer: self.pacers[i],
+            direction,
+            parts,
+            is_white_noise,
+        }
     }
 
     /// What xⱼ adds to the increment; past the last coordinate, the constant. Written by columns, the
     /// updates span only the directions in which the increment can point.
-    fn along_column(&self, j: usize, increments: &[Tangent]) -> Update<'static> {
-        let column = self.by_state(increments[0].len(), |state, i| increments[i][state][j]);
-        let parts = vec![self.part(|_| 1.0, (j < self.dimension).then(|| self.axis(j)))];
-        Update { target: 0, direction: Direction::Along(column), parts, is_white_noise: false }
+    fn along_column(
+        &self,
+        j: usize,
+        pacer: usize,
+        increments: &[Tangent],
+    ) -> Option<Update<'static>> {
+        let entry = |situation: usize, i: usize| {
+            if self.pacers[i] == pacer { increments[i][situation][j] } else { 0.0 }
+        };
+        let situations = increments[0].len();
+        (0..situations)
+            .find(|&situation| (0..self.dimension).any(|i| entry(situation, i) != 0.0))?;
+        Some(Update {
+            target: 0..self.dimension,
+            pacer,
+            direction: Direction::Along(self.by_state(situations, entry)),
+            parts: vec![self.part(|_| 1.0, (j < self.dimension).then(|| self.axis(j)))],
+            is_white_noise: false,
+        })
     }
 
     fn part(&self, coefficient: impl Fn(usize) -> f64, probe: Option<Vector>) -> Part<'static> {
-        let coefficients = (0..self.states.len()).map(coefficient).collect();
+        let coefficients = (0..self.situations.len()).map(coefficient).collect();
         Part { coefficients, probe: probe.map(|vector| (vector, 0)) }
     }
 
     fn axis(&self, i: usize) -> Vector {
         Vector::Row(Lookup {
             table: self.units.clone(),
-            rows: vec![i as u32; self.states.len()].into(),
+            rows: vec![i as u32; self.situations.len()].into(),
         })
     }
 
     fn by_state(&self, states: usize, entry: impl Fn(usize, usize) -> f64 + Copy) -> Vector {
         let row = |state| (0..self.dimension).map(move |j| (j, entry(state, j)));
         let table = Sparse::from_rows(self.dimension, (0..states).map(row));
-        Vector::Row(Lookup { table: table.into(), rows: self.states.clone() })
+        Vector::Row(Lookup { table: table.into(), rows: self.situations.clone() })
     }
 }
 

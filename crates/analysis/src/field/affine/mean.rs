@@ -4,7 +4,7 @@ use meanpath_linalg::{Matrix, Sparse, vector};
 use meanpath_markov::{Features, TraceChain, Transition};
 use meanpath_ode::AffineField;
 
-use super::system::{Direction, LinearSystem, Vector};
+use super::system::{Copying, Direction, LinearSystem, Vector};
 use crate::Error;
 
 /// Ax + b, with the sizes of the terms that make it up. Those set the scale of its rounding.
@@ -40,12 +40,12 @@ impl MeanField {
                     weighted.filter(|&(_, weight)| weight != 0.0)
                 };
                 let sizes = || terms().map(|(k, weight)| (k, weight.abs()));
-                let target = update.target;
+                let target = update.target.start;
                 match (&update.direction, &part.probe) {
                     (Direction::Weights(source), _) => {
                         let mean: f64 = terms().map(|(_, weight)| weight).sum();
                         let size: f64 = sizes().map(|(_, size)| size).sum();
-                        for j in 0..system.main {
+                        for j in 0..update.target.len() {
                             matrix[(target + j, source + j)] += mean;
                             row_squares[target + j] += size;
                             column_squares[source + j] += size;
@@ -61,13 +61,27 @@ impl MeanField {
                         let probe = Rows::of(probe, &traces);
                         let products =
                             terms().map(|(k, weight)| (direction.row(k), probe.row(k), weight));
-                        let mut block =
-                            matrix.submatrix_mut(target, *source, system.main, system.main);
+                        let mut block = matrix.submatrix_mut(
+                            target,
+                            *source,
+                            direction.table.count(),
+                            probe.table.count(),
+                        );
                         block += sum_of_outer_products(direction.table, probe.table, products);
                         direction.accumulate(sizes(), |v| v * v, &mut row_squares[target..]);
                         probe.accumulate(sizes(), |u| u * u, &mut column_squares[*source..]);
                     }
                 }
+            }
+        }
+        // On average a copy moves toward its source, by the step 1/period.
+        for Copying { target, source, .. } in system.copies() {
+            for (own, source) in target.zip(source..) {
+                matrix[(own, source)] += 1.0;
+                matrix[(own, own)] -= 1.0;
+                row_squares[own] += 2.0;
+                column_squares[own] += 1.0;
+                column_squares[source] += 1.0;
             }
         }
         let roots = |squares: Vec<f64>| squares.into_iter().map(f64::sqrt).collect();
@@ -143,7 +157,7 @@ fn sum_of_outer_products(
 ) -> Matrix {
     let mut sum = Matrix::zeros(v.count(), u.count());
     let mut transposed = Matrix::zeros(u.count(), v.count());
-    let mut pending = vec![0.0; v.count()];
+    let mut pending = vec![0.0; v.count().max(u.count())];
     let mut terms = terms.peekable();
     while let Some((i, j, mut weight)) = terms.next() {
         while let Some((_, _, more)) = terms.next_if(|term| (term.0, term.1) == (i, j)) {

@@ -14,6 +14,8 @@ use crate::{Error, Status};
 /// The most iterations of one solve, and about how many applications of the operator a typical one takes.
 const ITERATIONS: usize = 1500;
 const APPLICATIONS: f64 = 400.0;
+/// With copies, about how many of their periods it takes.
+const PERIODS: f64 = 60.0;
 /// About how many solves the largest stable step takes, and the most that it may.
 const SOLVES: f64 = 25.0;
 const MOST_SOLVES: usize = 400;
@@ -21,39 +23,52 @@ const MOST_SOLVES: usize = 400;
 const UNBRIDGED: f64 = 1e-4;
 const ROOT_ACCURACY: f64 = 1e-10;
 
-/// How the secondary step depends on the main one.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Path {
-    /// It is this multiple of it.
-    Ratio(f64),
-    /// It is this, whatever the main one is.
-    Fixed(f64),
+/// How the step of each weight depends on the main one: it is `fixed` + that times `following`.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Path {
+    following: Vec<f64>,
+    fixed: Vec<f64>,
 }
 
 impl Path {
-    /// α and the gains of the two blocks, for this main step. In either case (I − L)/α is a
-    /// quadratic in the main step.
-    fn at(self, step: f64) -> (f64, [f64; 2]) {
-        match self {
-            Self::Ratio(eta) => (step, [1.0, eta]),
-            Self::Fixed(secondary) => (secondary, [step / secondary, 1.0]),
+    fn of(steps: &Steps) -> Self {
+        Self {
+            following: steps.each(|block| if block.follows_main { block.factor } else { 0.0 }),
+            fixed: steps.each(|block| if block.follows_main { 0.0 } else { block.scale() }),
+        }
+    }
+
+    /// The largest step that does not follow the main one, if there is any.
+    fn largest_fixed(&self) -> Option<f64> {
+        Some(vector::sup_norm(&self.fixed)).filter(|&step| step > 0.0)
+    }
+
+    pub(super) fn sizes(&self, step: f64) -> Vec<f64> {
+        vector::plus_scaled(&self.fixed, step, &self.following)
+    }
+
+    /// α and the gain of each weight, for this main step. In either case (I − L)/α is a quadratic in the main step.
+    fn at(&self, step: f64) -> (f64, Vec<f64>) {
+        match self.largest_fixed() {
+            None => (step, self.following.clone()),
+            Some(fixed) => (fixed, vector::scaled(fixed.recip(), &self.sizes(step))),
         }
     }
 }
 
 /// The equations of one class, in the directions that move and about some center.
 pub(crate) struct MeanSquare<'a> {
-    affine: &'a Affine<'a>,
-    operator: MomentOperator,
-    path: Path,
+    pub(super) affine: &'a Affine<'a>,
+    pub(super) operator: MomentOperator,
+    pub(super) path: Path,
     /// d, for each state of the class.
-    law: Vec<f64>,
+    pub(super) law: Vec<f64>,
     /// The heaviest state. Its R is 0, and Q̄ takes its place among the unknowns.
     pin: usize,
     /// The step at which one update is about as large as the error that it corrects.
     natural_step: f64,
     /// The diagonal of the source W that tests stability. It follows the sizes of the updates.
-    source: Vec<f64>,
+    pub(super) source: Vec<f64>,
 }
 
 /// The solution of (X − LX)/α = dW at one main step.
@@ -69,30 +84,25 @@ struct Probe {
 
 /// The moments of the stationary law, given the state, as deviations from the center.
 pub(crate) struct StationaryMoments<'a> {
-    equations: &'a MeanSquare<'a>,
-    given_state: Vec<f64>,
+    pub(super) equations: &'a MeanSquare<'a>,
+    pub(super) given_state: Vec<f64>,
 }
 
 impl<'a> Affine<'a> {
     /// About how many multiplications one solve of the moment equations takes, if there are any.
     pub(crate) fn mean_square_work(&self) -> Option<f64> {
-        let work = APPLICATIONS * MomentOperator::work(&self.system, self.moving.dimension());
+        let applications = APPLICATIONS.max(PERIODS * self.system.period() as f64);
+        let work = applications * MomentOperator::work(&self.system, self.moving.dimension());
         self.system.has_moment_equations().then_some(work)
     }
 
     pub(crate) fn mean_square(&'a self, steps: &Steps, center: &[f64]) -> MeanSquare<'a> {
-        let (class, [main, secondary]) = (self.class(), steps.sizes());
+        let (class, path) = (self.class(), Path::of(steps));
         let whole_law = class.law();
         let law: Vec<f64> =
             class.states().iter().map(|&state| whole_law[state].max(f64::MIN_POSITIVE)).collect();
-        let path = match steps.all_follow_main() {
-            true => Path::Ratio(steps.blocks()[0].factor),
-            false => Path::Fixed(secondary),
-        };
-        let gains = match path {
-            Path::Ratio(_) => steps.gains(None),
-            Path::Fixed(_) => vec![1.0; center.len()],
-        };
+        let gains =
+            if steps.all_follow_main() { steps.gains(None) } else { vec![1.0; center.len()] };
         let sizes = self.uncertainty(&gains).rows;
         let total = vector::dot(&sizes, &sizes);
         MeanSquare {
@@ -103,7 +113,7 @@ impl<'a> Affine<'a> {
             law,
             natural_step: Some(self.steepness(&gains).recip())
                 .filter(|step| step.is_finite())
-                .unwrap_or(main),
+                .unwrap_or(steps.main_step()),
             source: sizes.iter().map(|size| size * size / total).collect(),
         }
     }
@@ -115,17 +125,25 @@ impl MeanSquare<'_> {
     /// L keeps matrices positive semidefinite. So if X − LX ≻ 0, which is checked of the X that the
     /// solver returns, then the radius is below 1 exactly when X ≻ 0.
     pub(crate) fn test(&self, step: f64) -> Result<(Status, Vec<Matrix>), Error> {
-        let probe = self.probe(step)?;
-        let surplus = vector::scaled(probe.size, &self.surplus(&probe.unknowns, step));
+        let (given_state, surplus) = match self.affine.system.copies().next() {
+            Some(_) => self.solution_over_period(step)?,
+            None => {
+                let probe = self.probe(step)?;
+                (
+                    self.given_state(&probe.unknowns, step),
+                    vector::scaled(probe.size, &self.surplus(&probe.unknowns, step)),
+                )
+            }
+        };
         let half_source = dense::diagonal(&self.source) * 0.5;
         let is_solved =
             self.blocks(&surplus).all(|block| dense::is_positive_definite(&(block - &half_source)));
-        let status = match (is_solved, probe.is_definite) {
+        let status = match (is_solved, self.are_definite(&given_state)) {
             (false, _) => Status::Unknown,
             (true, true) => Status::Holds,
             (true, false) => Status::Fails,
         };
-        let x = self.weighted(&self.law, self.given_state(&probe.unknowns, step));
+        let x = self.weighted(&self.law, given_state);
         Ok((status, self.blocks(&x).collect()))
     }
 
@@ -133,16 +151,17 @@ impl MeanSquare<'_> {
     ///
     /// The stable steps need not form an interval, so every stretch below it is [bridged](Self::bridges).
     pub(crate) fn largest_stable_step(&self, budget: Budget<'_>) -> Result<f64, Error> {
-        self.affine.largest_steps.get(self.path, || {
+        self.affine.largest_steps.get(self.path.clone(), || {
             budget.afford(SOLVES * self.affine.mean_square_work().unwrap_or(f64::INFINITY))?;
             if self.source.is_empty() {
                 return Ok(f64::INFINITY);
             }
-            let mut low = self.probe(match self.path {
-                Path::Ratio(_) => 0.0,
-                // With no main step at all, the main weights would not settle.
-                Path::Fixed(secondary) => UNBRIDGED * secondary.min(self.natural_step),
-            })?;
+            // Beside steps that stay, the main weights would not settle with no step at all.
+            let least = self
+                .path
+                .largest_fixed()
+                .map_or(0.0, |fixed| UNBRIDGED * fixed.min(self.natural_step));
+            let mut low = self.probe(least)?;
             if !low.is_definite {
                 return Ok(0.0);
             }
@@ -214,13 +233,17 @@ impl MeanSquare<'_> {
         Ok(StationaryMoments { equations: self, given_state })
     }
 
-    fn probe(&self, step: f64) -> Result<Probe, Error> {
+    pub(super) fn source_in_each_state(&self) -> Vec<f64> {
         let order = self.operator.order();
         let mut source = vec![0.0; order * order];
         for (i, entry) in self.source.iter().enumerate() {
             source[i * order + i] = *entry;
         }
-        let solution = self.solve(step, &source.repeat(self.law.len()), order - 1)?;
+        source.repeat(self.law.len())
+    }
+
+    fn probe(&self, step: f64) -> Result<Probe, Error> {
+        let solution = self.solve(step, &self.source_in_each_state(), self.operator.order() - 1)?;
         let is_definite = self.are_definite(&self.given_state(&solution, step));
         Ok(Probe {
             step,
@@ -230,9 +253,22 @@ impl MeanSquare<'_> {
         })
     }
 
+    fn solve(&self, step: f64, source: &[f64], rows: usize) -> Result<Vec<f64>, Error> {
+        let equations = |unknowns: Vec<f64>| {
+            let pulls = vector::scaled(-1.0, &self.change(self.given_state(&unknowns, step), step));
+            self.pinned(vector::plus_scaled(&self.mixing(unknowns), 1.0, &pulls), &pulls)
+        };
+        self.solve_linear(equations, source, rows)
+    }
+
     /// Solves for the entries (i, j) of each state with j ≤ i < `rows`, but for the corner, which is
     /// the probability of the state. The other entries are held at zero.
-    fn solve(&self, step: f64, source: &[f64], rows: usize) -> Result<Vec<f64>, Error> {
+    pub(super) fn solve_linear(
+        &self,
+        equations: impl Fn(Vec<f64>) -> Vec<f64>,
+        source: &[f64],
+        rows: usize,
+    ) -> Result<Vec<f64>, Error> {
         let order = self.operator.order();
         let mut places = Vec::new();
         for first in (0..source.len()).step_by(order * order) {
@@ -251,18 +287,14 @@ impl MeanSquare<'_> {
             }
             q
         };
-        let equations = |x: &[f64]| {
-            let unknowns = unpack(x);
-            let mut pulls = self.change(self.given_state(&unknowns, step), step);
-            pulls.iter_mut().for_each(|pull| *pull = -*pull);
-            let mut surplus = self.mixing(unknowns);
-            vector::add_scaled(&mut surplus, 1.0, &pulls);
-            pack(&self.pinned(surplus, &pulls))
-        };
         if places.is_empty() {
             return Ok(unpack(&[]));
         }
-        Ok(unpack(&solve_operator(equations, &pack(source), ITERATIONS)?))
+        Ok(unpack(&solve_operator(
+            |x: &[f64]| pack(&equations(unpack(x))),
+            &pack(source),
+            ITERATIONS,
+        )?))
     }
 
     /// `each`, with the mean of `summed` in the place of the pinned state. In that mean, the
@@ -298,7 +330,7 @@ impl MeanSquare<'_> {
         let (alpha, gains) = self.path.at(step);
         self.per_mass(
             self.natural_step,
-            self.operator.change(&self.weighted(&self.law, given_state), alpha, gains),
+            self.operator.change(&self.weighted(&self.law, given_state), alpha, &gains),
         )
     }
 
@@ -316,14 +348,14 @@ impl MeanSquare<'_> {
     }
 
     /// Each state's matrix times its mass.
-    fn weighted(&self, masses: &[f64], mut q: Vec<f64>) -> Vec<f64> {
+    pub(super) fn weighted(&self, masses: &[f64], mut q: Vec<f64>) -> Vec<f64> {
         for (block, mass) in q.chunks_mut(self.operator.order().pow(2)).zip(masses) {
             block.iter_mut().for_each(|entry| *entry *= mass);
         }
         q
     }
 
-    fn per_mass(&self, factor: f64, q: Vec<f64>) -> Vec<f64> {
+    pub(super) fn per_mass(&self, factor: f64, q: Vec<f64>) -> Vec<f64> {
         self.weighted(&self.law.iter().map(|mass| factor / mass).collect::<Vec<_>>(), q)
     }
 

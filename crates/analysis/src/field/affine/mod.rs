@@ -7,7 +7,10 @@ mod mean;
 mod mean_square;
 mod moments;
 mod moving;
+mod neutral;
 mod noise;
+mod periodic;
+mod scales;
 mod stability;
 mod system;
 mod traces;
@@ -23,8 +26,8 @@ use meanpath_markov::ClosedClass;
 use meanpath_ode::{AffineField, VectorField};
 pub(crate) use moments::MomentOperator;
 pub(crate) use noise::{LongRunNoise, Residual};
-pub(crate) use system::LinearSystem;
-use system::{Direction, Vector};
+use system::{Direction, Fidelity, Vector};
+pub(crate) use system::{LinearSystem, Outset};
 pub(crate) use traces::Traces;
 
 use super::{MeanOde, Slope, along_basis};
@@ -51,17 +54,21 @@ pub(crate) struct Affine<'a> {
     /// By the steps that are held while the main one varies.
     largest_steps: Memo<mean_square::Path, f64>,
     /// By the steps.
-    exponents: Memo<([f64; 2], Moment), Estimate>,
+    exponents: Memo<(Vec<f64>, Moment), Estimate>,
 }
 
 impl<'a> Affine<'a> {
     /// Beyond this many weights, the eigenvalues and the Lyapunov equation of A take minutes.
     pub(crate) const LARGEST_DIMENSION: usize = 1500;
 
-    /// The field of the system's closed class with this number.
-    pub(crate) fn new(system: Arc<LinearSystem<'a>>, class: usize) -> Result<Self, Error> {
+    /// The field of the system's closed class that lies within a class of the recursion's own chain.
+    pub(crate) fn new(system: Arc<LinearSystem<'a>>, within: &ClosedClass) -> Result<Self, Error> {
         Self::check_dimension(system.dimension())?;
-        let class = &system.classes.closed[class];
+        let origin = |state: usize| system.origins.as_ref().map_or(state, |origins| origins[state]);
+        let class =
+            system.classes.closed.iter().find(|class| within.contains(origin(class.states()[0])));
+        let class =
+            class.ok_or(Error::unsupported("a closed class has no counterpart among the steps"))?;
         let traces = Traces::new(class, &system.traces)?;
         let means = traces.chain.mean()?;
         let mean = MeanField::at(&system, &traces.chain, &means)?;
@@ -79,17 +86,6 @@ impl<'a> Affine<'a> {
             largest_steps: Memo::default(),
             exponents: Memo::default(),
         })
-    }
-
-    /// The field of the system's class that has the states of `class`, or their pairs.
-    pub(crate) fn in_class_of(
-        system: LinearSystem<'a>,
-        class: &ClosedClass,
-    ) -> Result<Self, Error> {
-        let nodes_per_state = system.chain.states() / class.chain().states();
-        let is_same = |other: &ClosedClass| class.contains(other.states()[0] / nodes_per_state);
-        let index = system.classes.closed.iter().position(is_same).unwrap_or(0);
-        Self::new(Arc::new(system), index)
     }
 
     pub(crate) fn check_dimension(weights: usize) -> Result<(), Error> {
@@ -177,12 +173,17 @@ impl MeanOde for Affine<'_> {
         if let Some(chances) = &self.system.coordinate_chances {
             return Ok(chances.clone());
         }
+        if !self.moving.is_along_axes() {
+            return Err(Error::unsupported(
+                "on a local clock, blocks that move together are not analyzed",
+            ));
+        }
         let mut shares = vec![0.0; self.system.dimension()];
         for update in self.system.drift() {
             let Direction::Along(Vector::Row(lookup)) = &update.direction else { continue };
             for (k, flow) in self.class().flows() {
                 for (j, _) in lookup.table.row(lookup.row(k.index)) {
-                    shares[update.target + j] += flow;
+                    shares[update.target.start + j] += flow;
                 }
             }
         }

@@ -7,7 +7,7 @@ use fearless_simd::{Level, dispatch};
 use meanpath_linalg::{Matrix, Subspace, dense, vector};
 use rayon::prelude::*;
 
-use super::system::{Direction, LinearSystem, Update, Vector};
+use super::system::{Copying, Direction, LinearSystem, Update, Vector};
 
 pub(crate) struct MomentOperator {
     /// The length of x with its 1.
@@ -16,6 +16,8 @@ pub(crate) struct MomentOperator {
     entering: Vec<Vec<Edge>>,
     /// The start distribution, for what enters the hub.
     restart: Vec<f64>,
+    /// Each copy as a matrix on (y, 1), with its period.
+    copies: Vec<(Matrix, u64)>,
     work: f64,
 }
 
@@ -30,25 +32,26 @@ struct Edge {
 struct Factor {
     u: Vec<f64>,
     v: Vec<f64>,
-    is_secondary: bool,
+    /// The weight whose step it takes.
+    pacer: usize,
     is_white_noise: bool,
 }
 
-/// How one pass weighs its terms. Arrays hold the main weights' number, then the secondary ones'.
+/// How one pass weighs its terms. The slices have a number for each weight.
 #[derive(Clone, Copy)]
-struct Pass {
+struct Pass<'a> {
     /// Of Q itself.
     carried: f64,
     /// Of each term's first factor, which is its step or else its gain.
-    outer: [f64; 2],
-    steps: [f64; 2],
+    outer: &'a [f64],
+    steps: &'a [f64],
 }
 
 impl MomentOperator {
     /// About how many multiplications one application takes.
     pub(crate) fn work(system: &LinearSystem<'_>, dimension: usize) -> f64 {
         let rank = |update: &Update<'_>| {
-            if matches!(update.direction, Direction::Weights(_)) { system.main } else { 1 }
+            if matches!(update.direction, Direction::Weights(_)) { update.target.len() } else { 1 }
         };
         let passes = 1 + 2 * system.updates.iter().map(rank).sum::<usize>();
         system.chain.transition_count() as f64
@@ -85,6 +88,10 @@ impl MomentOperator {
             order: subspace.dimension() + 1,
             entering,
             restart,
+            copies: system
+                .copies()
+                .map(|copy| (copy_matrix(&copy, origin, subspace), copy.period))
+                .collect(),
             work: Self::work(system, subspace.dimension()),
         }
     }
@@ -104,15 +111,26 @@ impl MomentOperator {
         chances.flat_map(|chance| vector::scaled(chance, &square)).collect()
     }
 
-    /// Q′ = LQ, for a main and a secondary step. Q is one symmetric matrix after another.
-    pub(crate) fn apply(&self, q: &[f64], steps: [f64; 2]) -> Vec<f64> {
-        self.pass(q, Pass { carried: 1.0, outer: steps, steps })
+    /// Q′ = LQ for the step after `count` others, at these step sizes. Q is one symmetric matrix after another.
+    pub(crate) fn apply(&self, q: &[f64], steps: &[f64], count: u64) -> Vec<f64> {
+        let mut next = self.pass(q, Pass { carried: 1.0, outer: steps, steps });
+        for (copy, _) in
+            self.copies.iter().filter(|(_, period)| (count + 1).is_multiple_of(*period))
+        {
+            for moments in next.chunks_mut(self.order * self.order) {
+                let before =
+                    Matrix::from_fn(self.order, self.order, |i, j| moments[i * self.order + j]);
+                moments
+                    .copy_from_slice(&dense::to_rows(&(copy * before * copy.transpose())).concat());
+            }
+        }
+        next
     }
 
     /// (L − L₀)Q/α for the steps α × `gains`, where L₀ is the operator of no step. It is formed
     /// term by term, so a small α loses no digits.
-    pub(super) fn change(&self, q: &[f64], alpha: f64, gains: [f64; 2]) -> Vec<f64> {
-        self.pass(q, Pass { carried: 0.0, outer: gains, steps: gains.map(|gain| alpha * gain) })
+    pub(super) fn change(&self, q: &[f64], alpha: f64, gains: &[f64]) -> Vec<f64> {
+        self.pass(q, Pass { carried: 0.0, outer: gains, steps: &vector::scaled(alpha, gains) })
     }
 
     /// (I − L₀)Q: what leaves each state less what enters it. What stays is in neither.
@@ -129,7 +147,7 @@ impl MomentOperator {
         self.share_out_hub(net)
     }
 
-    fn pass(&self, q: &[f64], pass: Pass) -> Vec<f64> {
+    fn pass(&self, q: &[f64], pass: Pass<'_>) -> Vec<f64> {
         const WORTH_THREADS: f64 = 1e6;
         let (size, level) = (self.order * self.order, Level::new());
         let mut next = vec![0.0; q.len() + size];
@@ -155,9 +173,9 @@ impl MomentOperator {
 
     /// Σ p NQNᵀ over the edges. With w = αQu + ½Σ αα′(uᵀQu′)v′, each is T + Tᵀ for T = p(Q/2 + Σ vwᵀ).
     #[inline(always)]
-    fn gather(&self, edges: &[Edge], q: &[f64], pass: Pass, sum: &mut [f64]) {
+    fn gather(&self, edges: &[Edge], q: &[f64], pass: Pass<'_>, sum: &mut [f64]) {
         let order = self.order;
-        let step = |factor: &Factor| pass.steps[usize::from(factor.is_secondary)];
+        let step = |factor: &Factor| pass.steps[factor.pacer];
         let moments = |edge: &Edge| &q[edge.from * order * order..][..order * order];
         let mut image = vec![0.0; order];
         let mut terms = Vec::new();
@@ -167,7 +185,7 @@ impl MomentOperator {
                     &mut image,
                     factor.u.iter().copied().zip(moments(edge).chunks_exact(order)),
                 );
-                let weight = probability * pass.outer[usize::from(factor.is_secondary)];
+                let weight = probability * pass.outer[factor.pacer];
                 // White noise has no mean, and is correlated with nothing but itself.
                 let mut w = vector::scaled(weight * f64::from(!factor.is_white_noise), &image);
                 for (other_index, other) in factors.iter().enumerate() {
@@ -234,6 +252,22 @@ fn combine<'a>(sum: &mut [f64], terms: impl Iterator<Item = (f64, &'a [f64])> + 
     }
 }
 
+/// What a copy does to (y, 1), for x = `origin` + Vy.
+fn copy_matrix(copy: &Copying, origin: &[f64], subspace: &Subspace) -> Matrix {
+    let change = |x: &[f64]| {
+        let mut change = vec![0.0; x.len()];
+        for (own, source) in copy.target.clone().zip(copy.source..) {
+            change[own] = x[source] - x[own];
+        }
+        [subspace.coordinates(&change), vec![0.0]].concat()
+    };
+    let along_basis = (0..subspace.dimension()).map(|j| change(subspace.basis().col_as_slice(j)));
+    dense::shifted(
+        &dense::from_columns(&along_basis.chain([change(origin)]).collect::<Vec<_>>()),
+        1.0,
+    )
+}
+
 /// An update at a transition, as terms of rank one on (x, 1). Those that vanish are left out.
 fn factors(system: &LinearSystem<'_>, update: &Update<'_>, k: usize) -> Vec<Factor> {
     let dimension = system.dimension();
@@ -246,27 +280,22 @@ fn factors(system: &LinearSystem<'_>, update: &Update<'_>, k: usize) -> Vec<Fact
             _ => u[dimension] += part.coefficients[k],
         }
     }
-    let factor = |u, v| Factor {
-        u,
-        v,
-        is_secondary: update.target < system.secondary,
-        is_white_noise: update.is_white_noise,
-    };
+    let factor = |u, v| Factor { u, v, pacer: update.pacer, is_white_noise: update.is_white_noise };
     match &update.direction {
         _ if vector::sup_norm(&u) == 0.0 => Vec::new(),
         Direction::Along(Vector::Row(lookup)) => {
             let mut v = vec![0.0; dimension];
-            lookup.table.add_row(lookup.row(k), 1.0, &mut v[update.target..]);
+            lookup.table.add_row(lookup.row(k), 1.0, &mut v[update.target.clone()]);
             vec![factor(u, v)]
         }
         Direction::Weights(source) => {
             let entry = |j| {
                 factor(
                     vector::scaled(u[dimension], &vector::unit(dimension + 1, source + j)),
-                    vector::unit(dimension, update.target + j),
+                    vector::unit(dimension, update.target.start + j),
                 )
             };
-            (0..system.main).map(entry).collect()
+            (0..update.target.len()).map(entry).collect()
         }
         Direction::Along(Vector::Trace(_)) => Vec::new(),
     }

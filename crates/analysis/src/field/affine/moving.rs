@@ -1,32 +1,116 @@
 //! The directions in which the weights can move. Outside them they keep their first values.
 
-use meanpath_linalg::{Sparse, Subspace};
-use meanpath_markov::{Features, Trace};
+use std::collections::{BTreeSet, HashSet};
 
-use super::system::{Direction, LinearSystem, Update, Vector};
+use meanpath_linalg::{Sparse, Subspace, dense, vector};
+use meanpath_markov::{Features, Trace};
+use meanpath_sa::Role;
+
+use super::system::{Direction, LinearSystem, Part, Update, Vector};
 use crate::Error;
 
+/// Past this much work, blocks that share their steps are taken to move each by itself.
+const MOST_JOINT_WORK: usize = 30_000_000_000;
+
 impl LinearSystem<'_> {
-    /// The span of every update that can be made in these states.
+    /// The span of every update that can be made in these states. Whatever is at right angles to it is conserved.
     pub(super) fn moving_subspace(&self, states: &[usize]) -> Result<Subspace, Error> {
-        let adds = |update: &Update<'_>, block: usize| matches!(update.direction, Direction::Weights(source) if source == block);
-        if self.updates.iter().any(|update| adds(update, self.secondary)) {
-            // A multiple of θ moves every weight that does not start at zero.
-            return Ok(Subspace::whole(self.dimension()));
-        }
         let fed = self.fed_states(states);
-        let of_block = |target: usize| {
-            // A multiple of ν lies among the directions of ν.
-            let takes_nu =
-                self.updates.iter().any(|update| update.target == target && adds(update, 0));
-            let mut used = UsedRows::default();
-            for update in self.updates.iter().filter(|update| update.target == target || takes_nu) {
-                self.mark_directions(update, states, &fed, &mut used);
+        let mut parts: Vec<(usize, Subspace)> = self
+            .copies()
+            .map(|copy| (copy.target.start, Subspace::whole(copy.target.len())))
+            .collect();
+        for pacer in self.updates.iter().map(|update| update.pacer).collect::<BTreeSet<_>>() {
+            let updates: Vec<&Update<'_>> =
+                self.updates.iter().filter(|update| update.pacer == pacer).collect();
+            let mut apart = Vec::new();
+            for update in &updates {
+                if apart.iter().all(|(first, _)| *first != update.target.start) {
+                    apart.push((update.target.start, self.span_of_block(update, states, &fed)?));
+                }
             }
-            used.span(self.main)
-        };
-        let main = of_block(self.secondary)?;
-        Ok(if self.secondary > 0 { of_block(0)?.times(&main) } else { main })
+            apart.sort_by_key(|(first, _)| *first);
+            match self.joint_span(&updates, states, &apart)? {
+                Some(joint) => parts.push((0, joint)),
+                None => parts.extend(apart),
+            }
+        }
+        Ok(Subspace::of_parts(self.dimension(), &parts))
+    }
+
+    /// The span of all updates of the block that this one moves.
+    fn span_of_block(
+        &self,
+        of: &Update<'_>,
+        states: &[usize],
+        fed: &[Vec<bool>],
+    ) -> Result<Subspace, Error> {
+        let mut used = UsedRows::default();
+        let mut pending: Vec<&Update<'_>> = self
+            .updates
+            .iter()
+            .filter(|update| (&update.target, update.pacer) == (&of.target, of.pacer))
+            .collect();
+        let mut sources = BTreeSet::new();
+        while let Some(update) = pending.pop() {
+            match update.direction {
+                Direction::Weights(source) if !self.starts_at_zero(source) => {
+                    return Ok(Subspace::whole(of.target.len()));
+                }
+                // A block that starts at zero lies among its own directions.
+                Direction::Weights(source) if sources.insert(source) => {
+                    pending
+                        .extend(self.updates.iter().filter(|other| other.target.start == source));
+                }
+                Direction::Along(Vector::Trace(trace)) if self.traces[trace].features.is_none() => {
+                    return Ok(Subspace::whole(1));
+                }
+                _ => self.mark_directions(update, states, fed, &mut used),
+            }
+        }
+        used.span(of.target.len())
+    }
+
+    fn starts_at_zero(&self, first: usize) -> bool {
+        self.layout.places().iter().any(|place| match place.role {
+            _ if place.weights.start != first || first >= self.layout.main().start => false,
+            Role::Memory => true,
+            Role::Weights(_) => self.outset.others_start_at_zero && place.starts_as.is_none(),
+            Role::Copy { .. } => false,
+        })
+    }
+
+    /// The span of updates that are made together, if it is less than those of their blocks `apart`.
+    ///
+    /// Each inner product with the weights can be anything, and moves all blocks at once along one column.
+    fn joint_span(
+        &self,
+        updates: &[&Update<'_>],
+        states: &[usize],
+        apart: &[(usize, Subspace)],
+    ) -> Result<Option<Subspace>, Error> {
+        let dimension = self.dimension();
+        if apart.len() < 2 {
+            return Ok(None);
+        }
+        let (mut columns, mut seen) = (Vec::new(), HashSet::new());
+        for group in by_probe(updates) {
+            let mut patterns = HashSet::new();
+            for k in states.iter().flat_map(|&state| self.chain.leaving(state)) {
+                for column in group.columns(k.index, dimension, apart, &mut patterns) {
+                    if seen.insert(column.iter().map(|entry| entry.to_bits()).collect::<Vec<_>>()) {
+                        columns.push(column);
+                    }
+                }
+                if columns.len() * dimension * dimension.max(1000) > MOST_JOINT_WORK {
+                    return Ok(None);
+                }
+            }
+        }
+        columns.push(vec![0.0; dimension]);
+        let joint = Subspace::of_rows(&dense::from_rows(&columns))?;
+        Ok((joint.dimension() < apart.iter().map(|(_, span)| span.dimension()).sum())
+            .then_some(joint))
     }
 
     fn mark_directions<'s>(
@@ -86,6 +170,79 @@ impl LinearSystem<'_> {
             .leaving(node)
             .filter(move |k| is_hub || trace.decay[k.index] != 0.0)
             .map(|k| k.to)
+    }
+}
+
+/// The parts of some updates that read the same inner product, and either move along rows of tables or along
+/// one and the same vector that can be anything.
+struct Together<'u, 'a>(Vec<(&'u Update<'a>, &'u Part<'a>)>);
+
+fn by_probe<'u, 'a>(updates: &[&'u Update<'a>]) -> Vec<Together<'u, 'a>> {
+    let mut groups: Vec<Together<'_, '_>> = Vec::new();
+    for &update in updates {
+        for part in &update.parts {
+            let belongs = |group: &&mut Together<'_, '_>| {
+                let (first, first_part) = group.0[0];
+                let reads_the_same = match (&part.probe, &first_part.probe) {
+                    (Some((a, a_block)), Some((b, b_block))) => a.is(b) && a_block == b_block,
+                    (a, b) => a.is_none() && b.is_none(),
+                };
+                reads_the_same
+                    && match (&update.direction, &first.direction) {
+                        (Direction::Along(Vector::Row(_)), Direction::Along(Vector::Row(_))) => {
+                            true
+                        }
+                        (Direction::Along(a), Direction::Along(b)) => a.is(b),
+                        (Direction::Weights(a), Direction::Weights(b)) => a == b,
+                        _ => false,
+                    }
+            };
+            match groups.iter_mut().find(belongs) {
+                Some(group) => group.0.push((update, part)),
+                None => groups.push(Together(vec![(update, part)])),
+            }
+        }
+    }
+    groups
+}
+
+impl Together<'_, '_> {
+    /// Vectors that span what it can add at a transition. Coefficients among the `patterns` are not taken again.
+    fn columns(
+        &self,
+        k: usize,
+        dimension: usize,
+        apart: &[(usize, Subspace)],
+        patterns: &mut HashSet<Vec<u64>>,
+    ) -> Vec<Vec<f64>> {
+        let column = |free: &[f64]| {
+            let mut column = vec![0.0; dimension];
+            for (update, part) in &self.0 {
+                let block = &mut column[update.target.clone()];
+                match &update.direction {
+                    Direction::Along(Vector::Row(lookup)) => {
+                        lookup.table.add_row(lookup.row(k), part.coefficients[k], block)
+                    }
+                    _ => vector::add_scaled(block, part.coefficients[k], free),
+                }
+            }
+            column
+        };
+        let first = self.0[0].0;
+        if let Direction::Along(Vector::Row(_)) = first.direction {
+            return vec![column(&[])];
+        } else if !patterns
+            .insert(self.0.iter().map(|(_, part)| part.coefficients[k].to_bits()).collect())
+        {
+            return Vec::new();
+        }
+        // The vector lies in the span of any block that it moves.
+        let spans = apart.iter().filter(|(start, _)| *start == first.target.start);
+        spans
+            .flat_map(|(_, span)| {
+                (0..span.dimension()).map(|j| column(span.basis().col_as_slice(j)))
+            })
+            .collect()
     }
 }
 

@@ -6,8 +6,8 @@ use meanpath_linalg::{Matrix, Subspace, dense, vector};
 use meanpath_markov::{NoiseEntry, stream};
 use rand::RngExt;
 
-use super::Affine;
 use super::system::{Direction, Update, Vector};
+use super::{Affine, Fidelity};
 use crate::Error;
 use crate::request::Budget;
 
@@ -63,7 +63,7 @@ impl Affine<'_> {
                 return Ok(none(Residual::Silent));
             } else if self.cancels_around_cycles(limit) {
                 return Ok(none(Residual::Cancelling));
-            } else if !self.system.is_faithful && self.system.chain.states() > 1 {
+            } else if self.system.fidelity == Fidelity::Mean && self.system.chain.states() > 1 {
                 return Err(Error::unsupported("the noise takes too many values to list"));
             }
             budget.afford(self.work_of_long_run_noise())?;
@@ -96,7 +96,7 @@ impl Affine<'_> {
     fn cancels_around_cycles(&self, x: &[f64]) -> bool {
         let (class, chain) = (self.class(), &self.system.chain);
         let has_white_noise = self.system.updates.iter().any(|update| update.is_white_noise);
-        if has_white_noise || !self.system.is_faithful {
+        if has_white_noise || self.system.fidelity == Fidelity::Mean {
             return false;
         } else if self.traces.exist() {
             // On a single cycle the traces are periodic too.
@@ -164,6 +164,14 @@ impl Affine<'_> {
                     changes.push(change);
                 }
             }
+            for copy in self.system.copies() {
+                let mut change = vec![0.0; dimension];
+                change[copy.target.clone()].copy_from_slice(&vector::difference(
+                    &x[copy.source..][..copy.target.len()],
+                    &x[copy.target],
+                ));
+                changes.push(change);
+            }
             let wider = Subspace::of_rows(&dense::from_rows(&changes))?;
             if wider.dimension() <= excited.dimension() || wider.dimension() == dimension {
                 return Ok(wider);
@@ -198,7 +206,7 @@ impl Affine<'_> {
         for Term { entry: multiple, size } in self.multiple(update, x, k) {
             let term = |(j, entry): (usize, f64), component: usize| Term {
                 entry: NoiseEntry {
-                    row: update.target + j,
+                    row: update.target.start + j,
                     component,
                     value: multiple.value * entry,
                 },
@@ -210,7 +218,7 @@ impl Affine<'_> {
                     terms.extend(row.map(|entry| term(entry, multiple.component)));
                 }
                 Direction::Weights(source) => {
-                    let weights = self.system.block(x, *source).iter().copied().enumerate();
+                    let weights = x[*source..][..update.target.len()].iter().copied().enumerate();
                     terms.extend(weights.map(|entry| term(entry, multiple.component)));
                 }
                 Direction::Along(Vector::Trace(trace)) => {
@@ -242,8 +250,7 @@ impl Affine<'_> {
                     }
                 }
                 Some((Vector::Trace(trace), offset)) => {
-                    let products =
-                        self.traces.chain.components_of(*trace).zip(self.system.block(x, *offset));
+                    let products = self.traces.chain.components_of(*trace).zip(&x[*offset..]);
                     terms.extend(
                         products.map(|(component, weight)| term(component, coefficient * weight)),
                     );

@@ -1,10 +1,9 @@
 //! What the matrix A says: whether the mean ODE is stable, and where it rests.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use meanpath_linalg::{
-    HurwitzTest, Matrix, Stability, dense, find_root, graded_hurwitz_test, hurwitz_test, vector,
+    HurwitzTest, Matrix, Stability, dense, find_root, graded_hurwitz_test, vector,
 };
 use meanpath_ode::VectorField;
 
@@ -12,7 +11,6 @@ use super::{Affine, SAFETY};
 use crate::fact::Fact;
 use crate::field::{
     AttractorKind, Chart, Growth, Landscape, LyapunovFacts, MeanOde, Obstacle, Regularity, Rest,
-    along_basis,
 };
 use crate::process::{Ball, Steps};
 use crate::text::number;
@@ -23,18 +21,8 @@ const COARSEST_LIMIT: f64 = 1e-3;
 /// Rounding in an entry of a limit is cleared only while it is this small beside the whole.
 const DUST: f64 = 1e-11;
 
-/// The tests of a field on two time scales.
-pub(crate) struct TwoScales {
-    /// That the fast block is Hurwitz.
-    pub(crate) fast: Fact,
-    /// That its Schur complement is.
-    pub(crate) slow: Fact,
-    /// The first of the two tests that does not hold, or else the second. Its direction covers all coordinates.
-    deciding: HurwitzTest,
-}
-
 impl Affine<'_> {
-    fn gains(&self, steps: &Steps) -> Result<Vec<f64>, Error> {
+    pub(crate) fn gains(&self, steps: &Steps) -> Result<Vec<f64>, Error> {
         let visits = steps.count_locally().then(|| self.visits(&[])).transpose()?;
         Ok(steps.gains(visits.as_deref()))
     }
@@ -47,19 +35,21 @@ impl Affine<'_> {
     }
 
     pub(crate) fn landscape(&self, steps: &Steps, start: &[f64]) -> Result<Arc<Landscape>, Error> {
-        let test = match self.two_scales(steps)? {
-            Some(scales) => scales.deciding,
+        let has_one_scale = steps.time_scales().len() == 1;
+        let deciding = if has_one_scale { None } else { self.scales(steps)?.pop() };
+        let test = match deciding {
+            Some(scale) => scale.test,
             None => self.test(&self.gains(steps)?)?,
         };
         let mut landscape = Landscape::empty(self.is_hurwitz(&test));
         match &test.stability {
             Stability::Hurwitz(_) => {
                 let rest = self.equilibrium(start, true)?;
-                let size = vector::norm(&rest.point).max(self.response_size());
-                if rest.error <= COARSEST_LIMIT * size {
+                if self.is_sharp(&rest) {
                     landscape = Landscape::single(rest, landscape.attracts);
                 } else {
-                    landscape.obstacle = Some(Obstacle::Imprecise(rest.error / size));
+                    landscape.obstacle =
+                        Some(Obstacle::Imprecise(rest.error / self.size_of(&rest)));
                 }
             }
             Stability::Growing(growth) => {
@@ -75,10 +65,23 @@ impl Affine<'_> {
                 // A constant step may hold the runs there all the same.
                 landscape.rests.extend(self.equilibrium(start, false));
             }
-            Stability::Marginal => landscape.obstacle = Some(Obstacle::Marginal(test.abscissa)),
+            Stability::Marginal => {
+                let neutral =
+                    if has_one_scale { self.neutral(&self.gains(steps)?, start)? } else { None };
+                landscape.obstacle = neutral.or(Some(Obstacle::Marginal(test.abscissa)));
+            }
         }
         landscape.spectrum = Some(test);
         Ok(Arc::new(landscape))
+    }
+
+    /// Whether rounding leaves enough of an equilibrium to call it a limit.
+    pub(crate) fn is_sharp(&self, rest: &Rest) -> bool {
+        rest.error <= COARSEST_LIMIT * self.size_of(rest)
+    }
+
+    fn size_of(&self, rest: &Rest) -> f64 {
+        vector::norm(&rest.point).max(self.response_size())
     }
 
     /// About the weights that the constant terms would call for one by one, before they cancel.
@@ -112,55 +115,12 @@ impl Affine<'_> {
         Ok(Rest::interior(point, error, is_stable))
     }
 
-    fn is_hurwitz(&self, test: &HurwitzTest) -> Fact {
+    pub(super) fn is_hurwitz(&self, test: &HurwitzTest) -> Fact {
         let fact = hurwitz_fact(test);
         match &test.stability {
             Stability::Growing(growth) => fact.failing_at(&self.moving.embed(&growth.direction)),
             _ => fact,
         }
-    }
-
-    /// The fast weights see the slow ones as frozen, and the slow ones see the fast ones as settled.
-    pub(crate) fn two_scales(&self, steps: &Steps) -> Result<Option<TwoScales>, Error> {
-        let Some([fast_block, _]) = steps.two_time_scales() else { return Ok(None) };
-        let gains = self.gains(steps)?;
-        let (a, uncertainty) = (self.gained_matrix(&gains), self.uncertainty(&gains).norm());
-        // The basis lists the directions of the secondary weights first.
-        let is_main: Vec<f64> =
-            (0..gains.len()).map(|j| f64::from(j >= self.system.secondary)).collect();
-        let split = along_basis(&self.moving, &is_main).partition_point(|&is_main| is_main == 0.0);
-        let (fast, slow) = match fast_block.weights.start {
-            0 => (0..split, split..a.nrows()),
-            _ => (split..a.nrows(), 0..split),
-        };
-        let part = |rows: &Range<usize>, columns: &Range<usize>| {
-            a.get(rows.clone(), columns.clone()).to_owned()
-        };
-        let lifted = |mut test: HurwitzTest, coordinates: &Range<usize>| {
-            if let Stability::Growing(growth) = &mut test.stability {
-                let mut whole = vec![0.0; a.nrows()];
-                whole[coordinates.clone()].copy_from_slice(&growth.direction);
-                growth.direction = whole;
-            }
-            test
-        };
-
-        let own = part(&fast, &fast);
-        let fast_test = lifted(hurwitz_test(&own, uncertainty)?, &fast);
-        let is_fast_stable = self.is_hurwitz(&fast_test);
-        if !is_fast_stable.holds() {
-            let slow = Fact::unknown("the fast weights do not settle");
-            return Ok(Some(TwoScales { fast: is_fast_stable, slow, deciding: fast_test }));
-        }
-        let settled = dense::solve_many(&own, &part(&fast, &slow))?;
-        let felt = dense::solve_many(
-            &own.transpose().to_owned(),
-            &part(&slow, &fast).transpose().to_owned(),
-        )?;
-        let complement = part(&slow, &slow) - part(&slow, &fast) * &settled;
-        let uncertainty = uncertainty * (1.0 + settled.norm_l2()) * (1.0 + felt.norm_l2());
-        let deciding = lifted(hurwitz_test(&complement, uncertainty)?, &slow);
-        Ok(Some(TwoScales { fast: is_fast_stable, slow: self.is_hurwitz(&deciding), deciding }))
     }
 
     /// The landscape in a ball, if the field is negative definite. It then has one rest point: its

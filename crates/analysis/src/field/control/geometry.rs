@@ -193,6 +193,7 @@ impl<'a> Geometry<'a> {
     /// Whether the next value is a mean under the softmax policy, as in SARSA.
     pub(crate) fn is_on_policy(&self) -> bool {
         self.step.learner.exploration().map(Backup::Following).as_ref() == Some(&self.step.backup)
+            && self.step.samples_stationary_law()
     }
 }
 

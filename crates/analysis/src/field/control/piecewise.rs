@@ -15,7 +15,7 @@ use crate::fact::Fact;
 use crate::field::curved::{Ending, journey};
 use crate::field::mean_ode::Charted;
 use crate::field::{
-    Affine, Chart, Coverage, Landscape, LinearSystem, MeanOde, Regularity, Rest, Slope,
+    Affine, Chart, Coverage, Landscape, LinearSystem, MeanOde, Outset, Regularity, Rest, Slope,
 };
 use crate::memo::Memo;
 use crate::request::Budget;
@@ -191,15 +191,15 @@ impl<'a> Piecewise<'a> {
 
     pub(crate) fn tangent(&self, rest: &Rest) -> Result<Affine<'a>, Error> {
         let (geometry, learner) = (&self.geometry, self.geometry.step.learner);
-        let Some(rule) = geometry.step.rule.filter(|_| !self.is_on_wall(&rest.point)) else {
+        if self.is_on_wall(&rest.point) {
             return Err(Error::unsupported(
                 "the limit lies on a wall, where the mean field has no Jacobian",
             ));
-        };
+        }
         let cone = geometry.fan.cone_at(&geometry.space.coordinates(&rest.point));
         let greedy = Policy::deterministic(learner.task().mdp(), &geometry.policy(&cone))?;
-        Affine::in_class_of(
-            LinearSystem::of_learner(learner, rule, Some(&greedy))?,
+        Affine::new(
+            Arc::new(LinearSystem::of_learner(learner, Some(&greedy), Outset::USUAL)?),
             &geometry.class,
         )
     }

@@ -1,157 +1,150 @@
-//! A rule that is not affine. Without traces its mean field is a finite sum; with them, the mean of a sample.
+//! A rule that is not affine. Its mean field is a finite sum if its traces enter linearly, and else sampled.
 
 use std::collections::BTreeSet;
 
-use meanpath_linalg::{Subspace, vector};
+use meanpath_linalg::{Subspace, dense, vector};
 use meanpath_markov::{ClosedClass, stream};
+use meanpath_sa::rule::{Operand, Successor};
 use meanpath_sa::{Experience, Learner, Recursion};
+use rand::RngExt;
 
+use super::sampled::Sampled;
 use super::{Curved, Search, Source};
 use crate::Error;
+use crate::field::Outset;
 
 const LARGEST_DIMENSION: usize = 64;
-const BURN_IN: usize = 1000;
-/// The sample is cut into so many batches, whose spread gives the standard error.
-const BATCHES: usize = 10;
-const BATCH: usize = 10_000;
-/// The search uses every so many draws. A stride that is prime does not lock onto a periodic chain.
-const STRIDE: usize = 97;
 
 struct Averaged<'a> {
     learner: &'a Learner,
     class: ClosedClass,
-    /// For a rule with traces, a path of its noise.
-    sample: Vec<Experience>,
-    /// The noises that the mean is taken over, with their weights; none if they follow the weights.
-    fixed_terms: Option<Vec<(Experience, f64)>>,
+    /// The noises that the mean is taken over, with their weights, while the weights are 0.
+    terms: Vec<(Experience, f64)>,
+    unit: f64,
 }
 
 impl<'a> Curved<'a> {
-    pub(crate) fn averaged(learner: &'a Learner, class: &ClosedClass) -> Result<Self, Error> {
-        let explores = learner.exploration().is_some();
-        if learner.dimension() > LARGEST_DIMENSION || (explores && learner.has_traces()) {
+    /// The field on a learner's weights. Any memory that it has counts as noise.
+    pub(crate) fn of_learner(
+        learner: &'a Learner,
+        class: &ClosedClass,
+        outset: Outset,
+    ) -> Result<Self, Error> {
+        if learner.layout().without_carried().dimension() > LARGEST_DIMENSION {
             return Err(Error::unsupported(format!(
-                "the rule has no mean field in closed form, and a search needs at most {LARGEST_DIMENSION} weights, \
-                 and no trace if the policy follows them"
+                "the mean field is not affine, and a search of it covers at most {LARGEST_DIMENSION} weights"
             )));
         }
-        let mut averaged =
-            Averaged { learner, class: class.clone(), sample: Vec::new(), fixed_terms: None };
-        if learner.has_traces() {
-            averaged.sample = averaged.draw_sample();
-            let thinned = averaged.sample.iter().step_by(STRIDE);
-            let share = 1.0 / thinned.len() as f64;
-            averaged.fixed_terms = Some(thinned.map(|y| (y.clone(), share)).collect());
-        } else if !explores {
-            averaged.fixed_terms = Some(averaged.terms(&[])?);
-        }
-        let moving = averaged.moving(class.states())?;
+        let (unit, mut moving) = (length(learner, class), span_of_blocks(learner, class.states())?);
         let visited = [class.states(), &class.approaches()].concat();
-        let leaves_residue = averaged.moving(&visited)?.dimension() > moving.dimension();
-        let search = Search {
-            radius: 100.0 * averaged.length(),
-            density: 2.0 / moving.dimension().max(1) as f64,
+        let leaves_residue = span_of_blocks(learner, &visited)?.dimension() > moving.dimension();
+        let source: Box<dyn Source> = if learner.has_finite_mean() {
+            let terms = learner.mean_experiences(&vec![0.0; learner.dimension()], class)?;
+            let averaged = Averaged { learner, class: class.clone(), terms, unit };
+            moving = averaged
+                .joint_span(outset)?
+                .filter(|joint| joint.dimension() < moving.dimension())
+                .unwrap_or(moving);
+            Box::new(averaged)
+        } else if learner.exploration().is_none() {
+            Box::new(Sampled::new(learner, learner.start_in(class.states()[0]), Some(unit))?)
+        } else {
+            return Err(Error::unsupported(
+                "the mean field is no finite sum, and it is sampled only if the policy does not follow the weights",
+            ));
         };
-        Ok(Self { leaves_residue, ..Self::new(Box::new(averaged), moving, search) })
+        let search =
+            Search { radius: 100.0 * unit, density: 2.0 / moving.dimension().max(1) as f64 };
+        Ok(Self { leaves_residue, ..Self::new(source, moving, search) })
     }
 }
 
-impl Averaged<'_> {
-    fn draw_sample(&self) -> Vec<Experience> {
-        let (x, mut stream) = (vec![0.0; self.learner.dimension()], stream(0, 0));
-        let mut y = self.learner.start_in(self.class.states()[0]);
-        let path = std::iter::repeat_with(|| {
-            self.learner.advance(&mut y, &x, &mut stream);
-            y.clone()
-        });
-        path.skip(BURN_IN).take(BATCHES * BATCH).collect()
+/// A subspace that holds every update in these states, block by block.
+fn span_of_blocks(learner: &Learner, states: &[usize]) -> Result<Subspace, Error> {
+    let reaches = learner
+        .reads(|operand| matches!(operand, Operand::Next(Successor::State | Successor::Sampled)));
+    let mut rows = BTreeSet::new();
+    for k in states.iter().flat_map(|&state| learner.chain().leaving(state)) {
+        rows.insert(learner.row(k.index));
+        let outcome = learner.outcome(k.index);
+        if reaches && !outcome.ends && learner.sampling().redraws() {
+            match learner.rule().is_control() {
+                true => rows.extend(learner.pairs_of(outcome.next as usize)),
+                false => rows.extend([outcome.next as usize]),
+            }
+        }
     }
+    let (layout, span) =
+        (learner.layout().without_carried(), learner.features().span(&Vec::from_iter(rows))?);
+    let mut parts = Vec::new();
+    for (block, place) in layout.blocks().filter(|(_, place)| !place.role.is_carried()) {
+        let follows_features = !place.is_number && learner.moves_along_features(block);
+        parts.push((
+            place.weights.start,
+            if follows_features { span.clone() } else { Subspace::whole(place.weights.len()) },
+        ));
+    }
+    parts.sort_by_key(|(first, _)| *first);
+    Ok(Subspace::of_parts(layout.dimension(), &parts))
+}
 
-    /// Every noise of a rule without traces, with its stationary probability while the weights are x.
-    fn terms(&self, x: &[f64]) -> Result<Vec<(Experience, f64)>, Error> {
-        let (learner, behavior) = (self.learner, self.learner.behavior_at(x)?);
-        let law = learner.sampling_law(&behavior, Some(&self.class))?;
-        let mut terms = Vec::new();
-        for (k, _) in self.class.flows() {
-            let flow = law[k.from]
-                * behavior.probabilities()[learner.pair(k.index)]
-                * learner.outcome(k.index).probability;
-            terms.extend(
-                learner
-                    .experiences(k.index, &behavior)
-                    .into_iter()
-                    .map(|(y, chance)| (y, flow * chance)),
+/// The weights at which a value is about the largest reward.
+fn length(learner: &Learner, class: &ClosedClass) -> f64 {
+    let largest = |size: &dyn Fn(usize) -> f64| {
+        Some(vector::max(class.flows().map(|(k, _)| size(k.index))))
+            .filter(|&size| size > 0.0)
+            .unwrap_or(1.0)
+    };
+    let features = learner.features().matrix();
+    largest(&|k| learner.outcome(k).reward.abs())
+        / largest(&|k| vector::norm(features.row_slices(learner.row(k)).1))
+}
+
+impl Averaged<'_> {
+    /// If all blocks take the same steps, the span of their updates together, at points near and far.
+    fn joint_span(&self, outset: Outset) -> Result<Option<Subspace>, Error> {
+        const DISTANCES: [f64; 6] = [0.0, 0.01, 0.3, 1.0, 10.0, 1e4];
+        let (layout, mut stream) = (self.learner.layout(), stream(0, 0));
+        let is_tied = layout.places().iter().all(|place| outset.pacer(&layout, place) == 0);
+        if layout.places().len() < 2 || !is_tied || self.learner.has_traces() {
+            return Ok(None);
+        }
+        let mut updates = Vec::new();
+        for distance in DISTANCES.iter().cycle().take(DISTANCES.len() + 2 * layout.dimension()) {
+            let x: Vec<f64> = (0..layout.dimension())
+                .map(|_| distance * self.unit * stream.random_range(-1.0..1.0))
+                .collect();
+            updates.extend(
+                self.terms
+                    .iter()
+                    .map(|(y, _)| self.learner.increment_at(&x, y))
+                    .filter(|h| vector::is_finite(h)),
             );
         }
-        Ok(terms)
-    }
-
-    fn sum<'y>(&self, x: &[f64], terms: impl Iterator<Item = (&'y Experience, f64)>) -> Vec<f64> {
-        let mut sum = vec![0.0; x.len()];
-        for (y, weight) in terms {
-            vector::add_scaled(&mut sum, weight, &self.learner.increment_at(x, y));
-        }
-        sum
-    }
-
-    /// A subspace that holds every update in these states.
-    fn moving(&self, states: &[usize]) -> Result<Subspace, Error> {
-        let learner = self.learner;
-        if !learner.moves_along_features() {
-            return Ok(Subspace::whole(learner.dimension()));
-        }
-        let leaving = states.iter().flat_map(|&state| learner.chain().leaving(state));
-        let rows: BTreeSet<usize> = leaving.map(|k| learner.row(k.index)).collect();
-        let span = learner.features().span(&Vec::from_iter(rows))?;
-        Ok(if learner.secondary() > 0 { span.times(&span) } else { span })
-    }
-
-    /// The weights at which a value is about the largest reward.
-    fn length(&self) -> f64 {
-        let largest = |size: &dyn Fn(usize) -> f64| {
-            Some(vector::max(self.class.flows().map(|(k, _)| size(k.index))))
-                .filter(|&size| size > 0.0)
-                .unwrap_or(1.0)
-        };
-        let features = self.learner.features().matrix();
-        largest(&|k| self.learner.outcome(k).reward.abs())
-            / largest(&|k| vector::norm(features.row_slices(self.learner.row(k)).1))
+        Ok(Some(Subspace::of_rows(&dense::from_rows(&updates))?).filter(|_| !updates.is_empty()))
     }
 }
 
 impl Source for Averaged<'_> {
     fn mean(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
-        let sum =
-            |terms: &[(Experience, f64)]| self.sum(x, terms.iter().map(|(y, weight)| (y, *weight)));
-        Ok(match &self.fixed_terms {
-            Some(terms) => sum(terms),
-            None => sum(&self.terms(x)?),
-        })
+        let following = self
+            .learner
+            .exploration()
+            .map(|_| self.learner.mean_experiences(x, &self.class))
+            .transpose()?;
+        let mut sum = vec![0.0; x.len()];
+        for (y, weight) in following.as_ref().unwrap_or(&self.terms) {
+            vector::add_scaled(&mut sum, *weight, &self.learner.increment_at(x, y));
+        }
+        Ok(sum)
     }
 
     fn work(&self) -> f64 {
-        let terms = self
-            .fixed_terms
-            .as_ref()
-            .map_or(10 * self.learner.chain().transition_count(), Vec::len);
-        (terms * (300 + 10 * self.learner.dimension())) as f64
+        let each = if self.learner.exploration().is_some() { 5 } else { 1 };
+        (each * self.terms.len() * (300 + 10 * self.learner.dimension())) as f64
     }
 
     fn unit(&self) -> Option<f64> {
-        Some(self.length())
-    }
-
-    fn refined(&self, x: &[f64]) -> Option<[Vec<f64>; 2]> {
-        let mean_of =
-            |batch: &[Experience]| self.sum(x, batch.iter().map(|y| (y, 1.0 / BATCH as f64)));
-        let means: Vec<Vec<f64>> = self.sample.chunks(BATCH).map(mean_of).collect();
-        let count = means.len() as f64;
-        let mean: Vec<f64> =
-            (0..x.len()).map(|i| means.iter().map(|mean| mean[i]).sum::<f64>() / count).collect();
-        let spread = |i: usize| {
-            means.iter().map(|one| (one[i] - mean[i]).powi(2)).sum::<f64>().sqrt() / count
-        };
-        let standard_error = (0..x.len()).map(spread).collect();
-        (!means.is_empty()).then_some([mean, standard_error])
+        Some(self.unit)
     }
 }

@@ -3,6 +3,7 @@
 mod averaged;
 mod equilibria;
 mod journey;
+mod sampled;
 mod sampled_facts;
 mod search;
 mod survey;
@@ -16,6 +17,7 @@ pub(crate) use journey::{Ending, journey};
 use meanpath_linalg::{Matrix, Subspace, vector};
 use meanpath_ode::VectorField;
 pub use search::Search;
+use survey::short_survey;
 pub(crate) use survey::survey;
 pub(crate) use typed::Typed;
 
@@ -24,6 +26,15 @@ use super::{Affine, Chart, Landscape, MeanOde, Regularity, Slope, chord_slopes};
 use crate::Error;
 use crate::memo::Memo;
 use crate::request::Budget;
+
+/// Whether the values of a field come from a path of its noise.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sampling {
+    Never,
+    Once,
+    /// That is too slow for a whole search.
+    AtEachPoint,
+}
 
 /// What is known of a curved field, beside its values.
 pub(crate) trait Source: Sync + Send {
@@ -56,6 +67,10 @@ pub(crate) trait Source: Sync + Send {
     /// If only some coordinates move at a step, the chance of each.
     fn coordinate_chances(&self) -> Option<&[f64]> {
         None
+    }
+
+    fn sampling(&self) -> Sampling {
+        Sampling::Never
     }
 
     /// If h is the mean of a small sample, a better estimate of h(x) and its standard error.
@@ -146,6 +161,15 @@ impl<'a> Curved<'a> {
         self.source.differentiable()
     }
 
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.source.sampling() != Sampling::Never
+    }
+
+    /// Whether only a few of its solutions are followed, and nothing else is sampled.
+    pub(crate) fn is_costly(&self) -> bool {
+        self.source.sampling() == Sampling::AtEachPoint
+    }
+
     pub(crate) fn landscape(
         &self,
         gains: &[f64],
@@ -161,7 +185,10 @@ impl<'a> Curved<'a> {
             let chart = Chart::through(start, &self.moving);
             let field = Charted::new(self, &chart, gains);
             let unit = self.source.unit().or_else(|| self.unit_near(start));
-            let mut landscape = survey(&field, start, self.search, unit, budget)?;
+            let mut landscape = match self.is_costly() {
+                true => short_survey(&field, start, unit, budget)?,
+                false => survey(&field, start, self.search, unit, budget)?,
+            };
             for rest in landscape.rests.iter_mut().filter(|rest| rest.is_stable) {
                 self.refine(&mut rest.point, &mut rest.error)?;
             }

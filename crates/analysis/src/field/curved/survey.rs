@@ -58,16 +58,8 @@ pub(crate) fn survey(
     budget: Budget<'_>,
 ) -> Result<Landscape, Error> {
     let first = field.chart.coordinates(start);
-    let unit = unit.or(Some(vector::norm(&first)).filter(|&size| size > 0.0)).unwrap_or(1.0);
-    let mut surveyor = Surveyor {
-        field,
-        unit,
-        budget,
-        found: Vec::new(),
-        escape: None,
-        orbit: None,
-        obstacle: None,
-    };
+    let mut surveyor = Surveyor::new(field, &first, unit, budget);
+    let unit = surveyor.unit;
     let from_start = surveyor.follow(&first)?;
 
     // Around the origin, and around where the start leads, which may be far from it.
@@ -105,7 +97,42 @@ pub(crate) fn survey(
     Ok(surveyor.into_landscape(field, from_start, coverage))
 }
 
-impl Surveyor<'_> {
+/// The same from the start and two far points alone, for a field whose values are dear.
+pub(super) fn short_survey(
+    field: &Charted<'_>,
+    start: &[f64],
+    unit: Option<f64>,
+    budget: Budget<'_>,
+) -> Result<Landscape, Error> {
+    let first = field.chart.coordinates(start);
+    let mut surveyor = Surveyor::new(field, &first, unit, budget);
+    let from_start = surveyor.follow(&first)?;
+    let reached =
+        from_start.map_or(0.0, |index| vector::norm(&surveyor.found[index].equilibrium.point));
+    let radius = FARTHEST.sqrt() * surveyor.unit.max(reached);
+    let direction =
+        vector::normalized(&Vec::from_iter((1..=first.len()).map(|j| (j as f64).sin())));
+    for side in [radius, -radius] {
+        surveyor.follow(&vector::scaled(side, &direction))?;
+    }
+    Ok(surveyor.into_landscape(
+        field,
+        from_start,
+        Coverage::Ball { radius, starts: 3, is_cut_short: false },
+    ))
+}
+
+impl<'a> Surveyor<'a> {
+    fn new(
+        field: &'a dyn VectorField,
+        first: &[f64],
+        unit: Option<f64>,
+        budget: Budget<'a>,
+    ) -> Self {
+        let unit = unit.or(Some(vector::norm(first)).filter(|&size| size > 0.0)).unwrap_or(1.0);
+        Self { field, unit, budget, found: Vec::new(), escape: None, orbit: None, obstacle: None }
+    }
+
     /// Adds an equilibrium unless it is known, and returns its number.
     fn add(&mut self, equilibrium: Equilibrium, is_jump: bool) -> usize {
         let is_same =

@@ -4,17 +4,20 @@ use std::sync::{Arc, OnceLock};
 
 use meanpath_formula::{Expr, Program};
 use meanpath_linalg::{Matrix, vector};
-use meanpath_markov::ClosedClass;
+use meanpath_markov::{ClosedClass, stream};
 use meanpath_ode::VectorField;
-use meanpath_sa::{Formulas, Recursion};
+use meanpath_sa::{Formulas, Input, Recursion};
 
+use super::sampled::{BATCHES, mean_and_error};
 use super::{Curved, Search, Source};
 use crate::Error;
-use crate::field::{Affine, LinearSystem};
+use crate::field::cubature::Cubature;
+use crate::field::{Affine, LinearSystem, Outset};
 
 pub(crate) struct Typed<'a> {
     formulas: &'a Formulas,
     class: ClosedClass,
+    outset: Outset,
     /// The field as a matrix, if the formulas are affine.
     pub(crate) affine: Option<Affine<'a>>,
     pub(crate) curved: Curved<'a>,
@@ -23,23 +26,64 @@ pub(crate) struct Typed<'a> {
 }
 
 impl<'a> Typed<'a> {
+    /// Whether the formulas are affine in the variables, with noise whose second moments can be listed.
+    pub(crate) fn is_affine(formulas: &Formulas) -> bool {
+        let is_affine = |formula: &Expr| {
+            formula
+                .degree(|variable| variable < formulas.dimension())
+                .is_some_and(|degree| degree <= 1)
+        };
+        formulas.increments().iter().chain([formulas.deviation()]).all(is_affine)
+            && formulas.control().is_none()
+            && formulas.inputs().iter().all(|input| matches!(input, Input::Draw(_)))
+            && Cubature::of(formulas).is_exact()
+    }
+
+    /// Checks that the mean of formulas that divide by a schedule hardly depends on how small that is.
+    pub(crate) fn check_has_limit(formulas: &Formulas) -> Result<(), Error> {
+        const HARDLY: f64 = 1e-3;
+        let point: Vec<f64> =
+            (1..=formulas.layout().main().len()).map(|j| (j as f64).sin()).collect();
+        let mean_at = |depth: f64| {
+            let (held, _) = formulas.at_depth(depth)?;
+            let class = held.chain().classes()?.closed.remove(0);
+            match held.lags() {
+                true => Err(Error::unsupported(
+                    "a recursion with memory that divides by a schedule is not analyzed",
+                )),
+                false => Ok(MeanOfFormulas::new(&held, &class, None).derivatives(0, &point)),
+            }
+        };
+        let (deep, shallow) = (mean_at(Formulas::DEPTH)?, mean_at(10.0 * Formulas::DEPTH)?);
+        match vector::distance(&deep, &shallow) <= HARDLY * vector::norm(&deep) {
+            true => Ok(()),
+            false => Err(Error::unsupported(
+                "the mean increment has no limit as the schedule that it divides by falls to 0",
+            )),
+        }
+    }
+
     pub(crate) fn of_classes(
         formulas: &'a Formulas,
         closed: &[ClosedClass],
         search: Search,
+        outset: Outset,
     ) -> Result<Vec<Self>, Error> {
         let dimension = formulas.dimension();
         Affine::check_dimension(dimension)?;
-        let is_affine = |formula: &Expr| {
-            formula.degree(|variable| variable < dimension).is_some_and(|degree| degree <= 1)
-        };
-        let system = match formulas.increments().iter().chain([formulas.deviation()]).all(is_affine)
-        {
-            true => Some(Arc::new(LinearSystem::of_formulas(formulas, &vec![0.0; dimension])?)),
+        if formulas.control().is_some() && closed.len() > 1 {
+            return Err(Error::unsupported(
+                "a chain that depends on the variables is analyzed only if it has one closed class",
+            ));
+        }
+        let system = match Self::is_affine(formulas) {
+            true => {
+                Some(Arc::new(LinearSystem::of_formulas(formulas, &vec![0.0; dimension], outset)?))
+            }
             false => None,
         };
         let chances = formulas.coordinates().map(|coordinates| coordinates.chances(dimension));
-        let of_class = |(index, class): (usize, &ClosedClass)| {
+        let of_class = |class: &ClosedClass| {
             let curved = |chances| {
                 Curved::everywhere(
                     Box::new(MeanOfFormulas::new(formulas, class, chances)),
@@ -50,15 +94,16 @@ impl<'a> Typed<'a> {
             Ok(Self {
                 formulas,
                 class: class.clone(),
+                outset,
                 affine: system
                     .as_ref()
-                    .map(|system| Affine::new(system.clone(), index))
+                    .map(|system| Affine::new(system.clone(), class))
                     .transpose()?,
                 curved: curved(chances.clone())?,
                 whole_step: chances.as_ref().map(|_| curved(None).map(Box::new)).transpose()?,
             })
         };
-        closed.iter().enumerate().map(of_class).collect()
+        closed.iter().map(of_class).collect()
     }
 
     pub(crate) fn tangent(&self, point: &[f64]) -> Result<Affine<'a>, Error> {
@@ -67,7 +112,10 @@ impl<'a> Typed<'a> {
                 "the mean field has a kink at the limit, and so no Jacobian",
             ));
         }
-        Affine::in_class_of(LinearSystem::of_formulas(self.formulas, point)?, &self.class)
+        Affine::new(
+            Arc::new(LinearSystem::of_formulas(self.formulas, point, self.outset)?),
+            &self.class,
+        )
     }
 }
 
@@ -75,6 +123,7 @@ struct MeanOfFormulas<'a> {
     formulas: &'a Formulas,
     /// The states of the class, with their stationary probabilities.
     law: Vec<(usize, f64)>,
+    cubature: Cubature,
     /// The chance that each coordinate moves, unless all do.
     chances: Option<Vec<f64>>,
     /// The entries of H, each times that chance.
@@ -95,6 +144,7 @@ impl<'a> MeanOfFormulas<'a> {
         Self {
             formulas,
             law,
+            cubature: Cubature::of(formulas),
             chances,
             entries,
             programs: Default::default(),
@@ -102,8 +152,31 @@ impl<'a> MeanOfFormulas<'a> {
         }
     }
 
-    fn variables(&self, x: &[f64], state: usize) -> Vec<f64> {
-        [x, self.formulas.values(state)].concat()
+    /// Each state of the chain with its stationary probability while the variables are x; NaN if it has none.
+    fn law_at(&self, x: &[f64]) -> Vec<(usize, f64)> {
+        let Some(control) = self.formulas.control() else { return self.law.clone() };
+        match control.at(x).ok().and_then(|chain| chain.classes().ok()) {
+            Some(classes) => classes
+                .time_shares()
+                .into_iter()
+                .enumerate()
+                .filter(|&(_, mass)| mass > 0.0)
+                .collect(),
+            None => vec![(0, f64::NAN)],
+        }
+    }
+
+    /// Calls `visit` with all the variables of the formulas at each state and node, and with its weight.
+    fn visit_nodes(&self, x: &[f64], mut visit: impl FnMut(&[f64], f64)) {
+        for (state, mass) in self.law_at(x) {
+            let mut variables = [x, self.formulas.values(state)].concat();
+            let known = variables.len();
+            for node in self.cubature.nodes_at(&variables).iter() {
+                variables.truncate(known);
+                variables.extend(&node.draws);
+                visit(&variables, mass * node.weight);
+            }
+        }
     }
 
     fn program(&self, order: usize) -> &Program {
@@ -121,13 +194,9 @@ impl<'a> MeanOfFormulas<'a> {
     /// The mean of the derivatives of this order, the entry of H varying fastest.
     fn derivatives(&self, order: usize, x: &[f64]) -> Vec<f64> {
         let mut mean = vec![0.0; self.entries.len().pow(order as u32 + 1)];
-        for &(state, mass) in &self.law {
-            vector::add_scaled(
-                &mut mean,
-                mass,
-                &self.program(order).evaluate(&self.variables(x, state)),
-            );
-        }
+        self.visit_nodes(x, |variables, weight| {
+            vector::add_scaled(&mut mean, weight, &self.program(order).evaluate(variables))
+        });
         mean
     }
 }
@@ -138,11 +207,17 @@ impl Source for MeanOfFormulas<'_> {
     }
 
     fn differentiable(&self) -> Option<&dyn VectorField> {
-        Some(self)
+        // Where the law of the noise moves with x, the derivative of the mean is not the mean of the derivative.
+        (self.formulas.control().is_none() && self.cubature.fixed_nodes().is_some()).then_some(self)
     }
 
     fn work(&self) -> f64 {
-        (self.law.len() * (300 + 30 * self.entries.len())) as f64
+        let nodes = self
+            .cubature
+            .nodes_at(&[&vec![0.0; self.entries.len()], self.formulas.values(0)].concat())
+            .len();
+        let laws = if self.formulas.control().is_some() { (self.law.len() + 20).pow(3) } else { 0 };
+        (laws + self.law.len() * nodes * (300 + 30 * self.entries.len())) as f64
     }
 
     /// It covers the Gaussian part, the chain and the choice of coordinates.
@@ -150,23 +225,53 @@ impl Source for MeanOfFormulas<'_> {
         let mean = self.derivatives(0, x);
         let from_blocks =
             if self.formulas.coordinates().is_some() { vector::norm(&mean) } else { 0.0 };
-        let in_state = |&(state, _): &(usize, f64)| {
-            let variables = self.variables(x, state);
-            let gaussian = self.formulas.deviation().evaluate(&variables) * (x.len() as f64).sqrt();
-            gaussian
-                .hypot(from_blocks + vector::distance(&self.program(0).evaluate(&variables), &mean))
-        };
-        Some(vector::max(self.law.iter().map(in_state)))
+        let (mut largest, mut square) = (f64::NEG_INFINITY, 0.0);
+        self.visit_nodes(x, |variables, weight| {
+            let gaussian = self.formulas.deviation().evaluate(variables) * (x.len() as f64).sqrt();
+            let size = gaussian
+                .hypot(from_blocks + vector::distance(&self.program(0).evaluate(variables), &mean));
+            largest = vector::max([largest, size]);
+            square += weight * size * size;
+        });
+        // A draw has no largest value.
+        Some(if self.formulas.inputs().is_empty() { largest } else { square.sqrt() })
     }
 
     fn switches(&self, x: &[f64]) -> Vec<f64> {
-        let compile =
-            || Program::new(&self.entries.iter().flat_map(Expr::switches).collect::<Vec<_>>());
+        let known = x.len() + self.formulas.values(0).len();
+        // The mean over a draw smooths a switch that depends on it.
+        let is_sharp = |switch: &Expr| switch.variables().last().is_none_or(|&last| last < known);
+        let compile = || {
+            Program::new(
+                &self.entries.iter().flat_map(Expr::switches).filter(is_sharp).collect::<Vec<_>>(),
+            )
+        };
         let program = self.switches.get_or_init(compile);
         self.law
             .iter()
-            .flat_map(|&(state, _)| program.evaluate(&self.variables(x, state)))
+            .flat_map(|&(state, _)| program.evaluate(&[x, self.formulas.values(state)].concat()))
             .collect()
+    }
+
+    fn refined(&self, x: &[f64]) -> Option<[Vec<f64>; 2]> {
+        const BATCH: usize = 10_000;
+        let mut stream = stream(0, 1);
+        let mut y = self.formulas.start(&mut stream);
+        let mut batch_mean = || {
+            let mut sum = vec![0.0; x.len()];
+            for _ in 0..BATCH {
+                self.formulas.advance(&mut y, x, &mut stream);
+                vector::add_scaled(
+                    &mut sum,
+                    1.0 / BATCH as f64,
+                    &self.formulas.increment_at(x, &y),
+                );
+            }
+            sum
+        };
+        self.cubature
+            .is_sample()
+            .then(|| mean_and_error(&Vec::from_iter((0..BATCHES).map(|_| batch_mean()))))
     }
 
     fn coordinate_chances(&self) -> Option<&[f64]> {

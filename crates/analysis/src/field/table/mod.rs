@@ -14,8 +14,8 @@ use meanpath_sa::rule::Successor;
 
 use super::one_step::Backup;
 use super::{
-    Affine, Landscape, LinearSystem, MeanOde, MeloMargin, Obstacle, OneStep, Regularity, Rest,
-    Slope,
+    Affine, Landscape, LinearSystem, MeanOde, MeloMargin, Obstacle, OneStep, Outset, Regularity,
+    Rest, Slope,
 };
 use crate::Error;
 use crate::fact::Fact;
@@ -202,8 +202,7 @@ impl<'a> Table<'a> {
     pub(crate) fn is_silent_at(&self, x: &[f64]) -> Result<bool, Error> {
         let (learner, q) = (self.step.learner, self.main_part(x));
         let (values, weights) = (self.step.state_values(q)?, self.step.backup_weights(q)?);
-        let samples_action =
-            self.step.rule.and_then(|rule| rule.successor()) == Some(Successor::Sampled);
+        let samples_action = learner.successor() == Some(Successor::Sampled);
         let is_silent = |k: usize| {
             let [constant, here, there] = self.step.coefficients(k);
             let (own, next) = (here * q[learner.row(k)], learner.outcome(k).next as usize);
@@ -244,7 +243,7 @@ impl<'a> Table<'a> {
 
     pub(super) fn tangent(&self, x: &[f64]) -> Result<Affine<'a>, Error> {
         let learner = self.step.learner;
-        let (Some(rule), Some(class), None) = (self.step.rule, &self.class, learner.exploration())
+        let (Some(_), Some(class), None) = (self.step.rule, &self.class, learner.exploration())
         else {
             return Err(Error::unsupported("the samples do not come from one fixed chain"));
         };
@@ -261,8 +260,9 @@ impl<'a> Table<'a> {
         let actions: Vec<usize> = self.best_rows(x).iter().map(action).collect();
         let greedy =
             self.improves_policy().then(|| Policy::deterministic(learner.task().mdp(), &actions));
-        let system = LinearSystem::of_learner(learner, rule, greedy.transpose()?.as_ref())?;
-        Affine::in_class_of(system, class)
+        let system =
+            LinearSystem::of_learner(learner, greedy.transpose()?.as_ref(), Outset::USUAL)?;
+        Affine::new(Arc::new(system), class)
     }
 
     /// The share of the steps at which each entry of one table is updated.

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use super::kernel::{OwnTraces, Step, Traces};
 use super::shape::{E, NEXT, PHI, Shape};
 use super::tables::{Lanes, Tables, entry, pack};
-use super::{Block, LANES, Layout, Weights};
+use super::{Block, Kept, LANES, Layout, Weights};
 use crate::Settings;
 use crate::engine::prefetch::prefetch;
 
@@ -23,7 +23,7 @@ impl FeatureLanes {
         let run = |case| {
             (
                 Traces::new(tables.row_length()),
-                Weights::new(pack(&Settings::start(case, 0, tables.features)).collect(), |_| case),
+                Weights::new(pack(&Settings::start(case, tables.features)).collect(), |_| case),
             )
         };
         Self { cases: cases.iter().map(|case| vec![run(case); runs]).collect() }
@@ -83,8 +83,8 @@ impl Layout for FeatureLanes {
         }
     }
 
-    fn reported(&self, run: usize, case: usize, feature: usize, is_sum: bool) -> f64 {
-        entry(self.cases[case][run].1.reported(is_sum), feature)
+    fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64 {
+        entry(self.cases[case][run].1.reported(kept), feature)
     }
 }
 

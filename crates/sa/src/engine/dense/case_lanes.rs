@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 use super::kernel::{Step, Traces};
 use super::shape::{OWN, Shape};
 use super::tables::{Lanes, Tables, entry};
-use super::{BLOCK, Block, LANES, Layout, Weights};
+use super::{BLOCK, Block, Kept, LANES, Layout, Weights};
 use crate::Settings;
 
 pub(super) struct CaseLanes {
@@ -19,8 +19,7 @@ impl CaseLanes {
     pub(super) fn new(tables: &Tables, cases: &[Settings], runs: usize) -> Self {
         let weights = |cases: &[Settings]| {
             let case = |lane: usize| &cases[lane.min(cases.len() - 1)];
-            let starts: [_; LANES] =
-                std::array::from_fn(|lane| case(lane).start(0, tables.features));
+            let starts: [_; LANES] = std::array::from_fn(|lane| case(lane).start(tables.features));
             Weights::new(
                 (0..tables.features).map(|j| Lanes(starts.each_ref().map(|x| x[j]))).collect(),
                 case,
@@ -65,8 +64,8 @@ impl Layout for CaseLanes {
         }
     }
 
-    fn reported(&self, run: usize, case: usize, feature: usize, is_sum: bool) -> f64 {
-        self.runs[run].1[case / LANES].reported(is_sum)[feature].0[case % LANES]
+    fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64 {
+        self.runs[run].1[case / LANES].reported(kept)[feature].0[case % LANES]
     }
 }
 
@@ -112,8 +111,9 @@ impl StepSizes {
         let mut sizes = [(); 2]
             .map(|()| vec![Lanes::default(); if is_constant { length } else { length * BLOCK }]);
         for (index, case) in cases.iter().enumerate() {
-            (sizes[0][index / LANES].0[index % LANES], sizes[1][index / LANES].0[index % LANES]) =
-                case.steps_at(0);
+            let first = case.time(0);
+            sizes[0][index / LANES].0[index % LANES] = first.main;
+            sizes[1][index / LANES].0[index % LANES] = first.secondary;
         }
         Self { sizes, length, stride: if is_constant { 0 } else { length } }
     }

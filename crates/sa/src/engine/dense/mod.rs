@@ -21,15 +21,34 @@ use tables::{Lanes, Tables};
 use super::blocks;
 use super::simd::vectorized;
 use super::walkers::{BLOCK, LANES, Walkers};
-use crate::{AffineRule, Backend, Clock, Learner, Runs, Settings, Simd, Simulator};
+use crate::{
+    AffineRule, Backend, Clock, Learner, Pace, Recursion, Role, Runs, SecondaryStep, Settings,
+    Simd, Simulator,
+};
 
 pub(super) fn accepts(learner: &Learner, rule: &AffineRule, cases: &[Settings]) -> bool {
-    Shape::of(learner, rule).is_some() && cases.iter().all(|case| case.clock == Clock::Global)
+    // The kernel gives θ the main step, and a second vector from zero the secondary one.
+    let steps_fit = |case: &Settings| match learner.layout().places() {
+        [main, others @ ..] if main.role != Role::Weights(Pace::Main) || others.len() > 1 => false,
+        [_, other]
+            if other.is_number || other.starts_as.is_some() || !case.other_initial.is_empty() =>
+        {
+            false
+        }
+        [_, other] if other.role == Role::Weights(Pace::Main) => {
+            case.secondary_step == SecondaryStep::Ratio(1.0)
+        }
+        [_, other] => other.role == Role::Weights(Pace::Secondary),
+        _ => true,
+    };
+    cases.iter().all(|case| case.clock == Clock::Global && steps_fit(case))
+        && Shape::of(learner, rule).is_some()
 }
 
 pub(super) struct Dense<'a> {
     sampler: &'a Sampler,
     tables: Tables,
+    others: usize,
     cases: Vec<Settings>,
     backend: Backend,
     simd: Simd,
@@ -44,7 +63,14 @@ impl<'a> Dense<'a> {
         simd: Simd,
     ) -> Option<Self> {
         let tables = Tables::new(learner, rule, &Shape::of(learner, rule)?);
-        Some(Self { sampler: learner.sampler(), tables, cases: cases.to_vec(), backend, simd })
+        Some(Self {
+            sampler: learner.sampler(),
+            tables,
+            others: learner.layout().main().start,
+            cases: cases.to_vec(),
+            backend,
+            simd,
+        })
     }
 
     fn start<L: Layout + 'a>(&self, streams: &[Stream], layout: L) -> Box<dyn Runs + '_> {
@@ -60,6 +86,10 @@ impl<'a> Dense<'a> {
 impl Simulator for Dense<'_> {
     fn weights(&self) -> usize {
         self.tables.features
+    }
+
+    fn others(&self) -> usize {
+        self.others
     }
 
     fn cases(&self) -> usize {
@@ -120,8 +150,17 @@ trait Layout {
     /// Updates all runs through a block. Implementations are inlined into each code path.
     fn update<S: fearless_simd::Simd>(&mut self, simd: S, shape: &Shape, block: &Block<'_>);
 
-    /// Entry `feature` of the main weights, or of the sum of all iterates if the case averages.
-    fn reported(&self, run: usize, case: usize, feature: usize, is_sum: bool) -> f64;
+    /// Entry `feature` of one of a run's vectors.
+    fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64;
+}
+
+/// The vectors that a run keeps.
+#[derive(Clone, Copy)]
+enum Kept {
+    Main,
+    Secondary,
+    /// Of all iterates of the main weights.
+    Sum,
 }
 
 struct DenseRuns<'a, L> {
@@ -160,9 +199,15 @@ impl<L: Layout> Runs for DenseRuns<'_, L> {
 
     fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
         let is_sum = self.dense.cases[case].average && self.steps > 0;
-        let count = if is_sum { self.steps as f64 } else { 1.0 };
+        let (kept, count) = if is_sum { (Kept::Sum, self.steps as f64) } else { (Kept::Main, 1.0) };
         for (feature, weight) in weights.iter_mut().enumerate() {
-            *weight = self.layout.reported(run, case, feature, is_sum) / count;
+            *weight = self.layout.reported(run, case, feature, kept) / count;
+        }
+    }
+
+    fn read_others(&self, run: usize, case: usize, others: &mut [f64]) {
+        for (feature, weight) in others.iter_mut().enumerate() {
+            *weight = self.layout.reported(run, case, feature, Kept::Secondary);
         }
     }
 }
@@ -210,7 +255,11 @@ impl Weights {
         }
     }
 
-    fn reported(&self, is_sum: bool) -> &[Lanes] {
-        if is_sum { &self.sum } else { &self.blocks[0] }
+    fn reported(&self, kept: Kept) -> &[Lanes] {
+        match kept {
+            Kept::Main => &self.blocks[0],
+            Kept::Secondary => &self.blocks[1],
+            Kept::Sum => &self.sum,
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::case_lanes::StepSizes;
 use super::kernel::{Traces, unrolled};
 use super::shape::{E, Shape};
 use super::tables::{Lanes, Tables, entry};
-use super::{Block, LANES, Layout};
+use super::{Block, Kept, LANES, Layout};
 use crate::Settings;
 
 /// How many [`Lanes`] of cases one pass takes. Their sums and multiples fill AVX2's registers.
@@ -47,7 +47,7 @@ impl RankOne {
             for (index, case) in cases.iter().enumerate() {
                 weights
                     .iter_mut()
-                    .zip(case.start(0, tables.features))
+                    .zip(case.start(tables.features))
                     .for_each(|(weights, first)| weights[index / LANES].0[index % LANES] = first);
             }
             Tile { cases: cases.len(), weights, products: Cases::default() }
@@ -94,7 +94,7 @@ impl Layout for RankOne {
         }
     }
 
-    fn reported(&self, run: usize, case: usize, feature: usize, _: bool) -> f64 {
+    fn reported(&self, run: usize, case: usize, feature: usize, _: Kept) -> f64 {
         entry(&self.runs[run].1[case / (TILE * LANES)].weights[feature], case % (TILE * LANES))
     }
 }

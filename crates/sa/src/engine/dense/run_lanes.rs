@@ -6,7 +6,7 @@ use fearless_simd::{f64x2, f64x4, f64x8};
 use super::kernel::{OwnTraces, Step, Traces, unrolled};
 use super::shape::Shape;
 use super::tables::{Lanes, Tables};
-use super::{Block, LANES, Layout, Weights};
+use super::{Block, Kept, LANES, Layout, Weights};
 use crate::Settings;
 
 pub(super) struct RunLanes {
@@ -18,7 +18,7 @@ pub(super) struct RunLanes {
 impl RunLanes {
     pub(super) fn new(tables: &Tables, cases: &[Settings]) -> Self {
         let theta = |case: &Settings| {
-            case.start(0, tables.features).iter().map(|&x| Lanes([x; LANES])).collect()
+            case.start(tables.features).iter().map(|&x| Lanes([x; LANES])).collect()
         };
         let zeros = vec![Lanes::default(); tables.features.next_multiple_of(2)];
         let cases = cases
@@ -70,8 +70,8 @@ impl Layout for RunLanes {
         }
     }
 
-    fn reported(&self, run: usize, case: usize, feature: usize, is_sum: bool) -> f64 {
-        self.cases[case].1.reported(is_sum)[feature].0[run]
+    fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64 {
+        self.cases[case].1.reported(kept)[feature].0[run]
     }
 }
 

@@ -199,7 +199,7 @@ impl Shape {
 
 impl Pattern {
     pub(super) fn of(term: &crate::Term, rule: &AffineRule) -> Option<Self> {
-        let block = |block| if block == Block::Main { THETA } else { NU };
+        let block = |block| if block == Block::MAIN { THETA } else { NU };
         let vector = |operand| match operand {
             Operand::Phi => Some(PHI),
             Operand::Next(successor) => (successor == Successor::State).then_some(NEXT),
@@ -207,6 +207,7 @@ impl Pattern {
                 E + rule.traces[..index].iter().filter(|trace| trace.features.is_some()).count(),
             ),
             Operand::Weights(weights) => (weights == term.target).then_some(OWN),
+            Operand::One | Operand::Reference(_) | Operand::Entrywise(_) => None,
         };
         let probe = match term.probe {
             Some((operand, weights)) => Some((vector(operand)?, block(weights))),

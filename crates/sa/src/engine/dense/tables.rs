@@ -68,7 +68,7 @@ impl Tables {
         }
         let mut rows = Vec::new();
         (0..features.rows()).for_each(|row| rows.extend(pack(&features.dense_row(row))));
-        let follows_trajectory = learner.sampling() == Sampling::Trajectory;
+        let follows_trajectory = *learner.sampling() == Sampling::Trajectory;
         let successors =
             transitions.filter(|_| !follows_trajectory).map(|k| learner.outcome(k).next).collect();
         Self {

@@ -2,13 +2,13 @@ use meanpath_sa::{Clock, Schedule, Settings};
 
 /// One change of the settings. It is offered only after the changed case has been judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Remedy {
+pub(crate) enum Adjustment {
     PowerOne,
     NoRadius,
     GlobalClock,
 }
 
-impl Remedy {
+impl Adjustment {
     pub(crate) const ALL: [Self; 3] = [Self::PowerOne, Self::NoRadius, Self::GlobalClock];
 
     /// None if it would change nothing.

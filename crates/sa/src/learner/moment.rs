@@ -1,0 +1,183 @@
+//! The value of everything that a rule can read at one step.
+
+use meanpath_formula::{Expr, Program};
+use meanpath_linalg::vector;
+
+use super::{Experience, Step};
+use crate::Learner;
+use crate::rule::{Block, Expansion, Operand, Quantity, Successor, Variable};
+
+/// An expansion, ready to be run. It knows no model either.
+#[derive(Debug)]
+pub(super) struct Compiled {
+    pub(super) lookbacks: Program,
+    pub(super) decays: Program,
+    /// One for each trace, since an input may read the new value of an earlier one.
+    pub(super) inputs: Vec<Program>,
+    entrywise: Vec<Program>,
+    /// After tails, and after heads. A weight that a coin leaves out is not written, so a local clock does not count it.
+    terms: [Terms; 2],
+    pub(super) reads_next_action: bool,
+    pub(super) tosses_coin: bool,
+    /// Whether it matters which of several greedy actions is taken.
+    pub(super) breaks_ties: bool,
+}
+
+#[derive(Debug)]
+struct Terms {
+    places: Vec<(Block, Operand)>,
+    coefficients: Program,
+}
+
+impl Compiled {
+    pub(super) fn new(expansion: &Expansion) -> Self {
+        let is_greedy = |operand: Operand| matches!(operand, Operand::Next(Successor::Greedy(_)));
+        // With the weights that choose them, tied actions have the same value.
+        let tells_ties_apart = |variable: &Variable| match *variable {
+            Variable::Dot(Operand::Next(Successor::Greedy(own)), Operand::Weights(other)) => {
+                own != other
+            }
+            _ => variable.operands().into_iter().any(is_greedy),
+        };
+        Self {
+            lookbacks: Program::new(&expansion.lookbacks),
+            decays: Program::new(expansion.traces.iter().map(|trace| &trace.decay)),
+            inputs: expansion.traces.iter().map(|trace| Program::new([&trace.input])).collect(),
+            entrywise: expansion.entrywise.iter().map(|entry| Program::new([entry])).collect(),
+            terms: [false, true].map(|coin| Terms::given_coin(expansion, coin)),
+            reads_next_action: expansion.operands().contains(&Operand::Next(Successor::Sampled)),
+            tosses_coin: expansion.variables.contains(&Variable::Quantity(Quantity::Coin)),
+            breaks_ties: expansion.variables.iter().any(tells_ties_apart)
+                || expansion.terms.keys().any(|&(_, direction)| is_greedy(direction)),
+        }
+    }
+}
+
+impl Terms {
+    fn given_coin(expansion: &Expansion, coin: bool) -> Self {
+        let is_coin =
+            |index: usize| expansion.variables[index] == Variable::Quantity(Quantity::Coin);
+        let (mut places, mut coefficients) = (Vec::new(), Vec::<Expr>::new());
+        for (place, coefficient) in &expansion.terms {
+            let given =
+                coefficient.substitute(|index| is_coin(index).then(|| f64::from(coin).into()));
+            if !given.is_zero() {
+                places.push(*place);
+                coefficients.push(given);
+            }
+        }
+        Self { places, coefficients: Program::new(&coefficients) }
+    }
+}
+
+pub(crate) struct Moment<'a> {
+    learner: &'a Learner,
+    step: Step,
+    y: &'a Experience,
+    x: &'a [f64],
+    entrywise: Vec<Vec<f64>>,
+}
+
+impl<'a> Moment<'a> {
+    /// The step alone, as lookbacks and traces see it.
+    pub(crate) fn blind(learner: &'a Learner, step: Step, y: &'a Experience) -> Self {
+        Self { learner, step, y, x: &[], entrywise: Vec::new() }
+    }
+
+    pub(super) fn new(learner: &'a Learner, step: Step, y: &'a Experience, x: &'a [f64]) -> Self {
+        let mut moment = Self { x, ..Self::blind(learner, step, y) };
+        for program in &learner.compiled.entrywise {
+            let mut batch = program.batch(learner.features.count());
+            batch.run(|index, column| match learner.expansion.variables[index] {
+                Variable::Entry(operand) => {
+                    column.fill(0.0);
+                    moment.add_to(column, 1.0, operand);
+                }
+                _ => column.fill(moment.variable(index)),
+            });
+            moment.entrywise.push(batch.output(0).to_vec());
+        }
+        moment
+    }
+
+    pub(super) fn evaluate<'s>(&'s self, program: &'s Program) -> impl Iterator<Item = f64> + 's {
+        program.evaluate_with(|index| self.variable(index))
+    }
+
+    /// Each block that moves, with a direction and its coefficient.
+    pub(super) fn terms(&self) -> impl Iterator<Item = ((Block, Operand), f64)> + '_ {
+        let terms = &self.learner.compiled.terms[usize::from(self.step.coin)];
+        terms.places.iter().copied().zip(self.evaluate(&terms.coefficients))
+    }
+
+    fn variable(&self, index: usize) -> f64 {
+        match &self.learner.expansion.variables[index] {
+            Variable::Quantity(Quantity::Coin) => f64::from(self.step.coin),
+            Variable::Previous(lookback) => self.y.lookbacks[*lookback],
+            Variable::Trace(trace) => self.y.traces[*trace][0],
+            Variable::Dot(x, y) => self.dot(*x, *y),
+            Variable::Step(pace) => self.y.time.step(*pace),
+            Variable::Count => self.y.time.count as f64,
+            Variable::Draw(draw) => self.y.draws[*draw],
+            variable => self.learner.outcome_value(variable, self.step.transition),
+        }
+    }
+
+    /// A vector that is kept whole. The others are made of rows of the features.
+    pub(super) fn stored(&self, operand: Operand) -> Option<&[f64]> {
+        match operand {
+            Operand::Trace(trace) => Some(&self.y.traces[trace]),
+            Operand::Entrywise(index) => Some(&self.entrywise[index]),
+            Operand::Weights(block) => Some(&self.x[self.learner.layout.of(block)]),
+            Operand::One | Operand::Phi | Operand::Next(_) | Operand::Reference(_) => None,
+        }
+    }
+
+    /// Calls `visit` with entries that add up to the vector.
+    pub(super) fn visit(&self, operand: Operand, mut visit: impl FnMut(usize, f64)) {
+        let learner = self.learner;
+        let mut visit_row =
+            |row, share: f64| learner.features.row(row).for_each(|(j, x)| visit(j, share * x));
+        match operand {
+            Operand::Phi => visit_row(learner.row(self.step.transition), 1.0),
+            Operand::Next(successor) => {
+                learner.visit_next_rows(successor, self.step, self.x, visit_row)
+            }
+            Operand::One => visit(0, 1.0),
+            Operand::Reference(reference) => {
+                learner
+                    .reference(reference, self.x)
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(j, x)| visit(j, x));
+            }
+            Operand::Trace(_) | Operand::Entrywise(_) | Operand::Weights(_) => {
+                self.stored(operand)
+                    .into_iter()
+                    .flatten()
+                    .enumerate()
+                    .for_each(|(j, &x)| visit(j, x));
+            }
+        }
+    }
+
+    /// `sum` += `factor` × the vector.
+    pub(crate) fn add_to(&self, sum: &mut [f64], factor: f64, operand: Operand) {
+        match self.stored(operand) {
+            Some(stored) => vector::add_scaled(sum, factor, stored),
+            None => self.visit(operand, |j, entry| sum[j] += factor * entry),
+        }
+    }
+
+    fn dot(&self, x: Operand, y: Operand) -> f64 {
+        let mut written_out = Vec::new();
+        let y = self.stored(y).unwrap_or_else(|| {
+            written_out.resize(self.learner.features.count(), 0.0);
+            self.add_to(&mut written_out, 1.0, y);
+            &written_out
+        });
+        let mut sum = 0.0;
+        self.visit(x, |j, entry| sum += entry * y[j]);
+        sum
+    }
+}
