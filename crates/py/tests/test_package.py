@@ -163,3 +163,18 @@ def test_the_examples_of_the_manual_run(page, tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+def test_a_built_in_comes_as_a_rule_to_edit():
+    table = meanpath.rule("tdc") | {"lambda": 0.5, "label": "Mine"}
+    experiment = {"model": {"builtin": "five-state"}, "algorithm": [table]}
+    own = meanpath.check(experiment).cases[0]
+    known = {"name": "tdc", "lambda": 0.5, "step": table["step"]}
+    built_in = meanpath.check(experiment | {"algorithm": [known]}).cases[0]
+    assert (own.label, own.verdict) == ("Mine", "converges")
+    assert list(own.limit) == pytest.approx(list(built_in.limit))
+    assert list(own.blocks.nu.limit) == pytest.approx([0, 0, 0], abs=1e-9)
+
+    table["rule"] = table["rule"].replace("dot(phi, nu)", "dot(phi, nuu)")
+    with pytest.raises(meanpath.InputError, match=r"did you mean `nu`\?(.|\n)* \^\^\^$"):
+        meanpath.check(experiment)

@@ -37,7 +37,9 @@ fn last_weights(
         .unwrap()
         .run(&*simulator, &[])
         .into_iter()
-        .flat_map(|summary| summary.last.into_iter().map(move |last| [last, summary.others.clone()].concat()))
+        .flat_map(|summary| {
+            summary.last.into_iter().map(move |last| [last, summary.others.clone()].concat())
+        })
         .collect()
 }
 
@@ -63,10 +65,18 @@ const DENSE: [Backend; 3] = [Backend::RunLanes, Backend::CaseLanes, Backend::Fea
 #[test]
 fn every_trace_algorithm_agrees_on_every_dense_backend_and_code_path() {
     let by_state: Vec<f64> = (0..9).map(|state| 0.1 * f64::from(state)).collect();
-    let unusual = Rule::new(F * RHO * DELTA / (1.0 + dot(PHI, PHI)) * PHI - 0.1 * THETA)
-        .trace(F, 0.5 * GAMMA, 1.0.into());
-    let mut rules =
-        vec![etd(by_state.clone(), by_state.clone(), Some(0.5)), tdc(by_state), unusual, residual_gradient(), Rule::parse(&tdc(0.3).text()).unwrap().with_setting("lambda", 0.3).with_setting("eta", 2.0)];
+    let unusual = Rule::new(F * RHO * DELTA / (1.0 + dot(PHI, PHI)) * PHI - 0.1 * THETA).trace(
+        F,
+        0.5 * GAMMA,
+        1.0.into(),
+    );
+    let mut rules = vec![
+        etd(by_state.clone(), by_state.clone(), Some(0.5)),
+        tdc(by_state),
+        unusual,
+        residual_gradient(),
+        Rule::parse(&tdc(0.3).text()).unwrap().with_setting("lambda", 0.3).with_setting("eta", 2.0),
+    ];
     for lambda in [0.0, 0.6] {
         rules.extend([
             td(lambda),
@@ -109,7 +119,11 @@ fn one_step_rules_agree_on_the_sparse_backend() {
                     ..Settings::new(Schedule::new(1.0, 2.0, 0.7).unwrap())
                 };
             }
-            for sampling in [Sampling::Trajectory, Sampling::Stationary, Sampling::States([1.0 / 9.0; 9].into())] {
+            for sampling in [
+                Sampling::Trajectory,
+                Sampling::Stationary,
+                Sampling::States([1.0 / 9.0; 9].into()),
+            ] {
                 let learner =
                     Learner::sampled(task(), features.clone(), &rule, sampling, exploration)
                         .unwrap();

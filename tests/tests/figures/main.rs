@@ -5,6 +5,7 @@
 mod control;
 mod prediction;
 mod rates;
+mod remedies;
 
 use meanpath::report::plot::{Color, Mark, Plot, Shape};
 

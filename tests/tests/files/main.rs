@@ -215,7 +215,7 @@ fn every_bundled_experiment_runs_and_its_results_open_whole() {
             scope.spawn(|| opens_whole(example.name, example.text));
         }
     });
-    assert_eq!(experiment(&bundled("collision")).case_count(), 12_825);
+    assert_eq!(experiment(&bundled("collision")).case_count(), 13_053);
 }
 
 /// The file was written by the first release of format 1, and must never be regenerated.

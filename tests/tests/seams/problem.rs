@@ -159,9 +159,17 @@ impl Problem {
         if self.sampling == Sampling::Stationary && random.random_bool(0.3) {
             self.sampling = Sampling::States(chances(random, self.states).into());
         }
-        if self.sampling != Sampling::Synchronous && self.clock == Clock::Global && random.random_bool(0.25) {
+        if self.sampling != Sampling::Synchronous
+            && self.clock == Clock::Global
+            && random.random_bool(0.25)
+        {
             let is_control = CONTROL.contains(&self.rule);
-            self.variation = Some(Variation::draw(random, is_control, self.sampling.redraws(), self.exploration.is_some()));
+            self.variation = Some(Variation::draw(
+                random,
+                is_control,
+                self.sampling.redraws(),
+                self.exploration.is_some(),
+            ));
         }
     }
 
@@ -203,7 +211,9 @@ impl Problem {
             greedy => greedy,
         });
         let sampling = match &self.sampling {
-            Sampling::States(law) => Sampling::States((0..self.states).map(|state| law[place(state)]).collect()),
+            Sampling::States(law) => {
+                Sampling::States((0..self.states).map(|state| law[place(state)]).collect())
+            }
             other => other.clone(),
         };
         Ok(Learner::sampled(

@@ -37,10 +37,17 @@ pub(crate) enum Variation {
 }
 
 impl Variation {
-    pub(crate) fn draw(random: &mut Stream, is_control: bool, is_redrawn: bool, explores: bool) -> Self {
+    pub(crate) fn draw(
+        random: &mut Stream,
+        is_control: bool,
+        is_redrawn: bool,
+        explores: bool,
+    ) -> Self {
         let traces = if is_redrawn { &TRACES[..1] } else { &TRACES[..] };
         match random.random_range(0..20) {
-            0..10 if !is_control => Self::Typed { trace: pick(random, traces), update: pick(random, &UPDATES) },
+            0..10 if !is_control => {
+                Self::Typed { trace: pick(random, traces), update: pick(random, &UPDATES) }
+            }
             10 if !is_control && !is_redrawn => Self::TrueOnline,
             0..6 if !is_redrawn && !explores => Self::Retrace,
             11 if !explores => Self::Clip,
@@ -57,10 +64,14 @@ impl Variation {
 
     pub(crate) fn of(self, plain: Rule, lambda: f64, [reward_unit, unit]: [f64; 2]) -> Rule {
         let varied = match self {
-            Self::Typed { trace, update } => Rule::parse(&format!("{trace}\n{update}")).map(|rule| {
-                let fast = Schedule::new(unit.powi(-2), 100.0, 0.55).unwrap();
-                rule.with_setting("lambda", lambda).with_setting("u", unit).with_setting("beta", fast)
-            }),
+            Self::Typed { trace, update } => {
+                Rule::parse(&format!("{trace}\n{update}")).map(|rule| {
+                    let fast = Schedule::new(unit.powi(-2), 100.0, 0.55).unwrap();
+                    rule.with_setting("lambda", lambda)
+                        .with_setting("u", unit)
+                        .with_setting("beta", fast)
+                })
+            }
             Self::Retrace => Ok(algorithms::retrace(lambda)),
             Self::TrueOnline => Ok(algorithms::true_online_td(lambda)),
             Self::Ridge => plain.ridge(0.1 * unit * unit, World::Learner),

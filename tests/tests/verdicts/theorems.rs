@@ -208,7 +208,7 @@ fn two_time_scales() {
         &[1.0 / 12.0],
         1e-12,
     );
-    lacks("two-time-scales", &gtd(0.4), "The fast steps");
+    lacks("two-time-scales", &gtd(0.4), "The steps of nu");
 }
 
 #[test]

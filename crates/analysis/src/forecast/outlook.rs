@@ -138,7 +138,9 @@ pub(super) fn outlook(
 /// Whether the mean ODE grows. Copies that come seldom can hold one that would grow at smaller steps.
 fn grows_at_these_steps(process: &Process<'_>) -> bool {
     let is_held = process.field.affine().filter(|_| process.steps.carry()).is_some_and(|affine| {
-        affine.test(&process.steps.gains(None)).is_ok_and(|test| matches!(test.stability, Stability::Hurwitz(_)))
+        affine
+            .test(&process.steps.gains(None))
+            .is_ok_and(|test| matches!(test.stability, Stability::Hurwitz(_)))
     });
     process.ode.growth.is_some() && !is_held
 }
@@ -196,7 +198,11 @@ fn precision(judged: Judged<'_>, flight: &Flight, pilot: &Pilot<'_>) -> Precisio
     let process = judged.process();
     let is_large = process.steps.largest_at(flight.steps()) * flight.steepness > LARGE_STEP;
     match process.noise {
-        _ if judged.lags() || process.field.affine().is_some_and(|affine| affine.system().period() > 1) => Precision::Loose,
+        _ if judged.lags()
+            || process.field.affine().is_some_and(|affine| affine.system().period() > 1) =>
+        {
+            Precision::Loose
+        }
         Noise::Traces(traces) if !traces.have_variance() => Precision::Loose,
         _ if RELAXED * pilot.forgetting_time() > 2.0 * flight.steps() => Precision::Loose,
         // Each class has its own pace, and luck decides which of them holds the median run.

@@ -13,8 +13,7 @@ const SMALL_CHANGE: f64 = 0.1;
 
 pub(crate) fn of_lag(lag: Lag, process: &Process<'_>) -> Vec<Assumption> {
     let Process { field, ode: _, noise: _, steps, constraint: _, start: _, reported: _ } = process;
-    let name =
-        "The increment is as in the limit of small steps";
+    let name = "The increment is as in the limit of small steps";
     let steepness = match (field.affine(), field.table()) {
         (Some(affine), _) => affine.steepness(&steps.gains(None)),
         (None, Some(_)) => 1.0,

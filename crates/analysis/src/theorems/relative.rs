@@ -40,8 +40,8 @@ pub(super) fn relative_values(process: &Process<'_>, _: &Means<'_>) -> Result<Ve
         Fact::structural(true, "they form a closed class, and every action in it is taken")
             .named("The states communicate, and every entry is updated at a positive rate"),
         ode.attracts.clone().named("The Bellman equation has one solution, up to a constant"),
-        Fact::expected("they are known here from restatements")
-            .named("The source asks no more than this"),
+        Fact::expected("they are taken from restatements of it")
+            .named("These are all its assumptions"),
     ];
     let source = "Abounadi, Bertsekas and Borkar (2001); Wan, Naik and Sutton (2021); Yu, Wan and Sutton (2024)";
     Ok(vec![Attempt::new("relative-values", source, assumptions, Claim::convergence(ode))])

@@ -25,10 +25,16 @@ pub(super) fn undecided(
     let (ode, attractors) = (&process.ode, process.ode.attractors().count());
     let lack = || lack(process, ruling, forecasts.grows_linearly);
     let reason = match (&ode.growth, &ode.obstacle, ode.limit()) {
-        (Some(growth), ..) => format!("{}, but {}", growing_solution(growth, &process.steps), lack()),
+        (Some(growth), ..) => {
+            format!("{}, but {}", growing_solution(growth, &process.steps), lack())
+        }
         (None, Some(obstacle), _) => obstacle_in(process, obstacle),
         _ if attractors > 1 => {
-            format!("the mean ODE has the attractors {}, but {}", places(ode.attractors()), lack())
+            format!(
+                "the mean ODE has the attractors {}, but {}",
+                places(ode.attractors(), &process.steps),
+                lack()
+            )
         }
         (None, None, Some(rest)) => {
             format!(
@@ -39,7 +45,11 @@ pub(super) fn undecided(
         }
         (None, None, None) => match ode.attractors().next() {
             Some(rest) => {
-                format!("the solutions of the mean ODE approach {}, but {}", place(rest), lack())
+                format!(
+                    "the solutions of the mean ODE approach {}, but {}",
+                    place(rest, &process.steps),
+                    lack()
+                )
             }
             None => format!("no point is known to attract the mean ODE: {}", ode.attracts.detail()),
         },
@@ -95,8 +105,8 @@ fn obstacle_in(process: &Process<'_>, obstacle: &Obstacle) -> String {
             let unstable = process.ode.rests.iter().filter(|rest| !rest.is_stable);
             let center = match unstable.clone().count() {
                 0 => "the start".to_owned(),
-                _ if *is_repelled => format!("the unstable equilibrium {}", places(unstable)),
-                _ => format!("the equilibrium {}", places(unstable)),
+                _ if *is_repelled => format!("the unstable equilibrium {}", places(unstable, &process.steps)),
+                _ => format!("the equilibrium {}", places(unstable, &process.steps)),
             };
             // The solutions are followed only roughly.
             let [near, far] = [*near, *far].map(roughly);
@@ -109,7 +119,7 @@ fn obstacle_in(process: &Process<'_>, obstacle: &Obstacle) -> String {
             0 => "no sampled solution of the mean ODE came to rest".to_owned(),
             _ => format!(
                 "some sampled solutions of the mean ODE end at {}, but others came to no rest",
-                places(process.ode.attractors())
+                places(process.ode.attractors(), &process.steps)
             ),
         },
     }

@@ -39,11 +39,16 @@ fn growing_solution(growth: &Growth, steps: &Steps) -> String {
         Some(rate) => format!("at the rate {} along", number(rate)),
         None => "without bound from".to_owned(),
     };
-    let shown = Some(steps.main_part(&growth.direction)).filter(|main| main.iter().any(|&entry| entry != 0.0));
-    format!("the mean ODE has a solution that grows {how} {}", point(shown.unwrap_or(&growth.direction)))
+    let shown = Some(steps.main_part(&growth.direction))
+        .filter(|main| main.iter().any(|&entry| entry != 0.0));
+    format!(
+        "the mean ODE has a solution that grows {how} {}",
+        point(shown.unwrap_or(&growth.direction))
+    )
 }
 
-fn place(rest: &Rest) -> String {
+fn place(rest: &Rest, steps: &Steps) -> String {
+    let point = |x: &[f64]| point(steps.main_part(x));
     match (&rest.extent, rest.kind) {
         (Some([from, to]), _) => format!("the rest points from {} to {}", point(from), point(to)),
         (None, AttractorKind::Cycle) => format!("a cycle through {}", point(&rest.point)),
@@ -52,7 +57,8 @@ fn place(rest: &Rest) -> String {
 }
 
 /// The first two of some places, and how many more there are.
-fn places<'a>(rests: impl Iterator<Item = &'a Rest>) -> String {
+fn places<'a>(rests: impl Iterator<Item = &'a Rest>, steps: &Steps) -> String {
+    let place = |rest| place(rest, steps);
     match &rests.collect::<Vec<_>>()[..] {
         [] => "nowhere".to_owned(),
         [only] => place(only),

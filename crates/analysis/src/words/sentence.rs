@@ -30,7 +30,8 @@ pub(crate) fn sentence(
     let process = judged.process();
     let verdict = match (judged.judgement.split(), judged.deciding().1.conclusion()) {
         (Some(Split::Classes), _) => {
-            let limits = places(judged.classes().filter_map(|(_, ruling)| ruling.center()));
+            let limits =
+                places(judged.classes().filter_map(|(_, ruling)| ruling.center()), &process.steps);
             format!("Several limits: the closed class that catches a run decides between {limits}")
         }
         (Some(Split::Residue), _) => RESIDUE.to_owned(),
@@ -130,7 +131,12 @@ fn too_large(process: &Process<'_>, basis: Basis, law: Option<&Law>) -> String {
 
 fn divergence(process: &Process<'_>, basis: Basis, is_dormant: bool) -> String {
     let diverges = if basis == Basis::Proved { "Diverges" } else { "Appears to diverge" };
-    let growth = process.ode.growth.as_ref().map(|growth| growing_solution(growth, &process.steps)).unwrap_or_default();
+    let growth = process
+        .ode
+        .growth
+        .as_ref()
+        .map(|growth| growing_solution(growth, &process.steps))
+        .unwrap_or_default();
     let caveat = match (is_dormant, process.field.affine()) {
         (false, _) => "",
         (true, Some(_)) => {
@@ -149,11 +155,13 @@ fn several_attractors(process: &Process<'_>) -> String {
         _ => "",
     };
     match process.ode.attractors().collect::<Vec<_>>()[..] {
-        [only] => format!("Several limits: a run ends anywhere among {}", place(only)),
+        [only] => {
+            format!("Several limits: a run ends anywhere among {}", place(only, &process.steps))
+        }
         ref all => format!(
             "Several limits: the mean ODE has {at_least}{} attractors, {}",
             all.len(),
-            places(all.iter().copied())
+            places(all.iter().copied(), &process.steps)
         ),
     }
 }

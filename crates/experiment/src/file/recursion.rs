@@ -181,16 +181,17 @@ impl RecursionSection<'_> {
     fn subject(&self, table: &Table<'_>) -> Result<TypedSubject, Error> {
         let MarkovNoise { chain, names, values, .. } = &self.noise;
         let (formulas, rule, update) = match &self.form {
-            Form::Short(formulas, update) => match ["ridge", "momentum"]
-                .into_iter()
-                .find(|key| table.has(key))
-            {
-                Some(key) => {
-                    return Err(table
-                        .error_at(key, format!("`{key}` needs the recursion written as a `rule`")));
+            Form::Short(formulas, update) => {
+                match ["ridge", "momentum"].into_iter().find(|key| table.has(key)) {
+                    Some(key) => {
+                        return Err(table.error_at(
+                            key,
+                            format!("`{key}` needs the recursion written as a `rule`"),
+                        ));
+                    }
+                    None => (formulas.clone(), None, update.clone()),
                 }
-                None => (formulas.clone(), None, update.clone()),
-            },
+            }
             Form::Rule(rule, text) => {
                 let world = World::Recursion(names);
                 let rule = Binder { table, world, states: None }.whole_rule(rule.clone(), text)?;

@@ -138,7 +138,7 @@ fn statements(text: &str) -> Vec<Range<usize>> {
     let mut start = 0;
     for (end, mark) in text.match_indices(['\n', ';']).chain([(text.len(), "")]) {
         let (before, after) = (text[start..end].trim(), text[end..].trim_start());
-        let next_line = after.lines().next().unwrap_or_default();
+        let next_line = after.split(['\n', ';']).next().unwrap_or_default();
         let is_open = before.matches('(').count() > before.matches(')').count();
         let goes_on = is_open || before.ends_with(CONTINUING) || after.starts_with(CONTINUING);
         if mark == "\n" && goes_on && !next_line.contains('=') {

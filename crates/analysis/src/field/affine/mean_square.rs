@@ -5,6 +5,7 @@
 //! unknowns the equations stay regular down to α = 0, where they are Lyapunov's and Poisson's.
 
 use meanpath_linalg::{Matrix, dense, find_root, solve_operator, vector};
+use meanpath_sa::Role;
 
 use super::{Affine, MomentOperator};
 use crate::process::Steps;
@@ -67,6 +68,10 @@ pub(crate) struct MeanSquare<'a> {
     pin: usize,
     /// The step at which one update is about as large as the error that it corrects.
     natural_step: f64,
+    /// The same for the α of the path.
+    natural_alpha: f64,
+    /// What each coordinate is counted in, so that memory is about as large as the weights that it is of.
+    units: Vec<f64>,
     /// The diagonal of the source W that tests stability. It follows the sizes of the updates.
     pub(super) source: Vec<f64>,
 }
@@ -103,19 +108,41 @@ impl<'a> Affine<'a> {
             class.states().iter().map(|&state| whole_law[state].max(f64::MIN_POSITIVE)).collect();
         let gains =
             if steps.all_follow_main() { steps.gains(None) } else { vec![1.0; center.len()] };
-        let sizes = self.uncertainty(&gains).rows;
+        let has_memory = self.system.layout.places().iter().any(|place| place.role == Role::Memory);
+        let (units, sizes) = match has_memory {
+            true => (self.units_of_memory(), vec![1.0; self.moving.dimension()]),
+            false => (vec![1.0; self.moving.dimension()], self.uncertainty(&gains).rows),
+        };
         let total = vector::dot(&sizes, &sizes);
+        let natural_step = Some(self.steepness(&gains).recip())
+            .filter(|step| step.is_finite() && !has_memory)
+            .unwrap_or(steps.main_step());
         MeanSquare {
             affine: self,
-            operator: MomentOperator::new(&self.system, class.states(), center, &self.moving),
+            operator: MomentOperator::new(&self.system, class.states(), center, &self.moving)
+                .in_units(&units),
             path,
             pin: (0..law.len()).max_by(|&i, &j| law[i].total_cmp(&law[j])).unwrap_or(0),
             law,
-            natural_step: Some(self.steepness(&gains).recip())
-                .filter(|step| step.is_finite())
-                .unwrap_or(steps.main_step()),
+            natural_step,
+            natural_alpha: if has_memory { 1.0 } else { natural_step },
+            units,
             source: sizes.iter().map(|size| size * size / total).collect(),
         }
+    }
+
+    /// For each direction that moves, how much its memory grows with the weights; 1 if it is of the weights.
+    fn units_of_memory(&self) -> Vec<f64> {
+        let layout = &self.system.layout;
+        let mut units = vec![1.0; layout.dimension()];
+        for place in layout.places().iter().filter(|place| place.role == Role::Memory) {
+            let rows = self.matrix.subrows(place.weights.start, place.weights.len());
+            let response = rows.split_at_col(layout.carried()).1.norm_l2();
+            units[place.weights.clone()].fill(if response.is_normal() { response } else { 1.0 });
+        }
+        let basis = self.moving.basis();
+        let along = |k| vector::norm(&vector::entrywise_product(basis.col_as_slice(k), &units));
+        (0..self.moving.dimension()).map(along).collect()
     }
 }
 
@@ -144,7 +171,7 @@ impl MeanSquare<'_> {
             (true, false) => Status::Fails,
         };
         let x = self.weighted(&self.law, given_state);
-        Ok((status, self.blocks(&x).collect()))
+        Ok((status, self.blocks(&x).map(|block| self.without_units(&block)).collect()))
     }
 
     /// The first main step at which the radius reaches 1; 0 if no small one is stable.
@@ -329,7 +356,7 @@ impl MeanSquare<'_> {
     fn change(&self, given_state: Vec<f64>, step: f64) -> Vec<f64> {
         let (alpha, gains) = self.path.at(step);
         self.per_mass(
-            self.natural_step,
+            self.natural_alpha,
             self.operator.change(&self.weighted(&self.law, given_state), alpha, &gains),
         )
     }
@@ -338,7 +365,7 @@ impl MeanSquare<'_> {
     fn given_state(&self, unknowns: &[f64], step: f64) -> Vec<f64> {
         let size = self.operator.order().pow(2);
         let common = &unknowns[self.pin * size..][..size];
-        let alpha = self.path.at(step).0 / self.natural_step;
+        let alpha = self.path.at(step).0 / self.natural_alpha;
         let mut moments = Vec::with_capacity(unknowns.len());
         for (state, own) in unknowns.chunks(size).enumerate() {
             let share = if state == self.pin { 0.0 } else { alpha };
@@ -366,6 +393,10 @@ impl MeanSquare<'_> {
             .map(move |block| Matrix::from_fn(order - 1, order - 1, |i, j| block[i * order + j]))
     }
 
+    fn without_units(&self, moments: &Matrix) -> Matrix {
+        dense::scaled_rows(&self.units, moments) * dense::diagonal(&self.units)
+    }
+
     fn are_definite(&self, q: &[f64]) -> bool {
         self.blocks(q).all(|block| dense::is_positive_definite(&block))
     }
@@ -375,11 +406,13 @@ impl StationaryMoments<'_> {
     /// The mean, less the center, and the covariance of all the weights, when the state has
     /// this law. A periodic chain's law goes round, and the moments with it.
     pub(crate) fn under(&self, law: &[f64]) -> (Vec<f64>, Matrix) {
-        let MeanSquare { affine, operator, .. } = self.equations;
+        let MeanSquare { affine, operator, units, .. } = self.equations;
         let masses: Vec<f64> = affine.class().states().iter().map(|&state| law[state]).collect();
         let masses = vector::scaled(masses.iter().sum::<f64>().recip(), &masses);
         let (mean, covariance) = operator
             .mean_and_covariance(&self.equations.weighted(&masses, self.given_state.clone()));
+        let (mean, covariance) =
+            (vector::entrywise_product(units, &mean), self.equations.without_units(&covariance));
         (affine.moving.embed(&mean), affine.moving.extend(&covariance))
     }
 }

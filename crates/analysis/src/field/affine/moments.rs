@@ -96,6 +96,20 @@ impl MomentOperator {
         }
     }
 
+    /// The same operator, when each coordinate is counted in its unit.
+    pub(super) fn in_units(mut self, units: &[f64]) -> Self {
+        let units = [units, &[1.0]].concat();
+        let per_unit: Vec<f64> = units.iter().map(|unit| unit.recip()).collect();
+        for factor in self.entering.iter_mut().flatten().flat_map(|edge| &mut edge.factors) {
+            factor.u = vector::entrywise_product(&factor.u, &units);
+            factor.v = vector::entrywise_product(&factor.v, &per_unit);
+        }
+        for (copy, _) in &mut self.copies {
+            *copy = dense::scaled_rows(&per_unit, copy) * dense::diagonal(&units);
+        }
+        self
+    }
+
     pub(crate) fn order(&self) -> usize {
         self.order
     }

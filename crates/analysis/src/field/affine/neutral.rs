@@ -19,6 +19,7 @@ impl Affine<'_> {
         let [null, rest] = Subspace::null_and_rest(&a, uncertainty)?;
         let directions: Vec<Vec<f64>> = (0..null.dimension())
             .map(|j| self.moving.embed(null.basis().col_as_slice(j)))
+            .map(|own| vector::scaled(own.iter().sum::<f64>().signum(), &own))
             .collect();
         let is_unread = |direction: &Vec<f64>| {
             self.system.updates.iter().all(|update| !self.reads(update, direction))

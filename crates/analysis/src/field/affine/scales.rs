@@ -54,7 +54,9 @@ impl Affine<'_> {
                 // Along it the faster weights are settled, the slowest of them first.
                 for faster in scales.iter().rev() {
                     let pull = dense::apply(&part(&a, &faster.coordinates, &all), &whole);
-                    for (&j, entry) in faster.coordinates.iter().zip(dense::solve(&faster.matrix, &pull)?) {
+                    for (&j, entry) in
+                        faster.coordinates.iter().zip(dense::solve(&faster.matrix, &pull)?)
+                    {
                         whole[j] = -entry;
                     }
                 }

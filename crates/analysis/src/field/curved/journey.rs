@@ -14,6 +14,8 @@ const STRETCHES: usize = 100;
 const TOLERANCE: f64 = 0.04;
 /// To slide along a jump, a step may also err by this share of the way so far.
 const CHATTER: f64 = 1e-3;
+/// Two stretches go the same way if the cosine between them is above this.
+const STRAIGHT: f64 = 0.9;
 /// A solution has reached a known attractor when it has gone all but this share of the way.
 const REACHED: f64 = 1e-3;
 /// It has escaped at so many times its first size. A root is hardly ever that much further out.
@@ -63,7 +65,7 @@ pub(super) fn journey_up_to(
         Walker { field, x: start.to_vec(), time_step: TOLERANCE * REACHED * size / speed };
     let mut visited = vec![start.to_vec()];
     let (mut slack, mut farthest) = (0.0, 0.0_f64);
-    let mut stops_in_a_row = 0;
+    let (mut stops_in_a_row, mut heading) = (0, vec![0.0; start.len()]);
     for _ in 0..STRETCHES {
         budget.go_on()?;
         let from = walker.x.clone();
@@ -87,7 +89,12 @@ pub(super) fn journey_up_to(
             return Ok(Ending::Rest(walker.x));
         }
         stops_in_a_row = if has_stopped { stops_in_a_row + 1 } else { 0 };
+        let progress = vector::difference(&walker.x, &from);
+        let keeps_course = vector::dot(&progress, &heading) > STRAIGHT * vector::norm(&progress);
+        heading = vector::normalized(&progress);
         match stops_in_a_row {
+            // A slow slide gains little on its chatter, and would stall if the slack followed that gain down.
+            0 if keeps_course && slack > 0.0 => slack = (extent / 4.0).min(CHATTER * farthest),
             0 => slack = (extent / STRETCH as f64 / 2.0).min(CHATTER * farthest),
             // Its steps may straddle a jump, whose two sides cancel.
             1 => slack = 0.0,

@@ -105,7 +105,8 @@ impl<'a, R: Recursion<Noise: Clone>> Sampled<'a, R> {
             }
         }
         Err(Error::unsupported(format!(
-            "the rule's memory does not forget its start within {} steps, so its increment has no stationary mean to sample",
+            "the rule's memory does not forget its start within {} steps, so its increment has no stationary mean to sample; \
+             what is learned with a step size is written `x += step * (…)`",
             BURN_IN[1]
         )))
     }

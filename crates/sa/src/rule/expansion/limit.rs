@@ -180,7 +180,9 @@ impl Expansion {
         for expr in self.expressions() {
             *expr = earlier.faded(expr).ok_or_else(no_limit)?;
         }
-        self.terms.retain(|_, coefficient| !coefficient.is_zero());
+        let is_gone =
+            |along| matches!(along, Operand::Entrywise(own) if self.entrywise[own].is_zero());
+        self.terms.retain(|&(_, along), coefficient| !coefficient.is_zero() && !is_gone(along));
         // Such a term may be all that moves the weights in some direction, however slowly.
         let is_lost = |&&(block, direction): &&(Block, Operand)| {
             let follows_samples =

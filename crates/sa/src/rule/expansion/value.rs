@@ -199,7 +199,7 @@ impl Expander<'_> {
             (Operation::Negate, [Vector(x)]) => scaled((-1.0).into(), x),
             (Operation::Unary(function), [Scalar(x)]) => Scalar(x.clone().apply(function)),
             (Operation::Unary(function), [x]) => {
-                self.entrywise(x, x, |entry, _| entry.apply(function))
+                self.entrywise(x, x, 1.0.into(), |entry, _| entry.apply(function))
             }
             (Operation::Binary(operator), [Scalar(x), Scalar(y)]) => {
                 Scalar(self.combine(x, operator, y))
@@ -215,8 +215,16 @@ impl Expander<'_> {
                 let sign = if operator == Operator::Add { 1.0 } else { -1.0 };
                 Vector(plus_scaled(self.summand(x, at)?, &sign.into(), self.summand(y, at)?))
             }
+            (Operation::Binary(Operator::Multiply), [x, y]) => {
+                let [(x_step, x), (y_step, y)] = [x, y].map(|value| self.step_apart(value));
+                self.entrywise(&x, &y, x_step * y_step, |x, y| x * y)
+            }
+            (Operation::Binary(Operator::Divide), [x, y]) => {
+                let (step, x) = self.step_apart(x);
+                self.entrywise(&x, y, step, |x, y| x / y)
+            }
             (Operation::Binary(operator), [x, y]) => {
-                self.entrywise(x, y, |x, y| x.combine(operator, y))
+                self.entrywise(x, y, 1.0.into(), |x, y| x.combine(operator, y))
             }
             (Operation::Call(Call::Dot), [Vector(x), Vector(y)]) => Scalar(self.dot(x, y)),
             _ => return Err(at.error("`dot` takes two vectors")),
@@ -261,15 +269,35 @@ impl Expander<'_> {
         }
     }
 
+    /// A step size that is a factor of the value, or else 1, and the other factor. The step of `alpha * m / sqrt(v)`
+    /// must stay outside the entries, to be found as that of its block.
+    fn step_apart(&self, value: &Value) -> (Expr, Value) {
+        let without = |step: usize| match value {
+            Value::Scalar(number) => number.without_factor(step).map(Value::Scalar),
+            Value::Vector(parts) => {
+                let factored = |(&along, own): (_, &Expr)| Some((along, own.without_factor(step)?));
+                parts.iter().map(factored).collect::<Option<_>>().map(Value::Vector)
+            }
+        };
+        let mut variables = self.expansion.variables.iter().enumerate();
+        let found = variables.find_map(|(index, variable)| match variable {
+            Variable::Step(_) => Some((Expr::variable(index), without(index)?)),
+            _ => None,
+        });
+        found.unwrap_or_else(|| (1.0.into(), value.clone()))
+    }
+
+    /// `factor` times a function of each pair of entries.
     fn entrywise(
         &mut self,
         x: &Value,
         y: &Value,
+        factor: Expr,
         function: impl FnOnce(Expr, Expr) -> Expr,
     ) -> Value {
         let entry = function(self.entry(x), self.entry(y));
         self.expansion.entrywise.push(entry);
-        Value::of(Operand::Entrywise(self.expansion.entrywise.len() - 1))
+        Value::Vector([(Operand::Entrywise(self.expansion.entrywise.len() - 1), factor)].into())
     }
 
     fn entry(&mut self, value: &Value) -> Expr {

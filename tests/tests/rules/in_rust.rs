@@ -1,10 +1,10 @@
 //! An algorithm that is defined here, outside the library, gets all that a built-in one gets.
-#![cfg(test)]
 
-use meanpath::experiment::Case;
 use meanpath::prelude::*;
 use meanpath::sa::rule::*;
 use meanpath_tests::*;
+
+use crate::limit;
 
 fn run_with_own(algorithm: &str) -> Results {
     let algorithms = Algorithms::default()
@@ -28,10 +28,6 @@ fn run_with_own(algorithm: &str) -> Results {
     .unwrap()
     .run()
     .unwrap()
-}
-
-fn limit(case: &Case) -> &[f64] {
-    case.analysis.as_ref().unwrap().limit.as_ref().unwrap()
 }
 
 #[test]
