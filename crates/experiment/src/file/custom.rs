@@ -38,7 +38,7 @@ pub(crate) fn custom_rule(options: &Options<'_>) -> Result<Rule, Error> {
     let Some(text) = table.setting("rule")? else { return short_form(options, &binder) };
     match ["increment", "decay", "secondary_increment"].into_iter().find(|key| table.has(key)) {
         Some(key) => Err(table.error_at(key, format!("give `rule` or `{key}`, not both"))),
-        None => binder.whole_rule(parse_rule(&text)?, &text),
+        None => binder.whole_rule(&parse_rule(&text)?, &text),
     }
 }
 
@@ -56,14 +56,13 @@ pub(super) struct Binder<'a> {
 
 impl Binder<'_> {
     /// A rule that is all there is to use the settings of the table.
-    pub(super) fn whole_rule(&self, rule: Rule, text: &Entry<'_>) -> Result<Rule, Error> {
-        let free: Vec<String> =
-            rule.free_names().into_iter().map(|(name, _)| name.to_owned()).collect();
+    pub(super) fn whole_rule(&self, rule: &Rule, text: &Entry<'_>) -> Result<Rule, Error> {
+        let free: Vec<&str> = rule.free_names().into_iter().map(|(name, _)| name).collect();
         let bound = self.bind(rule, text)?;
-        let is_used = |key: &str| KEYS.contains(&key) || free.iter().any(|name| name == key);
+        let is_used = |key: &str| KEYS.contains(&key) || free.contains(&key);
         match self.table.keys().into_iter().find(|(key, _)| !is_used(key)) {
             Some((key, error)) => {
-                let advice = suggestion(key, free.iter().map(String::as_str).chain(KEYS));
+                let advice = suggestion(key, free.iter().copied().chain(KEYS));
                 let advice = Some(advice).filter(|_| !bound.names().any(|name| name == key));
                 let advice =
                     advice.unwrap_or_else(|| "the rule defines that name itself".to_owned());
@@ -77,9 +76,9 @@ impl Binder<'_> {
     }
 
     /// Any fault is taken to lie in `text`.
-    fn bind(&self, mut rule: Rule, text: &Entry<'_>) -> Result<Rule, Error> {
-        let given = self.world.names();
-        for (name, span) in rule.clone().free_names() {
+    fn bind(&self, unbound: &Rule, text: &Entry<'_>) -> Result<Rule, Error> {
+        let (mut rule, given) = (unbound.clone(), self.world.names());
+        for (name, span) in unbound.free_names() {
             let error = |message| {
                 text.rule_error(meanpath_formula::Error { span: span.clone(), message }.into())
             };
@@ -153,7 +152,7 @@ fn short_form(options: &Options<'_>, binder: &Binder<'_>) -> Result<Rule, Error>
         other.into_iter().fold(rule, |rule, other| rule.secondary(other.clone()))
     };
     let bind = |rule: Rule, entry: &Entry<'_>| {
-        binder.bind(rule.with_setting("lambda", lambda.clone()), entry)
+        binder.bind(&rule.with_setting("lambda", lambda.clone()), entry)
     };
     if let (Some(entry), Some(factor)) = (&decay, &factor) {
         check_decay(factor, entry, table)?;

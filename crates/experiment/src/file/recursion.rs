@@ -194,7 +194,7 @@ impl RecursionSection<'_> {
             }
             Form::Rule(rule, text) => {
                 let world = World::Recursion(names);
-                let rule = Binder { table, world, states: None }.whole_rule(rule.clone(), text)?;
+                let rule = Binder { table, world, states: None }.whole_rule(rule, text)?;
                 let rule = with_remedies(rule, table, world)?;
                 let formulas = self.noise.controlling(Formulas::of_rule(
                     &rule,
