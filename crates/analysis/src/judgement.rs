@@ -83,7 +83,7 @@ pub(crate) fn limit_of_the_mean_ode(branches: &[Branch<'_>]) -> Option<Vec<f64>>
     common_point(branches, &limits?).filter(|_| !leaves_residue(branches))
 }
 
-fn leaves_residue(branches: &[Branch<'_>]) -> bool {
+pub(crate) fn leaves_residue(branches: &[Branch<'_>]) -> bool {
     branches.iter().any(|branch| branch.process.start.leaves_residue)
 }
 

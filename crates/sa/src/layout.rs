@@ -58,6 +58,11 @@ pub enum Pace {
 }
 
 impl Role {
+    /// Whether it is a block of weights whose line brings a constant step of its own, or none.
+    pub(crate) fn has_constant_step(self) -> bool {
+        matches!(self, Self::Weights(Pace::Own(own)) if own.is_constant())
+    }
+
     /// Whether the block only carries something from earlier steps. A ball does not hold it.
     pub fn is_carried(self) -> bool {
         !matches!(self, Self::Weights(_))

@@ -39,7 +39,7 @@ fn copies_hold_it_only_if_they_are_rare() {
     let keys =
         "step = 0.01\nsampling = 'stationary'\ntarget_network.period = [1, 5, 10, 77, 100, 500]";
     let cases = run(&format!(
-        "simulation = {{ runs = 20, steps = 3000, checkpoints = 30 }}\n{BAIRD}\n{keys}"
+        "simulation = {{ runs = 4, steps = 100_000, checkpoints = 50 }}\n{BAIRD}\n{keys}"
     ));
     let found: Vec<&Analysis> = cases.iter().map(|case| case.analysis.as_ref().unwrap()).collect();
     assert_eq!(
@@ -54,13 +54,14 @@ fn copies_hold_it_only_if_they_are_rare() {
             .checkpoints
             .iter()
             .map(|&step| step as f64)
-            .zip(runs.errors["value"].median.clone());
+            .zip(runs.errors["value"].median.clone())
+            .filter(|&(step, error)| step > 0.0 && error < 1e8);
         Mark::new(Shape::Line, Color::nth(color), points)
             .labeled(format!("every {}", cases[case].swept["target_network.period"]))
     };
     let plot = Plot::new(
         "Baird's star with copies, at the step 0.01",
-        Axis::linear("steps"),
+        Axis::log("steps"),
         Axis::log("root value error"),
     );
     publish("baird-copies", &plot.with([0, 2, 4, 5].into_iter().enumerate().map(curve)));

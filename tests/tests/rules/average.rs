@@ -56,6 +56,15 @@ fn the_differential_rules_end_where_their_conserved_quantity_says() {
 }
 
 #[test]
+fn a_second_schedule_in_a_fixed_ratio_conserves_the_sum_too() {
+    let rule = "delta = reward - gain + dot(next_phi - phi, theta); gain += beta * delta; theta += alpha * delta * phi";
+    let own =
+        analysis(&typed(DETOUR, rule, &format!("{FALLING}\nbeta = {{ scale = 5, offset = 100 }}")));
+    assert_eq!(answer(&own), (Verdict::Converges, Some(Basis::Proved)));
+    assert_close(&own.limit.unwrap(), &[0.0, 10.0 / 3.0], 1e-9);
+}
+
+#[test]
 fn rvi_ends_where_its_reference_is_the_gain() {
     for (reference, c) in
         [("'mean'", 4.0 / 3.0), ("'max'", -1.0), ("{ state = 0, action = 1 }", 2.0)]

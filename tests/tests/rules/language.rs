@@ -47,6 +47,9 @@ fn a_replaced_quantity_reaches_the_given_delta_and_only_later_lines() {
         2.5
     );
     assert_eq!(simulated_mean(&after(1, "theta += alpha * mu * phi", "mu = 6")), [3.0]);
+    // δ = 1 + 0.25·4 − 4.
+    let case = after(1, "theta += alpha * gamma * delta * phi", "gamma = 0.25\ninitial = 4");
+    assert_eq!(simulated_mean(&case), [3.75]);
 }
 
 #[test]
@@ -206,6 +209,13 @@ fn a_curved_rule_with_a_trace_has_an_exact_mean_field() {
 }
 
 #[test]
+fn a_draw_that_only_adds_leaves_the_limit_where_it_is() {
+    let noisy =
+        analysis(&typed(RING, "theta += alpha * (delta + normal() + uniform()) * phi", FALLING));
+    assert_close(&noisy.limit.unwrap(), &[4.0], 1e-9);
+}
+
+#[test]
 fn a_trace_under_a_policy_that_follows_the_weights_has_one_too() {
     let model = "model = { discount = 0.5, transitions = [[0, 0, 1, 1, 1], [0, 1, 0, 1, 0], [1, 0, 0, 1, 0], [1, 1, 1, 1, 0.5]] }
         features.pairs = [[1, 0], [0, 1], [0.5, 0.5], [1, -0.5]]
@@ -243,6 +253,7 @@ fn what_the_mean_ode_cannot_see_is_undecided() {
             "m = (1 - alpha) * m + alpha * reward; theta += alpha * (m - dot(phi, theta)) * phi",
             "is written `x += step",
         ),
+        ("theta += alpha * delta * phi + normal() * phi", "fades with the steps"),
         ("theta += max(alpha * delta * phi, -1)", "fades with the steps"),
         ("theta += alpha * (-1)^n * delta * phi", "no limit"),
         ("theta += alpha * delta * phi + 0.5 * (theta - previous(theta))", "write momentum as"),

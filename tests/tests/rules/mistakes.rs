@@ -19,6 +19,8 @@ fn refusal(text: &str) -> (String, String) {
 #[test]
 fn an_error_underlines_its_place_in_the_line() {
     for (rule, keys, place, message) in [
+        ("theta += α * delta * phi", "", "α", "is typed as `alpha`"),
+        ("rho = rho + 0.1 * delta; theta += alpha * rho * phi", "", "rho", "would keep nothing"),
         ("theta += alpha * detla * phi", "", "detla", "did you mean `delta`?"),
         ("theta += alpha * (phi - kapa * theta)", "kappa = 1", "kapa", "did you mean `kappa`?"),
         ("theta += alpha * delta * phi", "kappa = 1", "kappa", "no line of the rule uses `kappa`"),

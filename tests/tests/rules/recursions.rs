@@ -135,3 +135,15 @@ fn ojas_rule_has_two_limits_and_polyas_urn_a_uniform_one() {
     assert_eq!(urn.analysis.unwrap().verdict, Verdict::SeveralLimits);
     assert_close(&urn.simulation.unwrap().covariance.unwrap()[0], &[1.0 / 12.0], 0.006);
 }
+
+#[test]
+fn a_draw_with_no_variance_is_undecided() {
+    let of = |draw: &str| {
+        let rule = format!("recursion.rule = 'x += alpha * ({draw} - x)'");
+        analysis(&built_in(&rule, "robbins-monro", FALLING))
+    };
+    for draw in ["1 / normal()", "1 / uniform()", "exp(normal()^2)"] {
+        assert!(of(draw).sentence.contains("may be infinite"), "{draw}");
+    }
+    assert_close(&of("ln(uniform())").limit.unwrap(), &[-1.0], 2e-3);
+}

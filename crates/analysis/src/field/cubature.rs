@@ -105,6 +105,11 @@ impl Cubature {
         self.axes.is_empty() && !self.is_exact
     }
 
+    /// Whether some draw enters in a way that its nodes only approximate.
+    pub(crate) fn has_smooth_pieces(&self) -> bool {
+        self.axes.iter().any(|axis| axis.cuts.is_some() && axis.nodes.len() > 1)
+    }
+
     /// Whether no draw multiplies a variable.
     pub(crate) fn only_adds(&self) -> bool {
         self.only_adds
@@ -216,11 +221,10 @@ fn chance(law: Draw, low: f64, high: f64) -> f64 {
     }
 }
 
-/// The mean and the standard deviation.
-fn moments(law: Draw) -> (f64, f64) {
+fn deviation(law: Draw) -> f64 {
     match law {
-        Draw::Normal => (0.0, 1.0),
-        Draw::Uniform => (0.5, 12_f64.sqrt().recip()),
+        Draw::Normal => 1.0,
+        Draw::Uniform => 12_f64.sqrt().recip(),
     }
 }
 
@@ -237,7 +241,7 @@ fn gauss(law: Draw, count: usize) -> Vec<(f64, f64)> {
     let node = |i: usize| {
         let mirror = count - 1 - i;
         (
-            moments(law).0 + (values[i] - values[mirror]) / 2.0,
+            law.mean() + (values[i] - values[mirror]) / 2.0,
             vectors[(0, i)].powi(2).midpoint(vectors[(0, mirror)].powi(2)),
         )
     };
@@ -247,12 +251,12 @@ fn gauss(law: Draw, count: usize) -> Vec<(f64, f64)> {
 /// Two nodes on each axis, which have the mean and the covariance of the draws.
 fn along_axes(laws: &[Draw]) -> Vec<Node> {
     let (center, count): (Vec<f64>, f64) =
-        (laws.iter().map(|&law| moments(law).0).collect(), laws.len() as f64);
+        (laws.iter().map(|&law| law.mean()).collect(), laws.len() as f64);
     let mut nodes = Vec::new();
     for (axis, &law) in laws.iter().enumerate() {
         for side in [-1.0, 1.0] {
             let mut draws = center.clone();
-            draws[axis] += side * count.sqrt() * moments(law).1;
+            draws[axis] += side * count.sqrt() * deviation(law);
             nodes.push(Node { draws, weight: 0.5 / count });
         }
     }
@@ -264,7 +268,7 @@ fn sample(laws: &[Draw]) -> Vec<Node> {
     for _ in 0..SAMPLES {
         let draws: Vec<f64> = laws.iter().map(|law| law.sample(&mut stream)).collect();
         let mirrored =
-            laws.iter().zip(&draws).map(|(&law, draw)| 2.0 * moments(law).0 - draw).collect();
+            laws.iter().zip(&draws).map(|(&law, draw)| 2.0 * law.mean() - draw).collect();
         nodes.extend([draws, mirrored].map(|draws| Node { draws, weight: 0.5 / SAMPLES as f64 }));
     }
     nodes

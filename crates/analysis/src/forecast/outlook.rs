@@ -132,7 +132,14 @@ pub(super) fn outlook(
         precision,
         has_unstable_steps: process.steps.largest_at(0.0) * flight.steepness > UNSTABLE_STEP,
     };
-    Ok(Some((judged.settles().then_some(settling), (request.steps > 0).then_some(distance))))
+    // The short sample that the path follows may come to rest too far from the limit of the long one.
+    let is_beside = process.field.curved().is_some_and(|curved| curved.is_sampled())
+        && settling.steps.is_infinite()
+        && !overflows;
+    Ok(Some((
+        (judged.settles() && !is_beside).then_some(settling),
+        (request.steps > 0).then_some(distance),
+    )))
 }
 
 /// Whether the mean ODE grows. Copies that come seldom can hold one that would grow at smaller steps.

@@ -71,12 +71,16 @@ fn obstacle_in(process: &Process<'_>, obstacle: &Obstacle) -> String {
     match obstacle {
         Obstacle::Marginal(abscissa) => format!(
             "an eigenvalue has the real part {}, too near 0 to tell its sign; a continuum of equilibria causes that, \
-             as do nearly dependent features and a setting on the edge of stability",
+             as do a drift that nothing stops, nearly dependent features and a setting on the edge of stability",
             number(*abscissa)
         ),
         Obstacle::Neutral { directions, .. } => format!(
-            "no update reads the direction {}, so nothing holds the weights along it, and at these steps noise moves them for ever",
-            point(process.steps.main_part(&directions[0]))
+            "no update reads the direction {}, so nothing holds the weights along it, and at these steps noise moves them for ever{}",
+            point(process.steps.main_part(&directions[0])),
+            match process.steps.all_follow_main() {
+                true => "",
+                false => "; if the rule conserves a sum, write each step as a multiple of `alpha`",
+            }
         ),
         Obstacle::Imprecise(share) => format!(
             "the mean ODE is stable, but so ill-conditioned that rounding may move its limit by {} of its size",

@@ -7,7 +7,7 @@ use crate::adjustment::Adjustment;
 use crate::fact::{Basis, Grounds};
 use crate::field::{Coverage, Obstacle};
 use crate::forecast::{Forecasts, Law, PolicyValues, Quality};
-use crate::judgement::{Judged, Split};
+use crate::judgement::{Judged, Split, leaves_residue};
 use crate::process::{Noise, Process, Reported};
 use crate::text::{number, point};
 use crate::theorems::{Attempt, Claim};
@@ -29,6 +29,9 @@ pub(crate) fn sentence(
 ) -> String {
     let process = judged.process();
     let verdict = match (judged.judgement.split(), judged.deciding().1.conclusion()) {
+        (Some(Split::Classes), _) if leaves_residue(judged.branches) => {
+            "Several limits: the closed class that catches a run decides, and so do the steps on its way there".to_owned()
+        }
         (Some(Split::Classes), _) => {
             let limits =
                 places(judged.classes().filter_map(|(_, ruling)| ruling.center()), &process.steps);
@@ -36,7 +39,7 @@ pub(crate) fn sentence(
         }
         (Some(Split::Residue), _) => RESIDUE.to_owned(),
         (None, None) => doubts::undecided(judged, forecasts, adjustment),
-        (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged),
+        (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged, forecasts.law.as_ref()),
         (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref()),
         (None, Some((attempt, Claim::StepTooLarge))) => {
             too_large(process, attempt.basis(), forecasts.law.as_ref())
@@ -56,10 +59,17 @@ pub(crate) fn sentence(
     sentence
 }
 
-fn convergence(judged: Judged<'_>) -> String {
+fn convergence(judged: Judged<'_>, law: Option<&Law>) -> String {
+    let (process, ruling) = (judged.process(), judged.deciding().1);
     let center = judged.center().map_or("one point".to_owned(), |center| point(&center));
-    let limit = if judged.limit().is_some() { center } else { format!("a point near {center}") };
-    let process = judged.process();
+    let mean = law.and_then(|law| law.moments.as_ref()).map(|moments| point(&moments.mean));
+    let limit = match (judged.limit(), ruling.center()) {
+        (None, _) => format!("a point near {}", mean.unwrap_or(center)),
+        (_, Some(rest)) if process.field.curved().is_some_and(|curved| curved.is_sampled()) => {
+            format!("{center}, give or take {}", roughly(rest.error))
+        }
+        _ => center,
+    };
     let (does, appears) = match process.reported {
         Reported::Average if process.steps.are_constant() => {
             ("The average converges", "The average appears")

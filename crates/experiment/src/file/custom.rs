@@ -1,7 +1,7 @@
 //! An algorithm typed as formulas. It becomes a [`Rule`] like any other.
 
 use meanpath_formats::{Labels, shortened};
-use meanpath_sa::rule::{E, NU, PHI, Rule, Scalar, Setting, Vector, World};
+use meanpath_sa::rule::{ALPHA, E, NU, PHI, Rule, Scalar, Setting, Vector, World, spelled};
 
 use super::settings::other_schedule;
 use super::{Entry, Table};
@@ -89,7 +89,13 @@ impl Binder<'_> {
                     "`{name}` is a key with a meaning of its own; call this setting something else"
                 )));
             } else if self.table.has(name) {
-                rule = rule.with_setting(name, self.setting(&self.table.required(name)?)?);
+                let setting = self.setting(&self.table.required(name)?)?;
+                rule = match self.multiple_of_step(&setting, unbound)? {
+                    Some(ratio) => rule.with_value(name, ratio * ALPHA),
+                    None => rule.with_setting(name, setting),
+                };
+            } else if let Some(typed) = spelled(name).filter(|_| !name.is_ascii()) {
+                return Err(error(format!("`{name}` is typed as `{typed}`")));
             } else if given.iter().all(|own| own != name) {
                 let settings = self
                     .table
@@ -109,6 +115,17 @@ impl Binder<'_> {
         }
         rule.layout(self.world, 1).map_err(|error| text.rule_error(error))?;
         Ok(rule)
+    }
+
+    /// A schedule that keeps a fixed ratio to `step` is written so, for then a sum of blocks can be conserved.
+    fn multiple_of_step(&self, setting: &Setting, rule: &Rule) -> Result<Option<f64>, Error> {
+        let (Setting::Schedule(own), Some(step)) = (setting, self.table.setting("step")?) else {
+            return Ok(None);
+        };
+        let step = other_schedule(&step, self.table)?;
+        let keeps_ratio = (own.power(), own.offset()) == (step.power(), step.offset());
+        let has_step = rule.free_names().iter().any(|(name, _)| *name == "alpha");
+        Ok((keeps_ratio && has_step).then(|| own.scale() / step.scale()))
     }
 
     fn setting(&self, entry: &Entry<'_>) -> Result<Setting, Error> {

@@ -92,7 +92,8 @@ impl Learner {
                 || self.expansion.blocks[block.0].role.is_carried()
         });
         if settings.clock == Clock::Local && !(is_table() && writes_one_entry) {
-            let reason = "a local clock needs a table, and an update that touches one entry: no features and no trace";
+            let reason = "a local clock needs a table, and an update that touches one entry: \
+                          no features and no trace, ridge, momentum or soft target";
             return Err(Error::Incompatible(reason));
         }
         self.layout.check(settings)

@@ -266,6 +266,11 @@ impl Learner {
         self.expansion.operands().into_iter().any(is_meant)
     }
 
+    /// Whether the rule has `normal()` or `uniform()` in it.
+    pub fn has_draws(&self) -> bool {
+        !self.expansion.draws.is_empty()
+    }
+
     /// Which φ′ it reads first, if any.
     pub fn successor(&self) -> Option<Successor> {
         self.expansion.operands().into_iter().find_map(|operand| match operand {

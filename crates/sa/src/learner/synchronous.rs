@@ -35,7 +35,8 @@ impl Learner {
             || expansion.terms.keys().any(|term| term.1 != direction)
             || expansion.variables.iter().any(is_read)
         {
-            "synchronous sampling needs an increment that is a multiple of φ or of one plain trace"
+            "synchronous sampling needs an increment that is a multiple of φ or of one plain trace, \
+             and so no ridge, momentum or soft target"
         } else if skips_a_pair {
             "synchronous sampling updates every pair, so the behavior policy must take every action"
         } else {

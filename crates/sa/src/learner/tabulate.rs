@@ -173,8 +173,12 @@ impl Learner {
         };
         let degree = |expr: &Expr| expr.degree(|index| traces_in(&expansion.variables[index]) > 0);
         let is_linear = |expr: &Expr, room: u32| degree(expr).is_some_and(|degree| degree <= room);
+        let is_draw = |index: usize| matches!(expansion.variables[index], Variable::Draw(_));
+        let of_traces = expansion.traces.iter().flat_map(|trace| [&trace.decay, &trace.input]);
+        let mut inner = of_traces.chain(&expansion.entrywise).chain(&expansion.lookbacks);
         !self.lags()
-            && expansion.draws.is_empty()
+            && inner.all(|expr| expr.degree(is_draw) == Some(0))
+            && expansion.terms.values().all(|factor| matches!(factor.degree(is_draw), Some(0 | 1)))
             && expansion.variables.iter().all(|variable| traces_in(variable) <= 1)
             && expansion.entrywise.iter().all(|entry| is_linear(entry, 0))
             && expansion.traces.iter().all(|trace| is_linear(&trace.input, 1))
@@ -220,6 +224,7 @@ impl Learner {
                         traces: (0..traces.len())
                             .map(|trace| given_node(trace).collect())
                             .collect(),
+                        draws: self.expansion.draws.iter().map(|law| law.mean()).collect(),
                         ..Experience::default()
                     };
                     all.push((experience, class.probability() * flow / coins.len() as f64));

@@ -7,6 +7,9 @@ pub(super) const MAIN: &str = "theta";
 /// The name of the line that says which blocks exploration follows.
 pub(super) const EXPLORED: &str = "explored";
 
+/// What the given δ reads.
+pub(super) const IN_DELTA: [&str; 4] = ["reward", "gamma", "phi", "next_phi"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Given {
     Step,
@@ -87,7 +90,15 @@ impl World<'_> {
     }
 }
 
+fn symbols() -> impl Iterator<Item = (&'static str, &'static str)> {
+    GIVEN.iter().map(|&(name, symbol, _)| (name, symbol)).chain(SYMBOLS)
+}
+
 pub(super) fn symbol(name: &str) -> &str {
-    let mut all = GIVEN.iter().map(|&(name, symbol, _)| (name, symbol)).chain(SYMBOLS);
-    all.find(|(own, _)| *own == name).map_or(name, |(_, symbol)| symbol)
+    symbols().find(|(own, _)| *own == name).map_or(name, |(_, symbol)| symbol)
+}
+
+/// The name that is typed for a symbol such as α.
+pub fn spelled(symbol: &str) -> Option<&'static str> {
+    symbols().find(|&(name, own)| own == symbol && name != symbol).map(|(name, _)| name)
 }

@@ -32,8 +32,8 @@ pub use expansion::{Block, Draw, Lag, Operand, Reference, Successor};
 pub(crate) use expansion::{Declared, ExpandedTrace, Expansion, Limit, Quantity, Variable};
 pub use formula::Setting;
 use formula::{Call, Formula, Name, Node, Operation, Span};
-pub use given::World;
-use given::{EXPLORED, Given, MAIN};
+use given::{EXPLORED, Given, IN_DELTA, MAIN};
+pub use given::{World, spelled};
 use meanpath_formula::Operator;
 pub use remedies::Target;
 
@@ -204,9 +204,19 @@ impl Rule {
 
     /// The same rule, with a value for one of its free names.
     pub fn with_setting(mut self, name: &str, value: impl Into<Setting>) -> Self {
-        let setting = Formula::new(Node::Setting(name.to_owned().into(), value.into()));
+        if IN_DELTA.contains(&name) {
+            self = self.with_delta_written_out();
+        }
+        self.with_value(
+            name,
+            Scalar(Formula::new(Node::Setting(name.to_owned().into(), value.into()))),
+        )
+    }
+
+    /// Puts a formula wherever the rule reads a free name.
+    pub fn with_value(mut self, name: &str, Scalar(value): Scalar) -> Self {
         for line in &mut self.lines {
-            line.replace(&mut |part| part.is(name).then(|| setting.clone()));
+            line.replace(&mut |part| part.is(name).then(|| value.clone()));
         }
         self
     }

@@ -123,7 +123,7 @@ impl Rule {
     }
 
     /// The same rule, with a line for the given δ if it reads that.
-    fn with_delta_written_out(mut self) -> Self {
+    pub(super) fn with_delta_written_out(mut self) -> Self {
         let first_use = self.lines.iter().position(|line| line.formula.mentions("delta"));
         if let Some(index) = first_use.filter(|_| self.names().all(|name| name != "delta")) {
             let delta = temporal_difference(super::NEXT_PHI).0;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use meanpath_formula::{MAX_DEPTH, Node as Written, Operator, Syntax};
 
 use super::formula::CALLS;
+use super::given::IN_DELTA;
 use super::{Call, EXPLORED, Formula, Kind, Line, Node, Operation, Rule, Scalar, Span, Vector};
 use crate::Error;
 
@@ -74,7 +75,6 @@ impl Rule {
 
     /// A definition that nothing reads is a slip, such as a misspelled `delta`.
     fn check_all_is_read(&self) -> Result<(), Error> {
-        const IN_DELTA: [&str; 4] = ["reward", "gamma", "phi", "next_phi"];
         for (index, line) in self.lines.iter().enumerate() {
             let reads_it = |part: &&Formula| {
                 part.is(&line.name) || (part.is("delta") && IN_DELTA.contains(&&*line.name))

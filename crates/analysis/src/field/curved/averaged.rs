@@ -106,7 +106,11 @@ impl Averaged<'_> {
         const DISTANCES: [f64; 6] = [0.0, 0.01, 0.3, 1.0, 10.0, 1e4];
         let (layout, mut stream) = (self.learner.layout(), stream(0, 0));
         let is_tied = layout.places().iter().all(|place| outset.pacer(&layout, place) == 0);
-        if layout.places().len() < 2 || !is_tied || self.learner.has_traces() {
+        if layout.places().len() < 2
+            || !is_tied
+            || self.learner.has_traces()
+            || self.learner.has_draws()
+        {
             return Ok(None);
         }
         let mut updates = Vec::new();

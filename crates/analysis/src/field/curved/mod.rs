@@ -165,9 +165,12 @@ impl<'a> Curved<'a> {
         self.source.sampling() != Sampling::Never
     }
 
-    /// Whether only a few of its solutions are followed, and nothing else is sampled.
+    /// Whether its values cost too much to test the assumptions of the theorems at sample points.
     pub(crate) fn is_costly(&self) -> bool {
+        /// That takes some 10⁵ values, which at this work each is many seconds.
+        const DEAR: f64 = 3e5;
         self.source.sampling() == Sampling::AtEachPoint
+            || (self.tries_lyapunov && self.source.work() > DEAR)
     }
 
     pub(crate) fn landscape(
@@ -185,7 +188,7 @@ impl<'a> Curved<'a> {
             let chart = Chart::through(start, &self.moving);
             let field = Charted::new(self, &chart, gains);
             let unit = self.source.unit().or_else(|| self.unit_near(start));
-            let mut landscape = match self.is_costly() {
+            let mut landscape = match self.source.sampling() == Sampling::AtEachPoint {
                 true => short_survey(&field, start, unit, budget)?,
                 false => survey(&field, start, self.search, unit, budget)?,
             };

@@ -9,7 +9,7 @@ use meanpath_ode::VectorField;
 use meanpath_sa::{Formulas, Input, Recursion};
 
 use super::sampled::{BATCHES, mean_and_error};
-use super::{Curved, Search, Source};
+use super::{Curved, Sampling, Search, Source};
 use crate::Error;
 use crate::field::cubature::Cubature;
 use crate::field::{Affine, LinearSystem, Outset};
@@ -42,8 +42,7 @@ impl<'a> Typed<'a> {
     /// Checks that the mean of formulas that divide by a schedule hardly depends on how small that is.
     pub(crate) fn check_has_limit(formulas: &Formulas) -> Result<(), Error> {
         const HARDLY: f64 = 1e-3;
-        let point: Vec<f64> =
-            (1..=formulas.layout().main().len()).map(|j| (j as f64).sin()).collect();
+        let point = ordinary_point(formulas.layout().main().len());
         let mean_at = |depth: f64| {
             let (held, _) = formulas.at_depth(depth)?;
             let class = held.chain().classes()?.closed.remove(0);
@@ -84,6 +83,7 @@ impl<'a> Typed<'a> {
         };
         let chances = formulas.coordinates().map(|coordinates| coordinates.chances(dimension));
         let of_class = |class: &ClosedClass| {
+            MeanOfFormulas::new(formulas, class, None).check_has_variance()?;
             let curved = |chances| {
                 Curved::everywhere(
                     Box::new(MeanOfFormulas::new(formulas, class, chances)),
@@ -117,6 +117,11 @@ impl<'a> Typed<'a> {
             &self.class,
         )
     }
+}
+
+/// A point at which nothing special is likely to happen.
+fn ordinary_point(dimension: usize) -> Vec<f64> {
+    (1..=dimension).map(|j| (j as f64).sin()).collect()
 }
 
 struct MeanOfFormulas<'a> {
@@ -176,6 +181,24 @@ impl<'a> MeanOfFormulas<'a> {
                 variables.extend(&node.draws);
                 visit(&variables, mass * node.weight);
             }
+        }
+    }
+
+    /// Where the mean square of H is infinite, the node nearest to the pole or the tail carries much of the sum.
+    fn check_has_variance(&self) -> Result<(), Error> {
+        const MUCH: f64 = 0.25;
+        if !self.cubature.has_smooth_pieces() {
+            return Ok(());
+        }
+        let mut squares = Vec::new();
+        self.visit_nodes(&ordinary_point(self.entries.len()), |variables, weight| {
+            squares.push(weight * vector::norm(&self.program(0).evaluate(variables)).powi(2));
+        });
+        match vector::sup_norm(&squares) > MUCH * squares.iter().sum::<f64>() {
+            true => Err(Error::unsupported(
+                "a few rare draws carry the increment's mean square, which may be infinite",
+            )),
+            false => Ok(()),
         }
     }
 
@@ -251,6 +274,10 @@ impl Source for MeanOfFormulas<'_> {
             .iter()
             .flat_map(|&(state, _)| program.evaluate(&[x, self.formulas.values(state)].concat()))
             .collect()
+    }
+
+    fn sampling(&self) -> Sampling {
+        if self.cubature.is_sample() { Sampling::Once } else { Sampling::Never }
     }
 
     fn refined(&self, x: &[f64]) -> Option<[Vec<f64>; 2]> {

@@ -63,9 +63,8 @@ impl Expansion {
         limit: Limit,
     ) -> Result<(Self, Lag), Error> {
         let Expander { expansion, mut lag, .. } = Expander::run(rule, world, Some(limit))?;
-        let has_no_step =
-            |role: &Role| matches!(role, Role::Weights(Pace::Own(own)) if own.is_constant());
-        if lag.reads_older_weights && self.blocks.iter().any(|block| has_no_step(&block.role)) {
+        if lag.reads_older_weights && self.blocks.iter().any(|block| block.role.has_constant_step())
+        {
             return Err(Error::Incompatible(
                 "a block moves by earlier weights with no step size; write momentum as `v = beta * v + …` and `theta += alpha * v`",
             ));
@@ -190,7 +189,15 @@ impl Expansion {
             !self.terms.contains_key(&(block, direction))
                 && (!follows_samples || self.terms_of(block).next().is_none())
         };
-        match earlier.terms.keys().find(is_lost) {
+        let is_falling = |variable: &Variable| match variable {
+            Variable::Step(Pace::Own(own)) => !own.is_constant(),
+            variable => matches!(variable, Variable::Step(_)),
+        };
+        let lacks_a_step = |key: &&(Block, Operand)| {
+            earlier.blocks[key.0.0].role.has_constant_step()
+                && earlier.variables_of(&earlier.terms[key]).any(is_falling)
+        };
+        match earlier.terms.keys().find(|key| is_lost(key) || lacks_a_step(key)) {
             Some((block, _)) => Err(Error::Rule(format!(
                 "a term in the line of `{}` fades with the steps, and the mean ODE cannot see it; \
                  a block that learns is written `x += step * (…)`, with one step size",

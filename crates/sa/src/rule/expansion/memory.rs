@@ -15,6 +15,7 @@ const LONGEST_WINDOW: u64 = 1000;
 impl<'r> Expander<'r> {
     pub(super) fn define(&mut self, line: &'r Line) -> Result<(), Error> {
         let mut value = self.value(&line.formula)?;
+        self.check_is_no_memory_under_a_given_name(line, &value)?;
         let mut trace = None;
         if let Some(&block) = self.kept.get(&*line.name) {
             self.keep(block, value.clone(), &line.formula)?;
@@ -35,6 +36,23 @@ impl<'r> Expander<'r> {
         }
         self.values.insert(&line.name, value);
         Ok(())
+    }
+
+    /// Papers call the average reward ρ or μ, and its update would pass for a new ratio or probability.
+    fn check_is_no_memory_under_a_given_name(
+        &self,
+        line: &Line,
+        value: &Value,
+    ) -> Result<(), Error> {
+        let (name, reward) = (&line.name, Variable::Quantity(Quantity::Reward));
+        let is_chance = ["rho", "mu", "pi"].contains(&&**name) && self.world.given(name).is_some();
+        let follows_rewards = matches!(value, Value::Scalar(value) if self.expansion.variables_of(value).any(|own| *own == reward));
+        match is_chance && follows_rewards && line.formula.mentions(name) {
+            true => Err(line.span.error(format!(
+                "`{name}` is given afresh at each step, so this line would keep nothing; call it something else, or learn it with `+=`"
+            ))),
+            false => Ok(()),
+        }
     }
 
     /// What a name was at the step before, though its line is not done yet.

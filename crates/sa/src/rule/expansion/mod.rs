@@ -111,6 +111,14 @@ pub enum Draw {
 }
 
 impl Draw {
+    /// The mean of its law.
+    pub fn mean(self) -> f64 {
+        match self {
+            Self::Normal => 0.0,
+            Self::Uniform => 0.5,
+        }
+    }
+
     /// One number with this law.
     pub fn sample(self, stream: &mut Stream) -> f64 {
         match self {
