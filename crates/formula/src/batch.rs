@@ -43,12 +43,13 @@ impl Program {
 
     /// Room to evaluate the program at `width` points at once.
     pub fn batch(&self, width: usize) -> Batch<'_> {
-        let start = |step: &Step| match *step {
-            Step::Constant { bits } => f64::from_bits(bits),
-            _ => f64::NAN,
-        };
-        let columns = self.steps.iter().flat_map(|step| std::iter::repeat_n(start(step), width));
-        Batch { program: self, width, columns: columns.collect() }
+        let mut columns = vec![f64::NAN; self.steps.len() * width];
+        for (index, step) in self.steps.iter().enumerate() {
+            if let Step::Constant { bits } = *step {
+                columns[index * width..][..width].fill(f64::from_bits(bits));
+            }
+        }
+        Batch { program: self, width, columns }
     }
 
     /// The outputs at one point. A variable beyond the point is NaN.
