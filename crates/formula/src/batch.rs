@@ -7,13 +7,13 @@ use crate::{Expr, Function, Operator};
 #[derive(Clone, Debug)]
 pub struct Program {
     /// Step i fills column i, from earlier columns.
-    steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
     /// The column of each expression.
-    outputs: Vec<usize>,
+    pub(crate) outputs: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Step {
+pub(crate) enum Step {
     Constant { bits: u64 },
     Variable(usize),
     Unary(Function, usize),

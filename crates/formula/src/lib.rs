@@ -2,12 +2,14 @@
 
 mod batch;
 mod calculus;
+mod column;
 mod expr;
 mod factors;
 mod function;
 mod syntax;
 
 pub use batch::{Batch, Program};
+pub use column::{Column, Columns};
 pub use expr::Expr;
 pub use factors::PowerLaw;
 pub use function::{Function, Operator};

@@ -57,6 +57,17 @@ pub enum Pace {
     Own(Schedule),
 }
 
+impl Place {
+    /// Its step size at some time. What is carried moves by its whole change.
+    #[inline]
+    pub(crate) fn step(&self, time: crate::Time) -> f64 {
+        match self.role {
+            Role::Weights(pace) => time.step(pace),
+            Role::Memory | Role::Copy { .. } => 1.0,
+        }
+    }
+}
+
 impl Role {
     /// Whether it is a block of weights whose line brings a constant step of its own, or none.
     pub(crate) fn has_constant_step(self) -> bool {

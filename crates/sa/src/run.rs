@@ -2,7 +2,7 @@ use meanpath_linalg::vector;
 use meanpath_markov::Stream;
 
 use crate::error::require_length;
-use crate::{Clock, Error, Increment, Layout, Place, Recursion, Role, Settings, Time};
+use crate::{Clock, Error, Increment, Layout, Recursion, Settings, Time};
 
 /// One run of a recursion, a step at a time.
 pub struct Run<'a, R: Recursion> {
@@ -78,7 +78,7 @@ impl<'a, R: Recursion> Run<'a, R> {
     fn take_increment(&mut self, now: Time) {
         let (places, main) = (self.layout.places(), self.layout.main());
         for (size, place) in self.sizes.iter_mut().zip(places) {
-            *size = step_size(place, now);
+            *size = place.step(now);
         }
         // On a local clock, a number beside a table counts as the entry that is updated.
         let updated = self.h.written().iter().find(|index| main.contains(index));
@@ -91,7 +91,7 @@ impl<'a, R: Recursion> Run<'a, R> {
                     let own = std::mem::replace(visits, *visits + 1);
                     let count =
                         leader.filter(|_| place.is_number && index < main.start).unwrap_or(own);
-                    step_size(place, self.settings.time(count))
+                    place.step(self.settings.time(count))
                 }
             };
             self.x[index] += size * value;
@@ -139,12 +139,5 @@ impl<'a, R: Recursion> Run<'a, R> {
         let mut x = self.x.clone();
         vector::add_scaled(&mut x, -1.0 / self.steps.max(1) as f64, &self.lag);
         x.split_off(self.layout.main().start)
-    }
-}
-
-fn step_size(place: &Place, time: Time) -> f64 {
-    match place.role {
-        Role::Weights(pace) => time.step(pace),
-        Role::Memory | Role::Copy { .. } => 1.0,
     }
 }

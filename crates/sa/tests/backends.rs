@@ -133,6 +133,67 @@ fn one_step_rules_agree_on_the_sparse_backend() {
     }
 }
 
+/// Each kind of line, draw and φ′, on a task in which some states lack an action.
+#[test]
+fn any_rule_agrees_on_the_general_backend() {
+    let typed = |text: &str| Rule::parse(text).unwrap();
+    let prediction = [
+        td(0.5).clip(0.3).unwrap(),
+        td(0.5).clipped(1.0),
+        gtd(0.4).momentum(0.5, World::Learner).unwrap(),
+        etd(0.5, 1.0, None).target_network(Target::Period(7)).unwrap(),
+        td(0.0).target_network(Target::Rate(2.0)).unwrap().ridge(0.1, World::Learner).unwrap(),
+        n_step_td(4),
+        true_online_td(0.7),
+        typed(
+            "g = delta * phi; m = 0.9 * m + 0.1 * g; v = 0.99 * v + 0.01 * g^2
+             u = m / (1 - 0.9^(n + 1)) / (sqrt(v) + 0.1); theta += alpha * tanh(u) / (1 + dot(u, u))",
+        ),
+        typed(
+            "F = previous(gamma) * F + reward over 3; level += alpha * (delta - level + normal())
+             theta += alpha * (F * level + coin * uniform()) * (previous(phi) + mean_phi)",
+        ),
+    ];
+    let control = [
+        q_learning(),
+        sarsa(),
+        expected_sarsa(),
+        double_q(),
+        differential_q(0.5),
+        rvi_q(phi_of(1, 0)),
+    ];
+    let explorations =
+        [None, Some(Exploration::EpsilonGreedy(0.2)), Some(Exploration::Softmax(0.5))];
+    let mut draft = published::garnet(9, 3, 3, 5).unwrap().starting(vec![1.0 / 9.0; 9]);
+    draft.rows.retain(|row| row.action != 1 + row.state % 4);
+    let endless = Task::uniform(draft.clone().build().unwrap()).unwrap();
+    draft.rows.iter_mut().step_by(11).for_each(|row| row.ends = true);
+    let episodic = Task::uniform(draft.build().unwrap()).unwrap();
+
+    let check = |learner: &Learner| {
+        let mut cases = cases(learner.features().count());
+        cases.truncate(3);
+        (cases[1].average, cases[2].radius) = (true, Some(0.05));
+        assert_agrees(learner, Backend::General, &cases);
+    };
+    for rule in &prediction {
+        for (task, count) in [(task(), 3), (endless.clone(), 9)] {
+            check(&Learner::new(task, Features::gaussian(9, count, 1).unwrap(), rule).unwrap());
+        }
+    }
+    let states = Sampling::States([1.0 / 9.0; 9].into());
+    for (rule, exploration) in control.iter().flat_map(|rule| explorations.map(|own| (rule, own))) {
+        for (task, features, sampling) in [
+            (&episodic, Features::tabular(27), Sampling::Trajectory),
+            (&endless, Features::gaussian(27, 5, 1).unwrap(), Sampling::Trajectory),
+            (&episodic, Features::gaussian(27, 2, 1).unwrap(), states.clone()),
+        ] {
+            check(&Learner::sampled(task.clone(), features, rule, sampling, exploration).unwrap());
+        }
+    }
+    check(&Learner::new(task(), Features::gaussian(18, 4, 1).unwrap(), &retrace(0.8)).unwrap());
+}
+
 /// Its kernel takes a table only if no case averages or counts visits, and no action follows the weights.
 #[test]
 fn plain_tables_agree_on_their_own_kernel() {

@@ -1,4 +1,4 @@
-use super::{dense, sparse, table};
+use super::{dense, general, sparse, table};
 use crate::{Error, Learner, Plain, Sampling, Settings, Simd, Simulator};
 
 /// How the loops of a learner are laid out.
@@ -14,6 +14,8 @@ pub enum Backend {
     FeatureLanes,
     /// Only the active features, for tables, tiles and control.
     Sparse,
+    /// A run in each lane, for a rule of any form and for actions that follow the weights.
+    General,
 }
 
 impl Learner {
@@ -35,9 +37,9 @@ impl Learner {
             (false, _) => Backend::RunLanes,
         };
         let preferred = match is_sparse {
-            true if cells > 1 << 24 => [Backend::Sparse, Backend::Scalar],
-            true => [Backend::Sparse, dense],
-            false => [dense, Backend::Sparse],
+            true if cells > 1 << 24 => [Backend::Sparse, Backend::Scalar, Backend::Scalar],
+            true => [Backend::Sparse, dense, Backend::General],
+            false => [dense, Backend::General, Backend::Sparse],
         };
         preferred
             .into_iter()
@@ -50,6 +52,7 @@ impl Learner {
         let affine = self.affine().ok().filter(|_| *self.sampling() != Sampling::Synchronous);
         match backend {
             Backend::Scalar => true,
+            Backend::General => general::accepts(self, cases),
             Backend::Sparse => affine.is_some() && sparse::accepts(self, cases),
             _ => affine.is_some_and(|rule| dense::accepts(self, rule, cases)),
         }
@@ -66,6 +69,9 @@ impl Learner {
         tracing::debug!(?backend, %simd, cases = cases.len(), "compiling a rule");
         let simulator: Option<Box<dyn Simulator>> = match (backend, self.affine()) {
             (Backend::Scalar, _) => Some(Box::new(Plain::new(self, cases)?)),
+            (Backend::General, _) if self.runs_on(backend, cases) => {
+                Some(Box::new(general::General::new(self, cases, simd)))
+            }
             (Backend::Sparse, Ok(rule)) if self.runs_on(backend, cases) => {
                 Some(table::Table::new(self, rule, cases, simd).map_or_else(
                     || Box::new(sparse::Sparse::new(self, rule, cases)) as _,

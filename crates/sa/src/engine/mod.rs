@@ -5,6 +5,8 @@ mod backend;
 mod batched;
 mod dense;
 mod ensemble;
+mod general;
+mod lanes;
 mod plain;
 mod prefetch;
 mod simd;

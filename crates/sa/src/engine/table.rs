@@ -6,8 +6,9 @@ use std::ops::Range;
 use meanpath_markov::{Sampler, Stream};
 
 use super::blocks;
+use super::lanes::LANES;
 use super::prefetch::prefetch;
-use super::walkers::{BLOCK, LANES, Walkers};
+use super::walkers::{BLOCK, Walkers};
 use crate::rule::Successor;
 use crate::{AffineRule, Clock, Learner, Runs, Settings, Simd, Simulator};
 
@@ -43,9 +44,7 @@ impl<'a> Table<'a> {
         let (mdp, entries) = (learner.task().mdp(), learner.features().count());
         let is_maximum = match learner.one_step_successor()? {
             Successor::State => true,
-            Successor::Greedy(_) => (0..mdp.states()).all(|state| {
-                mdp.is_terminal(state) || mdp.available(state).count() == mdp.actions()
-            }),
+            Successor::Greedy(_) => learner.has_every_action(),
             Successor::Sampled | Successor::Expected => false,
         };
         let is_plain = |case: &Settings| case.clock == Clock::Global && !case.average;

@@ -3,9 +3,9 @@
 use meanpath_markov::{Sampler, Stream};
 
 use super::Simd;
+use super::lanes::LANES;
 use super::simd::vectorized;
 
-pub(super) const LANES: usize = 8;
 /// How many steps are sampled at once, before the updates go through them.
 pub(super) const BLOCK: usize = 64;
 

@@ -40,7 +40,10 @@ impl Actor {
 
     /// An actor whose first action is given.
     pub(super) fn taking(learner: &Learner, pair: usize, stream: &mut Stream) -> Self {
-        Self { ahead: Some(learner.draw_outcome(pair, stream)), ..Self::default() }
+        Self {
+            ahead: Some(learner.outcomes_by_pair().draw(learner, pair, stream)),
+            ..Self::default()
+        }
     }
 
     /// Takes a step, acting on the weights `x` if the learner explores.
@@ -85,7 +88,7 @@ impl Actor {
         self.chances.extend(pairs.clone().map(|pair| learner.worth(pair, x)));
         exploration.weigh(&mut self.chances);
         let pair = pick(pairs.zip(self.chances.iter().copied()), stream);
-        learner.draw_outcome(pair, stream)
+        learner.outcomes_by_pair().draw(learner, pair, stream)
     }
 
     fn draw_stationary(
@@ -128,6 +131,39 @@ fn pick(chances: impl Iterator<Item = (usize, f64)>, stream: &mut Stream) -> usi
     picked
 }
 
+/// The transitions of each pair that the behavior policy takes.
+#[derive(Debug)]
+pub(crate) struct OutcomesByPair {
+    /// The first of each pair, and then their number.
+    firsts: Vec<u32>,
+    /// Each one's probability, and the next state unless the episode ends.
+    outcomes: Vec<(f64, Option<u32>)>,
+}
+
+impl OutcomesByPair {
+    fn new(learner: &Learner) -> Self {
+        let pairs = &learner.task.chain().pairs;
+        let first = |pair: usize| pairs.partition_point(|&other| (other as usize) < pair) as u32;
+        let outcome = |k: usize| {
+            let own = learner.outcome(k);
+            (own.probability, (!own.ends).then_some(own.next))
+        };
+        Self {
+            firsts: (0..=learner.task.mdp().pairs()).map(first).collect(),
+            outcomes: (0..pairs.len()).map(outcome).collect(),
+        }
+    }
+
+    /// A transition of a pair, and the state after it.
+    #[inline(always)]
+    pub(crate) fn draw(&self, learner: &Learner, pair: usize, stream: &mut Stream) -> (u32, u32) {
+        let (first, end) = (self.firsts[pair], self.firsts[pair + 1]);
+        let outcomes = &self.outcomes[first as usize..end as usize];
+        let index = pick(outcomes.iter().map(|(chance, _)| *chance).enumerate(), stream);
+        (first + index as u32, outcomes[index].1.unwrap_or_else(|| learner.sampler().start(stream)))
+    }
+}
+
 impl Learner {
     /// The pairs that a state has.
     #[inline]
@@ -136,20 +172,15 @@ impl Learner {
         mdp.available(state).map(move |action| state * mdp.actions() + action)
     }
 
-    /// A transition of a pair that the behavior policy takes, and the state after it.
-    fn draw_outcome(&self, pair: usize, stream: &mut Stream) -> (u32, u32) {
-        let (mdp, pairs) = (self.task.mdp(), &self.task.chain().pairs);
-        let range = mdp.outcome_range(pair / mdp.actions(), pair % mdp.actions());
-        // A policy that takes every action numbers its transitions as the model does its outcomes.
-        let first = match pairs.len() == mdp.all_outcomes().len() {
-            true => range.start,
-            false => pairs.partition_point(|&other| (other as usize) < pair),
-        };
-        let outcomes = &mdp.all_outcomes()[range];
-        let index = pick(outcomes.iter().map(|outcome| outcome.probability).enumerate(), stream);
-        let next =
-            if outcomes[index].ends { self.sampler().start(stream) } else { outcomes[index].next };
-        ((first + index) as u32, next)
+    /// Whether each state that is not terminal has all the actions.
+    pub(crate) fn has_every_action(&self) -> bool {
+        let mdp = self.task.mdp();
+        (0..mdp.states())
+            .all(|state| mdp.is_terminal(state) || mdp.available(state).count() == mdp.actions())
+    }
+
+    pub(crate) fn outcomes_by_pair(&self) -> &OutcomesByPair {
+        self.outcomes_by_pair.get_or_init(|| OutcomesByPair::new(self))
     }
 
     /// Calls `visit` with each row of the features that makes up φ′, and its share.

@@ -11,7 +11,7 @@ mod tabulate;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use actor::Actor;
-use actor::Step;
+use actor::{OutcomesByPair, Step};
 pub use affine::{AffineRule, NotAffine, Term};
 pub use context::Context;
 pub use exploration::Exploration;
@@ -64,6 +64,7 @@ pub struct Learner {
     explored: Vec<usize>,
     extremes: Vec<f64>,
     sampler: OnceLock<Sampler>,
+    outcomes_by_pair: OnceLock<OutcomesByPair>,
     mean_features: OnceLock<Vec<f64>>,
     /// On the learner's own chain, and in context.
     affine: [OnceLock<Result<AffineRule, NotAffine>>; 2],
@@ -127,6 +128,7 @@ impl Learner {
             chain,
             extremes: Vec::new(),
             sampler: OnceLock::new(),
+            outcomes_by_pair: OnceLock::new(),
             mean_features: OnceLock::new(),
             affine: Default::default(),
             limit: OnceLock::new(),
@@ -354,6 +356,14 @@ impl Learner {
         }
     }
 
+    pub(crate) fn expansion(&self) -> &Expansion {
+        &self.expansion
+    }
+
+    pub(crate) fn compiled(&self) -> &Compiled {
+        &self.compiled
+    }
+
     pub(crate) fn sampler(&self) -> &Sampler {
         self.sampler.get_or_init(|| Sampler::new(&self.chain))
     }
@@ -370,7 +380,7 @@ impl Learner {
     }
 
     /// The value at a transition of a variable that depends on nothing else, and otherwise NaN.
-    fn outcome_value(&self, variable: &Variable, transition: usize) -> f64 {
+    pub(crate) fn outcome_value(&self, variable: &Variable, transition: usize) -> f64 {
         let chance = |policy: &Policy| policy.probabilities()[self.pair(transition)];
         match variable {
             Variable::Quantity(Quantity::Reward) => self.outcome(transition).reward,

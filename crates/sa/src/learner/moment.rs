@@ -9,18 +9,18 @@ use crate::rule::{Block, Expansion, Operand, Quantity, Successor, Variable};
 
 /// An expansion, ready to be run. It knows no model either.
 #[derive(Debug)]
-pub(super) struct Compiled {
-    pub(super) lookbacks: Program,
-    pub(super) decays: Program,
+pub(crate) struct Compiled {
+    pub(crate) lookbacks: Program,
+    pub(crate) decays: Program,
     /// One for each trace, since an input may read the new value of an earlier one.
-    pub(super) inputs: Vec<Program>,
-    entrywise: Vec<Program>,
+    pub(crate) inputs: Vec<Program>,
+    pub(crate) entrywise: Vec<Program>,
     /// After tails, and after heads. A weight that a coin leaves out is not written, so a local clock does not count it.
     terms: [Terms; 2],
-    pub(super) reads_next_action: bool,
-    pub(super) tosses_coin: bool,
+    pub(crate) reads_next_action: bool,
+    pub(crate) tosses_coin: bool,
     /// Whether it matters which of several greedy actions is taken.
-    pub(super) breaks_ties: bool,
+    pub(crate) breaks_ties: bool,
 }
 
 #[derive(Debug)]

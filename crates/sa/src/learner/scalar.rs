@@ -121,7 +121,7 @@ impl Learner {
     }
 
     /// What the step after a transition reads of it.
-    pub(super) fn lookbacks(&self, transition: Option<usize>) -> Vec<f64> {
+    pub(crate) fn lookbacks(&self, transition: Option<usize>) -> Vec<f64> {
         let Some(transition) = transition else { return vec![0.0; self.expansion.lookbacks.len()] };
         self.at_outcome(&self.compiled.lookbacks, transition).collect()
     }

@@ -5,9 +5,10 @@ use fearless_simd::prelude::*;
 
 use super::kernel::{OwnTraces, Step, Traces};
 use super::shape::{E, NEXT, PHI, Shape};
-use super::tables::{Lanes, Tables, entry, pack};
+use super::tables::Tables;
 use super::{Block, Kept, LANES, Layout, Weights};
 use crate::Settings;
+use crate::engine::lanes::{Lanes, entry, pack};
 use crate::engine::prefetch::prefetch;
 
 /// How many steps ahead a row of the features is asked for.

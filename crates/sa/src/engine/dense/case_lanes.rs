@@ -5,9 +5,10 @@ use fearless_simd::prelude::*;
 
 use super::kernel::{Step, Traces};
 use super::shape::{OWN, Shape};
-use super::tables::{Lanes, Tables, entry};
+use super::tables::Tables;
 use super::{BLOCK, Block, Kept, LANES, Layout, Weights};
 use crate::Settings;
+use crate::engine::lanes::{Lanes, entry};
 
 pub(super) struct CaseLanes {
     /// Each run's traces, and its weights in each eight cases.

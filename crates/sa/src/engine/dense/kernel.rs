@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 
 use super::Weights;
 use super::shape::{E, MAX_TERMS, OWN, PHI, Shape};
-use super::tables::Lanes;
+use crate::engine::lanes::{Lanes, unrolled};
 
 impl Lanes {
     #[inline(always)]
@@ -18,15 +18,6 @@ impl Lanes {
         value.store_array(&mut self.0);
     }
 }
-
-/// A loop over listed indices that is unrolled for certain, so that a constant shape folds away.
-macro_rules! unrolled {
-    ($index:ident in [$($value:literal)*] $body:block) => {$({
-        let $index: usize = $value;
-        $body
-    })*};
-}
-pub(super) use unrolled;
 
 /// The traces of one run, or of a run in each lane.
 #[derive(Clone)]

@@ -16,11 +16,12 @@ use std::ops::Range;
 use meanpath_markov::{Sampler, Stream};
 use rank_one::RankOne;
 use shape::{COMPILED, Shape};
-use tables::{Lanes, Tables};
+use tables::Tables;
 
 use super::blocks;
+use super::lanes::{LANES, Lanes};
 use super::simd::vectorized;
-use super::walkers::{BLOCK, LANES, Walkers};
+use super::walkers::{BLOCK, Walkers};
 use crate::{
     AffineRule, Backend, Clock, Learner, Pace, Recursion, Role, Runs, SecondaryStep, Settings,
     Simd, Simulator,

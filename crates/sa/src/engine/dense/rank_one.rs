@@ -7,11 +7,12 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::case_lanes::StepSizes;
-use super::kernel::{Traces, unrolled};
+use super::kernel::Traces;
 use super::shape::{E, Shape};
-use super::tables::{Lanes, Tables, entry};
+use super::tables::Tables;
 use super::{Block, Kept, LANES, Layout};
 use crate::Settings;
+use crate::engine::lanes::{Lanes, entry, unrolled};
 
 /// How many [`Lanes`] of cases one pass takes. Their sums and multiples fill AVX2's registers.
 const TILE: usize = 3;

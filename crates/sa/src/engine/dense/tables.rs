@@ -1,24 +1,7 @@
 use super::LANES;
 use super::shape::{COMPILED, Pattern, Shape};
+use crate::engine::lanes::{Lanes, pack};
 use crate::{AffineRule, Learner, Sampling};
-
-/// Eight numbers on one cache line.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(64))]
-pub(super) struct Lanes(pub(super) [f64; LANES]);
-
-/// Entry `index` of numbers that lie along the lanes.
-#[inline(always)]
-pub(super) fn entry(packed: &[Lanes], index: usize) -> f64 {
-    packed[index / LANES].0[index % LANES]
-}
-
-/// Numbers laid along the lanes, and completed with zeros.
-pub(super) fn pack(values: &[f64]) -> impl Iterator<Item = Lanes> + '_ {
-    values
-        .chunks(LANES)
-        .map(|chunk| Lanes(std::array::from_fn(|lane| chunk.get(lane).copied().unwrap_or(0.0))))
-}
 
 /// All that the kernel reads about a rule and its task.
 pub(super) struct Tables {
