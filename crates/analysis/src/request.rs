@@ -9,7 +9,7 @@ use crate::Error;
 /// How much of the analysis is wanted. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
-    /// Only the limit, which an error curve needs. The rest of the result means nothing.
+    /// Only the limit, which an error curve needs, and only if that takes no search. The rest of the result means nothing.
     Limit,
     /// The verdict, with its theorems.
     Verdict,

@@ -93,6 +93,9 @@ impl<'a> Study<'a> {
     fn examine(&self, request: &Request<'_>) -> Result<Analysis, Error> {
         let settings = request.settings;
         let Viewed { structure, samples } = self.viewed(self.subject.view(settings)?)?;
+        if request.depth == Depth::Limit && structure.is_searched(settings) {
+            return Ok(Analysis::default());
+        }
         let branches = &structure.reduce(settings, request.budget())?;
         let follows_ode = self.method == Method::Recursion;
         // Only an average at a constant step has a limit that the mean ODE does not give.

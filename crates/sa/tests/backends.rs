@@ -212,6 +212,31 @@ fn plain_tables_agree_on_their_own_kernel() {
 }
 
 #[test]
+fn tables_under_exploration_agree_on_their_own_kernel() {
+    let epsilons = [0.0, 0.2, 1.0].map(Exploration::EpsilonGreedy);
+    for exploration in epsilons.into_iter().chain([Exploration::Softmax(0.5)]) {
+        for (rule, actions) in
+            [(q_learning(), 5), (q_learning(), 9), (sarsa(), 3), (expected_sarsa(), 2)]
+        {
+            let mut draft = published::garnet(4, actions, 3, 5).unwrap().starting(vec![0.25; 4]);
+            draft.rows.iter_mut().step_by(11).for_each(|row| row.ends = true);
+            let (task, table) =
+                (Task::uniform(draft.build().unwrap()).unwrap(), Features::tabular(4 * actions));
+            let learner =
+                Learner::sampled(task, table, &rule, Sampling::Trajectory, Some(exploration))
+                    .unwrap();
+            let mut cases = cases(4 * actions);
+            cases.truncate(3);
+            cases[2] = Settings {
+                clock: Clock::Local,
+                ..Settings::new(Schedule::new(1.0, 2.0, 0.7).unwrap())
+            };
+            assert_agrees(&learner, Backend::Sparse, &cases);
+        }
+    }
+}
+
+#[test]
 fn results_are_the_same_bytes_on_any_number_of_threads() {
     let learner = Learner::new(task(), Features::gaussian(9, 4, 1).unwrap(), &gtd(0.5)).unwrap();
     let simulator = learner.simulator(&cases(4)[..2]).unwrap();

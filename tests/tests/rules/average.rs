@@ -110,6 +110,13 @@ fn average_td_leaves_a_random_constant_in_a_table() {
 }
 
 #[test]
+fn features_that_are_nearly_dependent_leave_no_random_constant() {
+    let model = "model = { discount = 0.5, transitions = [[0, 0, 1, 1, 1], [1, 0, 0, 0.5, 0], [1, 0, 1, 0.5, 2]] }
+        features.states = [[-1.5, -1.5000000002], [0.25, 0.2500000001]]";
+    assert_eq!(analysis(&built_in(model, "td", FALLING)).verdict, Verdict::Undecided);
+}
+
+#[test]
 fn differential_sarsa_learns_the_gain_of_its_own_policy() {
     let rule = "delta = reward - gain + dot(sampled_phi, theta) - dot(phi, theta)
         theta += alpha * delta * phi

@@ -110,6 +110,17 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Whether its attractors are found by a search, and not by solving for one.
+    pub(crate) fn is_searched(&self) -> bool {
+        match self {
+            Self::Affine(_) | Self::Table(_) | Self::Synchronous(_) | Self::Relative(_) => false,
+            Self::Typed(typed) => typed.affine.is_none(),
+            Self::Piecewise(_) | Self::EpsilonGreedy(_) | Self::Softmax(_) | Self::Curved(_) => {
+                true
+            }
+        }
+    }
+
     /// Whether the states on the way into the class move weights that the class does not.
     pub(crate) fn leaves_residue(&self) -> Result<bool, Error> {
         match self {

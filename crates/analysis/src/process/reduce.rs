@@ -74,6 +74,16 @@ impl<'a> Structure<'a> {
         Some(&class.fields.usual)
     }
 
+    /// Whether the attractors under these settings would have to be searched for.
+    pub(crate) fn is_searched(&self, settings: &Settings) -> bool {
+        let is_searched =
+            |Class { fields, .. }: &Class<'_>| match (&fields.on_local_clock, settings.clock) {
+                (Some(field), Clock::Local) => field.is_searched(),
+                _ => fields.usual.is_searched(),
+            };
+        self.classes.iter().any(is_searched)
+    }
+
     /// Each block beside the main weights, with the entries of a rest point that it ends at.
     pub(crate) fn other_blocks(&self) -> Vec<(String, Range<usize>)> {
         let skipped = self.whole.dimension() - self.layout.dimension();

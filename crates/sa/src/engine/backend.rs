@@ -1,4 +1,6 @@
-use super::{dense, general, sparse, table};
+use super::exploring_table::ExploringTable;
+use super::table::Table;
+use super::{dense, general, sparse};
 use crate::{Error, Learner, Plain, Sampling, Settings, Simd, Simulator};
 
 /// How the loops of a learner are laid out.
@@ -36,7 +38,8 @@ impl Learner {
             (true, _) => Backend::FeatureLanes,
             (false, _) => Backend::RunLanes,
         };
-        let preferred = match is_sparse {
+        let explores_a_table = self.exploration().is_some() && self.features().is_tabular();
+        let preferred = match is_sparse || explores_a_table {
             true if cells > 1 << 24 => [Backend::Sparse, Backend::Scalar, Backend::Scalar],
             true => [Backend::Sparse, dense, Backend::General],
             false => [dense, Backend::General, Backend::Sparse],
@@ -73,10 +76,13 @@ impl Learner {
                 Some(Box::new(general::General::new(self, cases, simd)))
             }
             (Backend::Sparse, Ok(rule)) if self.runs_on(backend, cases) => {
-                Some(table::Table::new(self, rule, cases, simd).map_or_else(
-                    || Box::new(sparse::Sparse::new(self, rule, cases)) as _,
-                    |table| Box::new(table) as _,
-                ))
+                if let Some(table) = Table::new(self, rule, cases, simd) {
+                    Some(Box::new(table))
+                } else if let Some(table) = ExploringTable::new(self, rule, cases) {
+                    Some(Box::new(table))
+                } else {
+                    Some(Box::new(sparse::Sparse::new(self, rule, cases)))
+                }
             }
             (_, Ok(rule)) if self.runs_on(backend, cases) => {
                 dense::Dense::new(self, rule, cases, backend, simd)

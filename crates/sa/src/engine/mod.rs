@@ -5,6 +5,7 @@ mod backend;
 mod batched;
 mod dense;
 mod ensemble;
+mod exploring_table;
 mod general;
 mod lanes;
 mod plain;

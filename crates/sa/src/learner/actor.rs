@@ -122,7 +122,7 @@ impl Actor {
 
 /// Draws an item by its chance. The largest draw still picks an item of positive chance.
 #[inline]
-fn pick(chances: impl Iterator<Item = (usize, f64)>, stream: &mut Stream) -> usize {
+pub(crate) fn pick(chances: impl Iterator<Item = (usize, f64)>, stream: &mut Stream) -> usize {
     let (mut left, mut picked) = (stream.random::<f64>(), 0);
     for (item, chance) in chances {
         picked = std::hint::select_unpredictable(left >= 0.0 && chance > 0.0, item, picked);

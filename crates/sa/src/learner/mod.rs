@@ -10,8 +10,8 @@ mod tabulate;
 
 use std::sync::{Arc, OnceLock};
 
-pub(crate) use actor::Actor;
-use actor::{OutcomesByPair, Step};
+use actor::Step;
+pub(crate) use actor::{Actor, OutcomesByPair, pick};
 pub use affine::{AffineRule, NotAffine, Term};
 pub use context::Context;
 pub use exploration::Exploration;

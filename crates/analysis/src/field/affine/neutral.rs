@@ -9,8 +9,10 @@ use super::system::{Direction, Update, Vector};
 use crate::Error;
 use crate::field::Obstacle;
 
-/// A direction from an SVD is taken to be right to this share, and so is what follows from it.
+/// The field counts as zero at a point if it is this share of its terms.
 const FOUND: f64 = 1e-8;
+/// A direction is unread if no more than rounding is. Features that are only nearly dependent read it more.
+const UNREAD: f64 = 1e-12;
 
 impl Affine<'_> {
     /// The obstacle, if such directions are all that keeps the field from being stable, and it has zeros.
@@ -44,7 +46,7 @@ impl Affine<'_> {
     /// Whether an update ever changes when a vector of length 1 is added to the weights.
     fn reads(&self, update: &Update<'_>, direction: &[f64]) -> bool {
         let touches =
-            |first: usize, length: usize| vector::norm(&direction[first..][..length]) > FOUND;
+            |first: usize, length: usize| vector::norm(&direction[first..][..length]) > UNREAD;
         if let Direction::Weights(source) = update.direction {
             return touches(source, update.target.len());
         }
@@ -66,7 +68,7 @@ impl Affine<'_> {
                     _ => {}
                 }
             }
-            sum.abs() > FOUND * size
+            sum.abs() > UNREAD * size
         })
     }
 }

@@ -211,11 +211,12 @@ impl<'a> Group<'a> {
                 let (earlier, own) = self.values.vectors.split_at_mut(plan.traces[index]);
                 match trace.delays {
                     Some(source) => set_scaled(
+                        simd,
                         &mut own[0],
                         self.decays.output(index),
                         &earlier[plan.traces[source]],
                     ),
-                    None => scale(&mut own[0], self.decays.output(index)),
+                    None => scale(simd, &mut own[0], self.decays.output(index)),
                 }
             }
         }
@@ -287,7 +288,7 @@ impl<'a> Group<'a> {
             }
             let shrink = square.map(|square| (radius / square.sqrt()).min(1.0));
             for block in learned {
-                scale(&mut vectors[block], &shrink);
+                scale(simd, &mut vectors[block], &shrink);
             }
         }
         for (block, place) in places.iter().enumerate() {

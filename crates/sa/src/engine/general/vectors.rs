@@ -110,18 +110,27 @@ pub(super) fn set_sum<S: Simd>(
     }
 }
 
+/// a·b.
+#[inline(always)]
+fn product<S: Simd>(a: [f64x8<S>; PARTS], mut b: [f64x8<S>; PARTS]) -> [f64x8<S>; PARTS] {
+    unrolled!(part in [0 1 2 3] { b[part] *= a[part]; });
+    b
+}
+
 /// x *= `factor`.
 #[inline(always)]
-pub(super) fn scale(x: &mut [Column], factor: &Column) {
-    for entry in x {
-        *entry = entry.with(factor, |entry, factor| entry * factor);
+pub(super) fn scale<S: Simd>(simd: S, x: &mut [Column], factor: &Column) {
+    let factor = load(simd, factor);
+    for x in x {
+        store(product(factor, load(simd, x)), x);
     }
 }
 
-/// `product` = `factor` × x.
+/// `scaled` = `factor` × x.
 #[inline(always)]
-pub(super) fn set_scaled(product: &mut [Column], factor: &Column, x: &[Column]) {
-    for (product, x) in product.iter_mut().zip(x) {
-        *product = x.with(factor, |x, factor| x * factor);
+pub(super) fn set_scaled<S: Simd>(simd: S, scaled: &mut [Column], factor: &Column, x: &[Column]) {
+    let factor = load(simd, factor);
+    for (scaled, x) in scaled.iter_mut().zip(x) {
+        store(product(factor, load(simd, x)), scaled);
     }
 }
