@@ -144,6 +144,11 @@ fn any_rule_agrees_on_the_general_backend() {
         etd(0.5, 1.0, None).target_network(Target::Period(7)).unwrap(),
         td(0.0).target_network(Target::Rate(2.0)).unwrap().ridge(0.1, World::Learner).unwrap(),
         n_step_td(4),
+        typed(
+            "e = 0.8 * previous(gamma) * e + rho * phi over 3; old = previous(reward * e)
+             theta += alpha * (delta * old + 0.1 * dot(e, theta) * phi + 0.1 * tanh(previous(previous(phi))))",
+        ),
+        typed("e = 0.8 * previous(gamma) * e + phi over 3; theta += alpha * (reward - dot(e, theta)) * e"),
         true_online_td(0.7),
         typed(
             "g = delta * phi; m = 0.9 * m + 0.1 * g; v = 0.99 * v + 0.01 * g^2
