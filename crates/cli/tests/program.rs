@@ -196,7 +196,7 @@ fn two_runs_into_one_folder_never_mix() {
 #[test]
 fn after_sigterm_the_same_command_keeps_the_finished_runs() {
     let slow = "model.builtin = 'gordon'\nalgorithm = [{ name = 'sarsa', exploration.epsilon = 0.1, step.scale = 1 }]
-                simulation = { runs = 24, steps = 200_000 }";
+                simulation = { runs = 320, steps = 40_000 }";
     let folder = folder_with(slow);
     succeeds(&mut program(folder.path(), "run x.toml --out whole"));
     let mut run =

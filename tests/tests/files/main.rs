@@ -202,7 +202,9 @@ fn every_bundled_experiment_runs_and_its_results_open_whole() {
     let opens_whole = |name: &str, text: &str| {
         let lines =
             text.lines().map(|line| if line.starts_with("runs = ") { "runs = 8" } else { line });
-        let results = experiment(&Vec::from_iter(lines).join("\n")).run().unwrap();
+        // Its exact moments alone take longer than all the other examples.
+        let effort = if name == "random-walk" { "[analysis]\neffort = 0.05" } else { "" };
+        let results = experiment(&Vec::from_iter(lines.chain([effort])).join("\n")).run().unwrap();
         let exact = Results::from_bytes(&results.to_bytes().unwrap()).unwrap();
         assert_eq!(format!("{exact:?}"), format!("{results:?}"), "{name}");
         let json = results.to_json().unwrap();
