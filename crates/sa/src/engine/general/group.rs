@@ -11,8 +11,7 @@ use super::acting::{Acting, Luck};
 use super::choices::Choices;
 use super::plan::{Plan, Source};
 use super::vectors::{
-    Column, Indices, RUNS, ZERO, add_dot, add_scaled, scale, set_combination, set_scaled, set_sum,
-    times,
+    Column, Indices, RUNS, ZERO, add_dot, add_scaled, scale, set_scaled, set_sum,
 };
 use crate::rule::{Block, Operand, Quantity, Successor, Variable};
 use crate::{Role, Settings, Time};
@@ -34,8 +33,6 @@ pub(super) struct Group<'a> {
     inputs: Vec<Columns<'a, RUNS>>,
     entrywise: Vec<Columns<'a, RUNS>>,
     coefficients: Columns<'a, RUNS>,
-    /// For each term, the multiple of its direction that this step adds.
-    multiples: Vec<Column>,
     /// The sum of the main weights over all steps, if their average is reported.
     sum: Vec<Column>,
     steps: u64,
@@ -45,8 +42,6 @@ pub(super) struct Group<'a> {
 struct Values {
     /// By slot.
     vectors: Vec<Vec<Column>>,
-    /// By slot, the factor of a vector that is [handed on](Plan::is_handed_on).
-    factors: Vec<Column>,
     record: Vec<Column>,
     last_record: Vec<Column>,
     /// By variable.
@@ -98,9 +93,7 @@ impl<'a> Group<'a> {
             choices: Choices::new(plan),
             held_rows: None,
             spare: vectors[..expansion.blocks.len()].to_vec(),
-            multiples: vec![ZERO; expansion.terms.len()],
             values: Values {
-                factors: vec![ONE; vectors.len()],
                 vectors,
                 record: plan.records.vector(),
                 last_record: plan.records.vector(),
@@ -215,19 +208,15 @@ impl<'a> Group<'a> {
             self.values.feed(plan, &mut self.decays, 0);
             // Backwards, so that a delay line reads each value before it is decayed.
             for (index, trace) in traces.iter().enumerate().rev() {
-                let (slot, decay) = (plan.traces[index], self.decays.output(index));
-                let Values { vectors, factors, .. } = &mut self.values;
-                let Some(source) = trace.delays.map(|source| plan.traces[source]) else {
-                    scale(simd, &mut vectors[slot], decay);
-                    continue;
-                };
-                let factor = times(simd, decay, &factors[source]);
-                if plan.is_handed_on[slot] {
-                    vectors.swap(slot, source);
-                    factors[slot] = factor;
-                } else {
-                    let (earlier, own) = vectors.split_at_mut(slot);
-                    set_scaled(simd, &mut own[0], &factor, &earlier[source]);
+                let (earlier, own) = self.values.vectors.split_at_mut(plan.traces[index]);
+                match trace.delays {
+                    Some(source) => set_scaled(
+                        simd,
+                        &mut own[0],
+                        self.decays.output(index),
+                        &earlier[plan.traces[source]],
+                    ),
+                    None => scale(simd, &mut own[0], self.decays.output(index)),
                 }
             }
         }
@@ -250,11 +239,6 @@ impl<'a> Group<'a> {
                 let (sum, [x, y]) = (&mut values.own[product.variable], product.slots);
                 *sum = ZERO;
                 add_dot(simd, sum, &values.vectors[x], &values.vectors[y]);
-                for slot in [x, y] {
-                    if plan.is_handed_on[slot] {
-                        *sum = times(simd, sum, &values.factors[slot]);
-                    }
-                }
             }
             if let (Some(program), Some(&slot)) =
                 (self.entrywise.get_mut(stage), plan.entrywise.get(stage))
@@ -273,23 +257,15 @@ impl<'a> Group<'a> {
     fn move_blocks<S: Simd>(&mut self, simd: S, time: Time) {
         let plan = self.plan;
         self.values.feed(plan, &mut self.coefficients, 0);
-        let Values { vectors, factors, .. } = &mut self.values;
+        let vectors = &mut self.values.vectors;
         for (block, (terms, next)) in plan.terms.iter().zip(&mut self.spare).enumerate() {
-            let step = Column::splat(plan.layout.places()[block].step(time));
-            for &(direction, term) in terms {
-                let mut multiple = times(simd, &step, self.coefficients.output(term));
-                if plan.is_handed_on[direction] {
-                    multiple = times(simd, &multiple, &factors[direction]);
+            let step = plan.layout.places()[block].step(time);
+            for (rank, &(direction, coefficient)) in terms.iter().enumerate() {
+                let factor = self.coefficients.output(coefficient).map(|own| step * own);
+                match rank {
+                    0 => set_sum(simd, next, &vectors[block], &factor, &vectors[direction]),
+                    _ => add_scaled(simd, next, &factor, &vectors[direction]),
                 }
-                self.multiples[term] = multiple;
-            }
-            let added = |&(direction, term): &(usize, usize)| {
-                (&self.multiples[term], &vectors[direction][..])
-            };
-            match &terms[..] {
-                [] => {}
-                [only] => set_sum(simd, next, &vectors[block], added(only).0, added(only).1),
-                _ => set_combination(simd, next, &vectors[block], terms.iter().map(added)),
             }
         }
         // Only now, because every term reads the old weights.

@@ -3,7 +3,7 @@
 use meanpath_formula::Program;
 
 use super::vectors::Rows;
-use crate::rule::{Block, Expansion, Operand, Successor, Variable};
+use crate::rule::{Block, Operand, Successor, Variable};
 use crate::{Layout, Learner, Recursion};
 
 pub(super) struct Plan<'a> {
@@ -17,9 +17,6 @@ pub(super) struct Plan<'a> {
     /// The slot of each trace, and of each entrywise function.
     pub(super) traces: Vec<usize>,
     pub(super) entrywise: Vec<usize>,
-    /// For each slot, whether it is a stage of a delay line that takes over the vector of the stage before, and keeps
-    /// the decays apart as a factor.
-    pub(super) is_handed_on: Vec<bool>,
     /// The inner products that are taken before each entrywise function, and those after the last.
     pub(super) products: Vec<Vec<Product>>,
     /// Where each variable is read from.
@@ -131,10 +128,6 @@ impl<'a> Plan<'a> {
             successors,
             traces: traces.map(slot).collect(),
             entrywise: entrywise.map(slot).collect(),
-            is_handed_on: operands
-                .iter()
-                .map(|&operand| is_handed_on(expansion, operand))
-                .collect(),
             products,
             sources,
             terms,
@@ -159,19 +152,6 @@ impl<'a> Plan<'a> {
 /// After how many entrywise functions a vector is known.
 fn stage(operand: Operand) -> usize {
     if let Operand::Entrywise(index) = operand { index + 1 } else { 0 }
-}
-
-fn is_handed_on(expansion: &Expansion, operand: Operand) -> bool {
-    let (Operand::Trace(index), traces) = (operand, &expansion.traces) else { return false };
-    let Some(source) = traces[index].delays else { return false };
-    let is_spent = traces[source].delays.is_some() || traces[source].decay.is_zero();
-    let has_one_heir = traces.iter().filter(|other| other.delays == Some(source)).count() == 1;
-    let is_read_by_entry = expansion.variables.contains(&Variable::Entry(operand));
-    traces[index].is_vector
-        && traces[index].input.is_zero()
-        && is_spent
-        && has_one_heir
-        && !is_read_by_entry
 }
 
 fn expected_features(learner: &Learner) -> Rows {

@@ -110,31 +110,7 @@ pub(super) fn set_sum<S: Simd>(
     }
 }
 
-/// `sum` = `base` + Σ factor × vector, in one pass over the entries.
-#[inline(always)]
-pub(super) fn set_combination<'v, S: Simd>(
-    simd: S,
-    sum: &mut [Column],
-    base: &[Column],
-    terms: impl Iterator<Item = (&'v Column, &'v [Column])> + Clone,
-) {
-    for (entry, (sum, base)) in sum.iter_mut().zip(base).enumerate() {
-        let mut parts = load(simd, base);
-        for (factor, vector) in terms.clone() {
-            parts = mul_add(load(simd, factor), load(simd, &vector[entry]), parts);
-        }
-        store(parts, sum);
-    }
-}
-
-/// a·b, in each run.
-#[inline(always)]
-pub(super) fn times<S: Simd>(simd: S, a: &Column, b: &Column) -> Column {
-    let mut result = ZERO;
-    store(product(load(simd, a), load(simd, b)), &mut result);
-    result
-}
-
+/// a·b.
 #[inline(always)]
 fn product<S: Simd>(a: [f64x8<S>; PARTS], mut b: [f64x8<S>; PARTS]) -> [f64x8<S>; PARTS] {
     unrolled!(part in [0 1 2 3] { b[part] *= a[part]; });
