@@ -295,6 +295,17 @@ fn only_an_affine_rule_has_an_affine_form() {
 }
 
 #[test]
+fn a_greedy_rollout_may_last_until_its_trace_has_faded() {
+    // The uniform policy ends after two steps on average, but action 0 never does.
+    let rows = [Row::new(0, 0, 0, 1.0, 1.0), Row::new(0, 1, 0, 1.0, 0.0).ending(true)];
+    let task = Task::uniform(Draft::new(rows, 0.9).build().unwrap()).unwrap();
+    let (rule, greedy) = (optimistic_policy_iteration(), Some(Exploration::EpsilonGreedy(0.0)));
+    let learner =
+        Learner::sampled(task, Features::tabular(2), &rule, Sampling::Synchronous, greedy);
+    assert!((learner.unwrap().rollout_length() - 1e-12_f64.log(0.9)).abs() < 1.0);
+}
+
+#[test]
 fn a_malformed_rule_is_an_error() {
     for rule in [
         Rule::new(DELTA * E),

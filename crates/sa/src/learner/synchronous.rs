@@ -58,12 +58,7 @@ impl Learner {
     /// About how many steps the longest rollouts take: until the episode ends, or the trace fades.
     pub fn rollout_length(&self) -> f64 {
         let is_greedy = matches!(self.exploration, Some(Exploration::EpsilonGreedy(epsilon)) if epsilon < RARELY);
-        let may_last = || {
-            (0..self.chain.states())
-                .flat_map(|s| self.chain.leaving(s))
-                .any(|k| self.goes_on(k) > 1.0 - RARELY)
-        };
-        if is_greedy && may_last() {
+        if is_greedy && self.has_traces() {
             self.length_under_worst_policy()
         } else {
             self.length_under_behavior()
