@@ -93,8 +93,10 @@ def test_a_worker_of_another_version_is_refused(client):
 
 
 def test_ctrl_c_stops_the_jobs_that_are_running(client):
-    interrupt_when(lambda: executing(client))
+    # A job of the test before would set off the interrupt too early.
+    wait_until(lambda: not any(client.processing().values()) and not executing(client))
     with pytest.raises(KeyboardInterrupt):
+        interrupt_when(lambda: executing(client))
         meanpath.simulate({**EXPERIMENT, "simulation": {"steps": 10**13}}, client=client)
     wait_until(lambda: not executing(client))
 
