@@ -178,11 +178,9 @@ impl Instance {
         simd: Simd,
     ) -> Result<Box<dyn Simulator + '_>, Error> {
         match self {
-            Self::Learner(learner) => {
-                learner.simulator_on(learner.best_backend(cases), simd, cases)
-            }
+            Self::Learner(learner) => learner.simulator_with(simd, cases),
             Self::LeastSquares(learner) => Ok(Box::new(LeastSquares::new(learner, cases.len())?)),
-            Self::Typed(typed) => typed.formulas.simulator(cases),
+            Self::Typed(typed) => typed.formulas.simulator_with(simd, cases),
         }
     }
 

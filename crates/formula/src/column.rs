@@ -35,54 +35,84 @@ impl<const N: usize> Column<N> {
     }
 }
 
-/// A [`Program`] with a column of working memory for each of its steps.
-#[derive(Clone, Debug)]
-pub struct Columns<'a, const N: usize> {
-    program: &'a Program,
-    columns: Vec<Column<N>>,
+impl Step {
+    const TWO: Self = Self::Constant { bits: 2_f64.to_bits() };
 }
 
-impl<'a, const N: usize> Columns<'a, N> {
-    /// Room to evaluate a program.
-    pub fn new(program: &'a Program) -> Self {
-        let start = |step: &Step| match *step {
-            Step::Constant { bits } => Column::splat(f64::from_bits(bits)),
-            _ => Column::splat(f64::NAN),
-        };
-        Self { program, columns: program.steps.iter().map(start).collect() }
+/// A [`Program`] that works on *registers*: columns that it shares with its caller and with other routines.
+#[derive(Clone, Debug)]
+pub struct Routine {
+    /// Each with the register that it fills. Their operands are registers too.
+    steps: Vec<(usize, Step)>,
+    outputs: Vec<usize>,
+}
+
+impl Routine {
+    /// Variable i is read from register `register_of(i)`. The first values of the registers that the
+    /// routine needs for itself are appended to `registers`.
+    pub fn new(
+        program: &Program,
+        registers: &mut Vec<f64>,
+        register_of: impl Fn(usize) -> usize,
+    ) -> Self {
+        let (mut steps, mut places) = (Vec::new(), Vec::new());
+        for step in &program.steps {
+            let own = registers.len();
+            match *step {
+                Step::Variable(variable) => {
+                    places.push(register_of(variable));
+                    continue;
+                }
+                Step::Constant { bits } => registers.push(f64::from_bits(bits)),
+                Step::Unary(function, x) => steps.push((own, Step::Unary(function, places[x]))),
+                Step::Binary(Operator::Power, x, y) if program.steps[y] == Step::TWO => {
+                    steps.push((own, Step::Binary(Operator::Multiply, places[x], places[x])));
+                }
+                Step::Binary(operator, x, y) => {
+                    steps.push((own, Step::Binary(operator, places[x], places[y])));
+                }
+            }
+            registers.resize(own + 1, 0.0);
+            places.push(own);
+        }
+        Self { steps, outputs: program.outputs.iter().map(|&step| places[step]).collect() }
     }
 
-    /// Evaluates the program, where `variable(i)` has the values of variable i.
+    /// The register of each expression. That of a lone variable is the variable's own.
+    pub fn outputs(&self) -> &[usize] {
+        &self.outputs
+    }
+
+    /// Whether its outputs are all there without running it.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Evaluates the expressions.
     #[inline(always)]
-    pub fn run<'v>(&mut self, variable: impl Fn(usize) -> &'v Column<N>) {
-        let columns = &mut self.columns[..];
-        for (index, step) in self.program.steps.iter().enumerate() {
+    pub fn run<const N: usize>(&self, registers: &mut [Column<N>]) {
+        for &(own, step) in &self.steps {
             // Branching outside the loop over the points lets each arm vectorize.
             macro_rules! binary {
                 ($operator:ident, $x:ident, $y:ident: $($name:ident)*) => {
                     match $operator {
-                        $(Operator::$name => columns[index] = columns[$x].with(&columns[$y], |x, y| Operator::$name.apply(x, y)),)*
-                        Operator::Power => columns[index] = power(&columns[$x], &columns[$y]),
+                        $(Operator::$name => {
+                            registers[own] = registers[$x].with(&registers[$y], |x, y| Operator::$name.apply(x, y));
+                        })*
+                        Operator::Power => registers[own] = power(&registers[$x], &registers[$y]),
                     }
                 };
             }
-            match *step {
-                Step::Constant { .. } => {}
-                Step::Variable(own) => columns[index] = *variable(own),
-                Step::Unary(Function::Sqrt, x) => columns[index] = columns[x].map(f64::sqrt),
-                Step::Unary(Function::Abs, x) => columns[index] = columns[x].map(f64::abs),
-                Step::Unary(function, x) => columns[index] = one_by_one(function, &columns[x]),
+            match step {
+                Step::Constant { .. } | Step::Variable(_) => {}
+                Step::Unary(Function::Sqrt, x) => registers[own] = registers[x].map(f64::sqrt),
+                Step::Unary(Function::Abs, x) => registers[own] = registers[x].map(f64::abs),
+                Step::Unary(function, x) => registers[own] = one_by_one(function, &registers[x]),
                 Step::Binary(operator, x, y) => {
                     binary!(operator, x, y: Add Subtract Multiply Divide Min Max)
                 }
             }
         }
-    }
-
-    /// The values of expression `index` in the last run.
-    #[inline(always)]
-    pub fn output(&self, index: usize) -> &Column<N> {
-        &self.columns[self.program.outputs[index]]
     }
 }
 

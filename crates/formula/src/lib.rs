@@ -9,7 +9,7 @@ mod function;
 mod syntax;
 
 pub use batch::{Batch, Program};
-pub use column::{Column, Columns};
+pub use column::{Column, Routine};
 pub use expr::Expr;
 pub use factors::PowerLaw;
 pub use function::{Function, Operator};

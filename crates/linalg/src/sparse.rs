@@ -1,4 +1,4 @@
-use crate::Matrix;
+use crate::{Matrix, vector};
 
 /// A sparse matrix, stored by rows with rising columns.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,16 +67,50 @@ impl Sparse {
         columns.binary_search(&(j as u32)).map_or(0.0, |at| values[at])
     }
 
+    /// The product of row `i` with an x that has an entry for each column.
+    #[inline]
+    pub fn dot_row(&self, i: usize, x: &[f64]) -> f64 {
+        let (columns, values) = self.row_slices(i);
+        if columns.len() == self.width {
+            return vector::dot(values, &x[..self.width]);
+        }
+        columns.iter().zip(values).fold(0.0, |sum, (&j, m)| sum + m * x[j as usize])
+    }
+
+    /// `sum` += `factor` × row `i`.
+    #[inline]
+    pub fn add_row(&self, i: usize, factor: f64, sum: &mut [f64]) {
+        let (columns, values) = self.row_slices(i);
+        if columns.len() == self.width {
+            return vector::add_scaled(&mut sum[..self.width], factor, values);
+        }
+        columns.iter().zip(values).for_each(|(&j, m)| sum[j as usize] += factor * m);
+    }
+
     /// The product Mx, for an x with an entry for each column.
     pub fn apply(&self, x: &[f64]) -> Vec<f64> {
-        (0..self.height()).map(|i| self.row(i).fold(0.0, |sum, (j, m)| sum + m * x[j])).collect()
+        if self.entries() == self.height() * self.width {
+            return (0..self.height()).map(|i| self.dot_row(i, x)).collect();
+        }
+        // Short rows are the usual ones, and looking each up would cost as much as its sum.
+        let (mut product, mut next) = (vec![0.0; self.height()], 0);
+        let values = &self.values[..self.columns.len()];
+        for (sum, &end) in product.iter_mut().zip(&self.row_starts[1..]) {
+            let (mut own, end) = (0.0, end.min(values.len()));
+            while next < end {
+                own += values[next] * x[self.columns[next] as usize];
+                next += 1;
+            }
+            *sum = own;
+        }
+        product
     }
 
     /// The product Mᵀx.
     pub fn apply_transpose(&self, x: &[f64]) -> Vec<f64> {
         let mut product = vec![0.0; self.width];
-        for (i, x) in x.iter().enumerate().take(self.height()) {
-            self.row(i).for_each(|(j, m)| product[j] += m * x);
+        for (i, &x) in x.iter().enumerate().take(self.height()) {
+            self.add_row(i, x, &mut product);
         }
         product
     }

@@ -142,13 +142,13 @@ impl Features {
     /// φ·θ for a row.
     #[inline]
     pub fn dot(&self, row: usize, weights: &[f64]) -> f64 {
-        self.row(row).fold(0.0, |sum, (j, x)| sum + x * weights[j])
+        self.0.dot_row(row, weights)
     }
 
     /// sum += factor · φ for a row.
     #[inline]
     pub fn add_row(&self, row: usize, factor: f64, sum: &mut [f64]) {
-        self.row(row).for_each(|(j, x)| sum[j] += factor * x);
+        self.0.add_row(row, factor, sum);
     }
 
     /// Whether row i is the i-th unit vector.

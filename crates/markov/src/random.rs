@@ -6,9 +6,11 @@ pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
 /// The stream of a seed with this number. Streams lie 2¹²⁸ draws apart.
 pub fn stream(seed: u64, number: usize) -> Stream {
     let mut stream = Stream::seed_from_u64(seed);
-    // Even a jump of no length costs as much as thousands of draws.
-    if number > 0 {
-        stream.jump_ce(number as u64, 128);
+    // A long jump costs as much as this many short ones.
+    const FEW: usize = 400;
+    match number {
+        ..FEW => (0..number).for_each(|_| stream.jump()),
+        _ => stream.jump_ce(number as u64, 128),
     }
     stream
 }

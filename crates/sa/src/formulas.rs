@@ -59,7 +59,7 @@ pub struct Sample {
     /// The state of the next step, unless that depends on x.
     upcoming: Option<u32>,
     /// Whether x has left the region in which the chain has probabilities.
-    is_lost: bool,
+    pub(crate) is_lost: bool,
     pub(crate) inputs: Vec<f64>,
     pub(crate) selection: Selection,
 }
@@ -255,13 +255,9 @@ impl Formulas {
         self.coordinates.as_ref()
     }
 
-    pub(crate) fn program(&self) -> &Program {
-        &self.program
-    }
-
     /// A variable after those of x.
     #[inline]
-    pub(crate) fn noise_variable(&self, y: &Sample, index: usize) -> f64 {
+    fn noise_variable(&self, y: &Sample, index: usize) -> f64 {
         let values = &self.values[y.state];
         values.get(index).copied().unwrap_or_else(|| y.inputs[index - values.len()])
     }

@@ -125,7 +125,13 @@ impl Layout {
         &self.places[block.0]
     }
 
-    /// Its entries.
+    /// The block that has this entry of x.
+    pub(crate) fn place_of(&self, entry: usize) -> &Place {
+        let has_it = |place: &&Place| place.weights.contains(&entry);
+        self.places.iter().find(has_it).unwrap_or(self.place(Block::MAIN))
+    }
+
+    /// The entries of a block.
     pub fn of(&self, block: Block) -> Range<usize> {
         self.places[block.0].weights.clone()
     }

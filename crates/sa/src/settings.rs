@@ -86,6 +86,15 @@ impl Settings {
         }
     }
 
+    /// The schedule that the step sizes of a pace are a multiple of.
+    pub(crate) fn schedule_of(&self, pace: Pace) -> Schedule {
+        match pace {
+            Pace::Main => self.step,
+            Pace::Secondary => self.secondary_schedule().1,
+            Pace::Own(schedule) => schedule,
+        }
+    }
+
     /// The first main weights, and then zeros up to this length.
     pub fn start(&self, length: usize) -> Vec<f64> {
         let mut x = self.initial.clone().unwrap_or_default();

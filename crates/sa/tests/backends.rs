@@ -60,6 +60,7 @@ fn assert_agrees(learner: &Learner, backend: Backend, cases: &[Settings]) {
     }
 }
 
+const GENERAL: [Backend; 2] = [Backend::Narrow, Backend::Wide];
 const DENSE: [Backend; 3] = [Backend::RunLanes, Backend::CaseLanes, Backend::FeatureLanes];
 
 #[test]
@@ -102,7 +103,7 @@ fn every_trace_algorithm_agrees_on_every_dense_backend_and_code_path() {
 }
 
 #[test]
-fn one_step_rules_agree_on_the_sparse_backend() {
+fn sparse_features_agree_under_every_sampling() {
     let explorations =
         [None, Some(Exploration::EpsilonGreedy(0.2)), Some(Exploration::Softmax(0.5))];
     let control = [q_learning(), sarsa(), expected_sarsa()]
@@ -127,7 +128,7 @@ fn one_step_rules_agree_on_the_sparse_backend() {
                 let learner =
                     Learner::sampled(task(), features.clone(), &rule, sampling, exploration)
                         .unwrap();
-                assert_agrees(&learner, Backend::Sparse, &cases);
+                assert_agrees(&learner, Backend::Wide, &cases);
             }
         }
     }
@@ -179,7 +180,7 @@ fn any_rule_agrees_on_the_general_backend() {
         let mut cases = cases(learner.features().count());
         cases.truncate(3);
         (cases[1].average, cases[2].radius) = (true, Some(0.05));
-        assert_agrees(learner, Backend::General, &cases);
+        GENERAL.into_iter().for_each(|backend| assert_agrees(learner, backend, &cases));
     };
     for rule in &prediction {
         for (task, count) in [(task(), 3), (endless.clone(), 9)] {
@@ -199,25 +200,17 @@ fn any_rule_agrees_on_the_general_backend() {
     check(&Learner::new(task(), Features::gaussian(18, 4, 1).unwrap(), &retrace(0.8)).unwrap());
 }
 
-/// Its kernel takes a table only if no case averages or counts visits, and no action follows the weights.
 #[test]
 fn plain_tables_agree_on_their_own_kernel() {
     let on_policy = Task::uniform(task().mdp().clone()).unwrap();
     for (task, rule, rows) in [(task(), q_learning(), 18), (on_policy, td(0.0), 9)] {
         let learner = Learner::new(task, Features::tabular(rows), &rule).unwrap();
-        let cases = &cases(rows)[..3];
-        let mut averaged = cases[0].clone();
-        averaged.average = true;
-        // The two kernels take different numbers of runs at once, which shows that this is the other one.
-        let group =
-            |cases| learner.simulator_on(Backend::Sparse, Simd::best(), cases).unwrap().group();
-        assert_ne!(group(cases), group(std::slice::from_ref(&averaged)));
-        assert_agrees(&learner, Backend::Sparse, cases);
+        assert_agrees(&learner, Backend::Table, &cases(rows)[..3]);
     }
 }
 
 #[test]
-fn tables_under_exploration_agree_on_their_own_kernel() {
+fn tables_agree_under_any_exploration_and_number_of_actions() {
     let epsilons = [0.0, 0.2, 1.0].map(Exploration::EpsilonGreedy);
     for exploration in epsilons.into_iter().chain([Exploration::Softmax(0.5)]) {
         for (rule, actions) in
@@ -236,7 +229,10 @@ fn tables_under_exploration_agree_on_their_own_kernel() {
                 clock: Clock::Local,
                 ..Settings::new(Schedule::new(1.0, 2.0, 0.7).unwrap())
             };
-            assert_agrees(&learner, Backend::Sparse, &cases);
+            assert_agrees(&learner, Backend::Wide, &cases);
+            if matches!(exploration, Exploration::EpsilonGreedy(_)) && actions > 2 {
+                assert_agrees(&learner, Backend::Table, &cases[..2]);
+            }
         }
     }
 }

@@ -160,7 +160,10 @@ impl<'a> OneStep<'a> {
         Ok(match &self.backup {
             Backup::Fixed(None) => q.to_vec(),
             backup if *backup == GREEDY => self.learner.task().mdp().greedy_values(q)?,
-            _ => self.mixed(&self.backup_weights(q)?, q),
+            Backup::Following(exploration) => {
+                exploration.state_values(self.learner.task().mdp(), q)?
+            }
+            Backup::Fixed(Some(policy)) => self.mixed(policy.probabilities(), q),
         })
     }
 
@@ -177,8 +180,12 @@ impl<'a> OneStep<'a> {
 
     /// The same, given the values v of the states too.
     pub(crate) fn errors_given(&self, q: &[f64], v: &[f64]) -> Vec<f64> {
-        let mut errors = vector::plus_scaled(&self.constant, 1.0, &self.next.apply(v));
-        vector::add_scaled(&mut errors, 1.0, &vector::entrywise_product(&self.own, q));
+        let mut errors = self.next.apply(v);
+        for (error, (constant, (own, q))) in
+            errors.iter_mut().zip(self.constant.iter().zip(self.own.iter().zip(q)))
+        {
+            *error = constant + *error + own * q;
+        }
         errors
     }
 

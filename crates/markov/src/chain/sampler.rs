@@ -1,5 +1,7 @@
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
+use meanpath_linalg::vector;
 use rand::Rng;
 
 use crate::{Chain, Stream};
@@ -24,20 +26,31 @@ struct Column {
     /// Below this, the column yields its own transition.
     threshold: u32,
     alias: u32,
-    /// Where its own transition leads, and where the alias does.
-    targets: [u32; 2],
+    /// Where its own transition leads and, in the high half, where the alias does. As one number, they are
+    /// loaded before the choice is known.
+    targets: u64,
 }
 
 impl Sampler {
     /// Builds the tables.
     pub fn new(chain: &Chain) -> Self {
-        let rows = (0..=chain.hub()).map(|node| chain.row(node));
-        let width = chain.row(0).len();
-        let is_regular = rows.clone().take(chain.hub()).all(|row| row.len() == width)
+        Self::of_rows(chain, (0..chain.hub()).map(|state| chain.row(state)).collect())
+    }
+
+    /// A sampler whose "state" i stands for transitions `firsts[i]..firsts[i + 1]`, which it draws in
+    /// proportion to their probabilities. The `firsts` rise from 0 to the number of transitions.
+    pub fn of_groups(chain: &Chain, firsts: &[usize]) -> Self {
+        Self::of_rows(chain, firsts.windows(2).map(|ends| ends[0]..ends[1]).collect())
+    }
+
+    fn of_rows(chain: &Chain, mut rows: Vec<Range<usize>>) -> Self {
+        let width = rows[0].len();
+        let is_regular = rows.iter().all(|row| row.len() == width)
             && chain.transitions().all(|k| k.to != chain.hub());
+        rows.push(chain.row(chain.hub()));
         Self {
-            columns: rows.clone().flat_map(|row| alias_columns(chain, row)).collect(),
-            rows: rows.map(|row| (row.start as u32, row.len() as u32)).collect(),
+            columns: rows.iter().flat_map(|row| alias_columns(chain, row.clone())).collect(),
+            rows: rows.iter().map(|row| (row.start as u32, row.len() as u32)).collect(),
             hub: chain.hub() as u32,
             common_width: is_regular.then_some(width as u32),
         }
@@ -45,7 +58,13 @@ impl Sampler {
 
     /// A state from the start distribution.
     pub fn start(&self, stream: &mut Stream) -> u32 {
-        self.pick(self.rows[self.hub as usize], stream.next_u64()).1
+        self.start_by(stream.next_u64())
+    }
+
+    /// The same, given the one draw that it takes.
+    #[inline]
+    pub fn start_by(&self, draw: u64) -> u32 {
+        self.pick(self.rows[self.rows.len() - 1], draw).1
     }
 
     /// A transition from a state that the chain can reach: its number, and the next state.
@@ -54,11 +73,34 @@ impl Sampler {
         self.step_by(state, stream.next_u64())
     }
 
-    /// Takes `N` walks from their `states` through some steps, one draw each, and writes down the
-    /// transitions and the states that they lead to.
-    #[inline]
+    /// The same, given the one draw that it takes.
+    #[inline(always)]
+    pub fn step_by(&self, state: u32, draw: u64) -> (u32, u32) {
+        if let Some(width) = self.common_width {
+            return self.pick((state * width, width), draw);
+        }
+        let (transition, target) = self.pick(self.rows[state as usize], draw);
+        (transition, if target == self.hub { self.restart(draw) } else { target })
+    }
+
+    /// The same from each of some states, with a draw for each.
+    #[inline(never)] // As arguments, the slices are known not to overlap the tables.
+    pub fn step_each(
+        &self,
+        states: &[u32],
+        draws: &[u64],
+        transitions: &mut [u32],
+        next: &mut [u32],
+    ) {
+        self.step_all(states, draws, transitions, next);
+    }
+
+    /// Takes the first `count` of `N` walks from their `states` through some steps, one draw each, and writes
+    /// down the transitions and the states that they lead to.
+    #[inline(never)]
     pub fn walk<const N: usize>(
         &self,
+        count: usize,
         states: [u32; N],
         draws: &[[u64; N]],
         transitions: &mut [[u32; N]],
@@ -66,21 +108,22 @@ impl Sampler {
     ) {
         let mut states = &states;
         for (draws, (transitions, next)) in draws.iter().zip(transitions.iter_mut().zip(later)) {
-            match self.common_width {
-                Some(width) => (0..N).for_each(|i| {
-                    (transitions[i], next[i]) = self.pick((states[i] * width, width), draws[i])
-                }),
-                None => (0..N)
-                    .for_each(|i| (transitions[i], next[i]) = self.step_by(states[i], draws[i])),
+            // A count that the compiler knows unrolls the loop.
+            match count == N {
+                true => self.step_all(states, draws, transitions, next),
+                false => self.step_all(&states[..count], draws, transitions, next),
             }
             states = next;
         }
     }
 
     #[inline(always)]
-    fn step_by(&self, state: u32, draw: u64) -> (u32, u32) {
-        let (transition, target) = self.pick(self.rows[state as usize], draw);
-        (transition, if target == self.hub { self.restart(draw) } else { target })
+    fn step_all(&self, states: &[u32], draws: &[u64], transitions: &mut [u32], next: &mut [u32]) {
+        for ((&state, &draw), (transition, next)) in
+            states.iter().zip(draws).zip(transitions.iter_mut().zip(next))
+        {
+            (*transition, *next) = self.step_by(state, draw);
+        }
     }
 
     /// A transition has spent only the high bits of its draw. SplitMix's finalizer spreads the rest
@@ -89,7 +132,7 @@ impl Sampler {
     fn restart(&self, draw: u64) -> u32 {
         let mixed = (draw ^ (draw >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        self.pick(self.rows[self.hub as usize], mixed ^ (mixed >> 31)).1
+        self.start_by(mixed ^ (mixed >> 31))
     }
 
     #[inline(always)]
@@ -98,18 +141,20 @@ impl Sampler {
         let own = first + (scaled >> 64) as u32;
         let column = &self.columns[own as usize];
         let is_alias = (scaled >> 32) as u32 >= column.threshold;
-        (select_unpredictable(is_alias, column.alias, own), column.targets[usize::from(is_alias)])
+        let target = select_unpredictable(is_alias, column.targets >> 32, column.targets);
+        (select_unpredictable(is_alias, column.alias, own), target as u32)
     }
 }
 
 /// Vose's construction, for the row with these transitions.
-fn alias_columns(chain: &Chain, row: std::ops::Range<usize>) -> Vec<Column> {
+fn alias_columns(chain: &Chain, row: Range<usize>) -> Vec<Column> {
     let (first, width, targets) = (row.start, row.len(), &chain.0.targets[row.clone()]);
-    let mut loads: Vec<f64> = chain.0.probabilities[row].iter().map(|p| p * width as f64).collect();
+    let chances = &chain.0.probabilities[row];
+    let mut loads = vector::scaled(width as f64 / chances.iter().sum::<f64>(), chances);
     let column = |own: usize, alias: usize, load: f64| Column {
         threshold: (load * 2_f64.powi(32)) as u32,
         alias: (first + alias) as u32,
-        targets: [targets[own], targets[alias]],
+        targets: u64::from(targets[alias]) << 32 | u64::from(targets[own]),
     };
     let mut columns: Vec<_> = (0..width).map(|own| column(own, own, 0.0)).collect();
     let (mut light, mut heavy): (Vec<_>, Vec<_>) = (0..width).partition(|&i| loads[i] < 1.0);

@@ -1,64 +1,78 @@
-use super::exploring_table::ExploringTable;
+use super::dense::Dense;
+use super::general::General;
 use super::table::Table;
-use super::{dense, general, sparse};
-use crate::{Error, Learner, Plain, Sampling, Settings, Simd, Simulator};
+use crate::{Error, Learner, Plain, Settings, Simd, Simulator};
 
-/// How the loops of a learner are laid out.
+/// Up to so many features, a vector is best kept with a run in each lane.
+const FEW_FEATURES: usize = 20;
+/// The same on the general backend, if the features are dense.
+const FEW_FOR_GENERAL: usize = 32;
+/// From so many cases on, and up to so many features, the cases fill the lanes.
+const MANY_CASES: usize = 6;
+const MOST_FOR_CASE_LANES: usize = 64;
+/// Features are sparse if fewer than one in so many are active.
+const SPARSE: usize = 8;
+
+/// How the loops of a learner are laid out. The first three are for affine rules under a fixed policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
-    /// One run at a time, in plain code. It runs any rule.
-    Scalar,
     /// A run in each SIMD lane, for few features.
     RunLanes,
     /// A case in each lane, for a sweep: the cases share their samples and their traces.
     CaseLanes,
     /// Lanes along the features, for many features.
     FeatureLanes,
-    /// Only the active features, for tables, tiles and control.
-    Sparse,
-    /// A run in each lane, for a rule of any form and for actions that follow the weights.
-    General,
+    /// For the commonest one-step rules on a table.
+    Table,
+    /// For any rule, with few features.
+    Narrow,
+    /// For any rule, with many features or sparse ones.
+    Wide,
+    /// One run at a time, in plain code. It runs any rule, and the tests hold the others against it.
+    Scalar,
 }
 
 impl Learner {
     /// The fastest simulator of these cases on this processor.
     pub fn simulator(&self, cases: &[Settings]) -> Result<Box<dyn Simulator + '_>, Error> {
-        self.simulator_on(self.best_backend(cases), Simd::best(), cases)
+        self.simulator_with(Simd::best(), cases)
     }
 
-    /// The backend that suits these cases. It does not depend on the processor, because the order
-    /// of a sum, and so its last bits, depends on it.
-    pub fn best_backend(&self, cases: &[Settings]) -> Backend {
-        let matrix = self.features().matrix();
-        let (cells, is_wide) =
-            (matrix.height().saturating_mul(matrix.width()), matrix.width() > 20);
-        let is_sparse = is_wide && cells > 8 * matrix.entries();
-        let dense = match (is_wide, cases.len()) {
-            (_, 6..) if matrix.width() <= 64 => Backend::CaseLanes,
-            (true, _) => Backend::FeatureLanes,
-            (false, _) => Backend::RunLanes,
-        };
-        let explores_a_table = self.exploration().is_some() && self.features().is_tabular();
-        let preferred = match is_sparse || explores_a_table {
-            true if cells > 1 << 24 => [Backend::Sparse, Backend::Scalar, Backend::Scalar],
-            true => [Backend::Sparse, dense, Backend::General],
-            false => [dense, Backend::General, Backend::Sparse],
-        };
-        preferred
-            .into_iter()
-            .find(|&backend| self.runs_on(backend, cases))
-            .unwrap_or(Backend::Scalar)
-    }
-
-    /// Whether a backend can run these cases.
-    pub(crate) fn runs_on(&self, backend: Backend, cases: &[Settings]) -> bool {
-        let affine = self.affine().ok().filter(|_| *self.sampling() != Sampling::Synchronous);
-        match backend {
-            Backend::Scalar => true,
-            Backend::General => general::accepts(self, cases),
-            Backend::Sparse => affine.is_some() && sparse::accepts(self, cases),
-            _ => affine.is_some_and(|rule| dense::accepts(self, rule, cases)),
+    /// The same on a chosen code path.
+    pub fn simulator_with(
+        &self,
+        simd: Simd,
+        cases: &[Settings],
+    ) -> Result<Box<dyn Simulator + '_>, Error> {
+        let (special, general) = self.suitable_backends(cases);
+        match special.and_then(|backend| self.simulator_on(backend, simd, cases).ok()) {
+            Some(simulator) => Ok(simulator),
+            None => self.simulator_on(general, simd, cases),
         }
+    }
+
+    /// A backend that is the fastest if it can run the rule, and one that can. They do not depend on the processor
+    /// or on the number of runs, because the order of a sum, and so its last bits, depends on them.
+    fn suitable_backends(&self, cases: &[Settings]) -> (Option<Backend>, Backend) {
+        let matrix = self.features().matrix();
+        let (count, cells) = (matrix.width(), matrix.height().saturating_mul(matrix.width()));
+        let is_sparse = count > FEW_FEATURES && cells > SPARSE * matrix.entries();
+        let general =
+            if is_sparse || count > FEW_FOR_GENERAL { Backend::Wide } else { Backend::Narrow };
+        let special = if self.features().is_tabular()
+            && (self.rule().is_control() || is_sparse && !self.has_traces())
+        {
+            Backend::Table
+        } else if is_sparse && (!self.has_traces() || count > MOST_FOR_CASE_LANES) {
+            return (None, general);
+        } else if cases.len() >= MANY_CASES && count <= MOST_FOR_CASE_LANES {
+            Backend::CaseLanes
+        } else if count > FEW_FEATURES {
+            Backend::FeatureLanes
+        } else {
+            Backend::RunLanes
+        };
+        (Some(special), general)
     }
 
     /// A simulator on a chosen backend and code path.
@@ -69,28 +83,17 @@ impl Learner {
         cases: &[Settings],
     ) -> Result<Box<dyn Simulator + '_>, Error> {
         cases.iter().try_for_each(|case| self.check(case))?;
-        tracing::debug!(?backend, %simd, cases = cases.len(), "compiling a rule");
-        let simulator: Option<Box<dyn Simulator>> = match (backend, self.affine()) {
-            (Backend::Scalar, _) => Some(Box::new(Plain::new(self, cases)?)),
-            (Backend::General, _) if self.runs_on(backend, cases) => {
-                Some(Box::new(general::General::new(self, cases, simd)))
+        let unfit = Error::Incompatible("this backend cannot run this rule with these settings");
+        let simulator: Box<dyn Simulator> = match backend {
+            Backend::RunLanes | Backend::CaseLanes | Backend::FeatureLanes => {
+                Box::new(Dense::new(self, cases, backend, simd).ok_or(unfit)?)
             }
-            (Backend::Sparse, Ok(rule)) if self.runs_on(backend, cases) => {
-                if let Some(table) = Table::new(self, rule, cases, simd) {
-                    Some(Box::new(table))
-                } else if let Some(table) = ExploringTable::new(self, rule, cases) {
-                    Some(Box::new(table))
-                } else {
-                    Some(Box::new(sparse::Sparse::new(self, rule, cases)))
-                }
-            }
-            (_, Ok(rule)) if self.runs_on(backend, cases) => {
-                dense::Dense::new(self, rule, cases, backend, simd)
-                    .map(|dense| Box::new(dense) as _)
-            }
-            _ => None,
+            Backend::Table => Box::new(Table::new(self, cases, simd).ok_or(unfit)?),
+            Backend::Narrow => Box::new(General::narrow(self, cases, simd)),
+            Backend::Wide => Box::new(General::wide(self, cases, simd)),
+            Backend::Scalar => Box::new(Plain::new(self, cases)?),
         };
-        simulator
-            .ok_or(Error::Incompatible("this backend cannot run this rule with these settings"))
+        tracing::debug!(?backend, %simd, cases = cases.len(), "compiled a rule");
+        Ok(simulator)
     }
 }

@@ -162,7 +162,7 @@ impl Ensemble {
         progress: &(dyn Fn(u64) -> ControlFlow<()> + Sync),
         finished: &(dyn Fn(&[Record], Duration) + Sync),
     ) -> Option<Vec<Record>> {
-        let (group, stops) = (simulator.group().max(1), self.stops());
+        let (group, stops) = (even_group(simulator.group().max(1), runs.len()), self.stops());
         // Finding a chunk's first stream costs as much as 30,000 updates, and the next ones almost nothing.
         let chunk = (runs.len() / 64).clamp(1, 1024).next_multiple_of(group);
         let joined = |parts: Vec<Vec<Record>>| {
@@ -255,6 +255,12 @@ impl Ensemble {
         }
         Some(records)
     }
+}
+
+/// A size of group that gives each thread as many, unless that would leave over half of each empty.
+fn even_group(most: usize, runs: usize) -> usize {
+    let groups = runs.div_ceil(most).max(1).next_multiple_of(rayon::current_num_threads());
+    runs.div_ceil(groups).max(most.div_ceil(2))
 }
 
 struct Stop {

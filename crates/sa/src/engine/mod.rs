@@ -3,15 +3,15 @@
 
 mod backend;
 mod batched;
+mod columns;
 mod dense;
 mod ensemble;
-mod exploring_table;
 mod general;
 mod lanes;
 mod plain;
 mod prefetch;
 mod simd;
-mod sparse;
+mod streams;
 mod summary;
 mod table;
 mod walkers;

@@ -2,7 +2,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use fearless_simd::Level;
+use meanpath_formula::Routine;
 
+use super::columns::Column;
 use crate::Error;
 
 /// A set of vector instructions that this processor has. All of them compute the same bytes.
@@ -30,10 +32,10 @@ macro_rules! vectorized {
     ($simd:expr, $token:ident => $body:expr, scalar $fallback:ident => $plain:expr) => {{
         use $crate::engine::simd::Path;
         match $simd.0 {
-            Path::Scalar => {
+            Path::Scalar => $crate::engine::simd::apart(#[inline(always)] || {
                 let $fallback = fearless_simd::Fallback::new();
                 $plain
-            }
+            }),
             #[cfg(target_arch = "x86_64")]
             Path::Avx2($token) => fearless_simd::Simd::vectorize($token, #[inline(always)] || $body),
             #[cfg(target_arch = "x86_64")]
@@ -44,6 +46,13 @@ macro_rules! vectorized {
     }};
 }
 pub(super) use vectorized;
+
+/// Keeps the scalar path out of its caller, which would otherwise set up its frame on every path.
+#[cold]
+#[inline(never)]
+pub(super) fn apart<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
 
 impl Simd {
     /// Every path that this processor has, the widest last.
@@ -63,6 +72,11 @@ impl Simd {
     /// The widest path.
     pub fn best() -> Self {
         Self::available().pop().unwrap_or(Self(Path::Scalar))
+    }
+
+    /// Runs a routine on this path. It is compiled once, here, for all that run one.
+    pub(super) fn run(self, routine: &Routine, registers: &mut [Column]) {
+        vectorized!(self, _simd => routine.run(registers));
     }
 
     /// The path that the variable `MEANPATH_SIMD` names, or else the widest.

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
-use meanpath_markov::Stream;
-use rand::RngExt;
+use meanpath_markov::{PolicyChain, Sampler, Stream};
+use rand::{Rng, RngExt};
 
 use crate::rule::Successor;
 use crate::{Exploration, Learner, Sampling};
@@ -19,39 +19,35 @@ pub(crate) struct Step {
 
 /// Whoever takes the actions in one run.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Actor {
+pub(super) struct Actor {
     state: u32,
     /// A transition, with the state after it, that was drawn early to learn its action.
     ahead: Option<(u32, u32)>,
     /// The chances of the last state's actions.
     chances: Vec<f64>,
-    /// The stationary laws of the ε-greedy policies met so far, by their best pairs.
-    laws: HashMap<Vec<bool>, Vec<f64>>,
+    laws: StationaryLaws,
 }
 
-impl Actor {
-    pub(crate) fn new(learner: &Learner, stream: &mut Stream) -> Self {
-        Self::in_state(learner.sampler().start(stream) as usize)
-    }
+/// The stationary laws of the ε-greedy policies met so far, by their best pairs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StationaryLaws(HashMap<Vec<bool>, Vec<f64>>);
 
+impl Actor {
     pub(super) fn in_state(state: usize) -> Self {
         Self { state: state as u32, ..Self::default() }
     }
 
     /// An actor whose first action is given.
     pub(super) fn taking(learner: &Learner, pair: usize, stream: &mut Stream) -> Self {
-        Self {
-            ahead: Some(learner.outcomes_by_pair().draw(learner, pair, stream)),
-            ..Self::default()
-        }
+        Self { ahead: Some(learner.pair_sampler().step(pair as u32, stream)), ..Self::default() }
     }
 
     /// Takes a step, acting on the weights `x` if the learner explores.
     #[inline]
-    pub(crate) fn step(&mut self, learner: &Learner, x: &[f64], stream: &mut Stream) -> Step {
+    pub(super) fn step(&mut self, learner: &Learner, x: &[f64], stream: &mut Stream) -> Step {
         match (learner.exploration, &learner.sampling) {
-            (Some(exploration), Sampling::Stationary) => {
-                self.state = self.draw_stationary(learner, exploration, x, stream) as u32;
+            (Some(_), Sampling::Stationary) => {
+                self.state = self.laws.draw(learner, x, stream);
             }
             (Some(_), Sampling::States(_)) => self.state = learner.sampler().start(stream),
             _ => {}
@@ -80,88 +76,52 @@ impl Actor {
         x: &[f64],
         stream: &mut Stream,
     ) -> (u32, u32) {
+        let draw = stream.next_u64();
         let Some(exploration) = learner.exploration else {
-            return learner.sampler().step(state, stream);
+            return learner.sampler().step_by(state, draw);
         };
         let pairs = learner.pairs_of(state as usize);
         self.chances.clear();
         self.chances.extend(pairs.clone().map(|pair| learner.worth(pair, x)));
         exploration.weigh(&mut self.chances);
-        let pair = pick(pairs.zip(self.chances.iter().copied()), stream);
-        learner.outcomes_by_pair().draw(learner, pair, stream)
+        let pair = pick(pairs.zip(self.chances.iter().copied()), stream.random());
+        learner.pair_sampler().step_by(pair as u32, draw)
     }
+}
 
-    fn draw_stationary(
-        &mut self,
-        learner: &Learner,
-        exploration: Exploration,
-        x: &[f64],
-        stream: &mut Stream,
-    ) -> usize {
+impl StationaryLaws {
+    /// A state from the stationary law of the policy that acts when the weights are x.
+    pub(crate) fn draw(&mut self, learner: &Learner, x: &[f64], stream: &mut Stream) -> u32 {
         let mdp = learner.task.mdp();
         let law = || {
             let law = learner.behavior_at(x).and_then(|policy| learner.sampling_law(&policy, None));
             law.expect("any weights give a policy, and elimination solves a chain of this size")
         };
-        if matches!(exploration, Exploration::Softmax(_)) {
-            return pick(law().into_iter().enumerate(), stream);
+        if matches!(learner.exploration, Some(Exploration::Softmax(_))) {
+            return pick(law().into_iter().enumerate(), stream.random()) as u32;
         }
         let is_best = |state| {
             let values = learner.pairs_of(state).map(|pair| learner.worth(pair, x));
             let best = meanpath_linalg::vector::max(values.clone());
             values.map(move |value| value == best)
         };
-        if self.laws.len() * mdp.pairs() > 1 << 20 {
-            self.laws.clear();
+        if self.0.len() * mdp.pairs() > 1 << 20 {
+            self.0.clear();
         }
-        let law =
-            self.laws.entry((0..mdp.states()).flat_map(is_best).collect()).or_insert_with(law);
-        pick(law.iter().copied().enumerate(), stream)
+        let law = self.0.entry((0..mdp.states()).flat_map(is_best).collect()).or_insert_with(law);
+        pick(law.iter().copied().enumerate(), stream.random()) as u32
     }
 }
 
-/// Draws an item by its chance. The largest draw still picks an item of positive chance.
+/// The item that a number in [0, 1) picks by the chances. The largest number still picks an item of positive chance.
 #[inline]
-pub(crate) fn pick(chances: impl Iterator<Item = (usize, f64)>, stream: &mut Stream) -> usize {
-    let (mut left, mut picked) = (stream.random::<f64>(), 0);
+pub(crate) fn pick(chances: impl Iterator<Item = (usize, f64)>, number: f64) -> usize {
+    let (mut left, mut picked) = (number, 0);
     for (item, chance) in chances {
         picked = std::hint::select_unpredictable(left >= 0.0 && chance > 0.0, item, picked);
         left -= chance;
     }
     picked
-}
-
-/// The transitions of each pair that the behavior policy takes.
-#[derive(Debug)]
-pub(crate) struct OutcomesByPair {
-    /// The first of each pair, and then their number.
-    firsts: Vec<u32>,
-    /// Each one's probability, and the next state unless the episode ends.
-    outcomes: Vec<(f64, Option<u32>)>,
-}
-
-impl OutcomesByPair {
-    fn new(learner: &Learner) -> Self {
-        let pairs = &learner.task.chain().pairs;
-        let first = |pair: usize| pairs.partition_point(|&other| (other as usize) < pair) as u32;
-        let outcome = |k: usize| {
-            let own = learner.outcome(k);
-            (own.probability, (!own.ends).then_some(own.next))
-        };
-        Self {
-            firsts: (0..=learner.task.mdp().pairs()).map(first).collect(),
-            outcomes: (0..pairs.len()).map(outcome).collect(),
-        }
-    }
-
-    /// A transition of a pair, and the state after it.
-    #[inline(always)]
-    pub(crate) fn draw(&self, learner: &Learner, pair: usize, stream: &mut Stream) -> (u32, u32) {
-        let (first, end) = (self.firsts[pair], self.firsts[pair + 1]);
-        let outcomes = &self.outcomes[first as usize..end as usize];
-        let index = pick(outcomes.iter().map(|(chance, _)| *chance).enumerate(), stream);
-        (first + index as u32, outcomes[index].1.unwrap_or_else(|| learner.sampler().start(stream)))
-    }
 }
 
 impl Learner {
@@ -179,8 +139,13 @@ impl Learner {
             .all(|state| mdp.is_terminal(state) || mdp.available(state).count() == mdp.actions())
     }
 
-    pub(crate) fn outcomes_by_pair(&self) -> &OutcomesByPair {
-        self.outcomes_by_pair.get_or_init(|| OutcomesByPair::new(self))
+    /// Draws a transition of a given pair, which the behavior policy must take.
+    pub(crate) fn pair_sampler(&self) -> &Sampler {
+        self.pair_sampler.get_or_init(|| {
+            let PolicyChain { chain, pairs, .. } = self.task.chain();
+            let first = |pair: usize| pairs.partition_point(|&other| (other as usize) < pair);
+            Sampler::of_groups(chain, &Vec::from_iter((0..=self.task.mdp().pairs()).map(first)))
+        })
     }
 
     /// Calls `visit` with each row of the features that makes up φ′, and its share.

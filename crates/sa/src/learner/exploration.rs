@@ -49,6 +49,31 @@ impl Exploration {
         }
     }
 
+    /// The mean value of each state's actions under the policy for these values; 0 in a terminal state.
+    pub fn state_values(self, mdp: &Mdp, action_values: &[f64]) -> Result<Vec<f64>, Error> {
+        self.check()?;
+        require_length("the action values", "state-action pair", mdp.pairs(), action_values.len())?;
+        let (mut means, mut chances) = (vec![0.0; mdp.states()], Vec::new());
+        for (state, (mean, all)) in
+            means.iter_mut().zip(action_values.chunks(mdp.actions())).enumerate()
+        {
+            let values = mdp.available(state).map(|action| all[action]);
+            if let Self::EpsilonGreedy(epsilon) = self {
+                let (mut best, mut sum, mut count) = (f64::NEG_INFINITY, 0.0, 0.0);
+                for value in values {
+                    (best, sum, count) = (best.max(value), sum + value, count + 1.0);
+                }
+                *mean = if count > 0.0 { best + epsilon * (sum / count - best) } else { 0.0 };
+            } else {
+                chances.clear();
+                chances.extend(values.clone());
+                self.weigh(&mut chances);
+                *mean = values.zip(&chances).map(|(value, chance)| chance * value).sum();
+            }
+        }
+        Ok(means)
+    }
+
     /// The policy for these values of the pairs.
     pub fn policy(self, mdp: &Mdp, action_values: &[f64]) -> Result<Policy, Error> {
         self.check()?;

@@ -10,8 +10,8 @@ mod tabulate;
 
 use std::sync::{Arc, OnceLock};
 
-use actor::Step;
-pub(crate) use actor::{Actor, OutcomesByPair, pick};
+use actor::{Actor, Step};
+pub(crate) use actor::{StationaryLaws, pick};
 pub use affine::{AffineRule, NotAffine, Term};
 pub use context::Context;
 pub use exploration::Exploration;
@@ -19,6 +19,7 @@ use meanpath_formula::Program;
 use meanpath_markov::{Chain, ClosedClass, Features, Outcome, Policy, Sampler, Transition};
 use moment::Compiled;
 pub use scalar::Experience;
+pub(crate) use synchronous::{LONGEST_ROLLOUT, NEGLIGIBLE};
 
 use crate::rule::{
     Block, Expansion, Lag, Limit, Operand, Quantity, Reference, Rule, Successor, Variable, World,
@@ -64,7 +65,7 @@ pub struct Learner {
     explored: Vec<usize>,
     extremes: Vec<f64>,
     sampler: OnceLock<Sampler>,
-    outcomes_by_pair: OnceLock<OutcomesByPair>,
+    pair_sampler: OnceLock<Sampler>,
     mean_features: OnceLock<Vec<f64>>,
     /// On the learner's own chain, and in context.
     affine: [OnceLock<Result<AffineRule, NotAffine>>; 2],
@@ -128,7 +129,7 @@ impl Learner {
             chain,
             extremes: Vec::new(),
             sampler: OnceLock::new(),
-            outcomes_by_pair: OnceLock::new(),
+            pair_sampler: OnceLock::new(),
             mean_features: OnceLock::new(),
             affine: Default::default(),
             limit: OnceLock::new(),

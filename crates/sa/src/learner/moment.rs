@@ -10,11 +10,11 @@ use crate::rule::{Block, Expansion, Operand, Quantity, Successor, Variable};
 /// An expansion, ready to be run. It knows no model either.
 #[derive(Debug)]
 pub(crate) struct Compiled {
-    pub(crate) lookbacks: Program,
-    pub(crate) decays: Program,
+    pub(super) lookbacks: Program,
+    pub(super) decays: Program,
     /// One for each trace, since an input may read the new value of an earlier one.
-    pub(crate) inputs: Vec<Program>,
-    pub(crate) entrywise: Vec<Program>,
+    pub(super) inputs: Vec<Program>,
+    pub(super) entrywise: Vec<Program>,
     /// After tails, and after heads. A weight that a coin leaves out is not written, so a local clock does not count it.
     terms: [Terms; 2],
     pub(crate) reads_next_action: bool,
@@ -50,6 +50,11 @@ impl Compiled {
             breaks_ties: expansion.variables.iter().any(tells_ties_apart)
                 || expansion.terms.keys().any(|&(_, direction)| is_greedy(direction)),
         }
+    }
+
+    /// Whether a block is written after this toss of the coin.
+    pub(crate) fn writes(&self, block: Block, coin: bool) -> bool {
+        self.terms[usize::from(coin)].places.iter().any(|&(own, _)| own == block)
     }
 }
 

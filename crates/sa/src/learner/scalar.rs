@@ -82,10 +82,11 @@ impl Recursion for Learner {
         let moment = Moment::new(self, step, y, x);
         for ((block, direction), coefficient) in moment.terms() {
             let weights = self.layout.of(block);
-            match moment.stored(direction) {
-                Some(_) => moment.add_to(&mut h.dense()[weights], coefficient, direction),
-                None => moment
-                    .visit(direction, |j, entry| h.add(weights.start + j, coefficient * entry)),
+            // A dense increment would count as a visit to every weight, which memory must not do.
+            if moment.stored(direction).is_some() && !self.layout.place(block).role.is_carried() {
+                moment.add_to(&mut h.dense()[weights], coefficient, direction);
+            } else {
+                moment.visit(direction, |j, entry| h.add(weights.start + j, coefficient * entry));
             }
         }
     }

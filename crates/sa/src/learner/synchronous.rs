@@ -11,8 +11,8 @@ use crate::rule::{Operand, Variable};
 use crate::{Error, Exploration, Increment, Learner, Sampling};
 
 /// A rollout ends once its trace has decayed below this, or has taken this many steps.
-const NEGLIGIBLE: f64 = 1e-12;
-const LONGEST_ROLLOUT: usize = 1_000_000;
+pub(crate) const NEGLIGIBLE: f64 = 1e-12;
+pub(crate) const LONGEST_ROLLOUT: usize = 1_000_000;
 /// A chance that does not come up in the longest rollout.
 const RARELY: f64 = 1.0 / LONGEST_ROLLOUT as f64;
 

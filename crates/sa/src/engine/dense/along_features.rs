@@ -1,4 +1,4 @@
-//! Lanes along the features. One run goes through a whole block while its weights are in cache.
+//! Lanes along the features. A few runs go through a whole block while their weights are in cache.
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
@@ -6,9 +6,9 @@ use fearless_simd::prelude::*;
 use super::kernel::{OwnTraces, Step, Traces};
 use super::shape::{E, NEXT, PHI, Shape};
 use super::tables::Tables;
-use super::{Block, Kept, LANES, Layout, Weights};
+use super::{Block, Kept, LANES, Layout, Weights, team_size};
 use crate::Settings;
-use crate::engine::lanes::{Lanes, entry, pack};
+use crate::engine::lanes::{Lanes, flat, pack, total};
 use crate::engine::prefetch::prefetch;
 
 /// How many steps ahead a row of the features is asked for.
@@ -24,7 +24,7 @@ impl FeatureLanes {
         let run = |case| {
             (
                 Traces::new(tables.row_length()),
-                Weights::new(pack(&Settings::start(case, tables.features)).collect(), |_| case),
+                Weights::new(tables.start(case).map(|block| pack(&block).collect()), |_| case),
             )
         };
         Self { cases: cases.iter().map(|case| vec![run(case); runs]).collect() }
@@ -34,85 +34,87 @@ impl FeatureLanes {
 impl Layout for FeatureLanes {
     #[inline(always)]
     fn update<S: Simd>(&mut self, simd: S, shape: &Shape, block: &Block<'_>) {
-        let (tables, last) = (block.tables, block.transitions.len() - 1);
+        let tables = block.tables;
+        // The weights, the traces, and the rows that are in use or on their way.
+        let size = team_size((2 + shape.vector_traces + 2 + LOOKAHEAD) * tables.row_length());
         for (case, runs) in block.cases.iter().zip(&mut self.cases) {
-            let [main, secondary] = block.step_sizes(case);
-            for (run, (traces, weights)) in runs.iter_mut().enumerate().take(LANES) {
-                let defers = shape.is_rank_one() && !case.average && case.radius.is_none();
-                let mut deferred =
-                    Deferred { multiple: f64x8::splat(simd, 0.0), phi: tables.row(0) };
-                for (time, transitions) in block.transitions.iter().enumerate() {
-                    let (record, ahead) =
-                        (tables.record(shape, transitions[run]), last.min(time + LOOKAHEAD));
-                    let (phi, next) = (
-                        tables.row(block.states[time][run]),
-                        tables.row(block.successors[time][run]),
-                    );
-                    prefetch(&tables.record(shape, block.transitions[ahead][run])[0]);
-                    let traces = traces.begin(
-                        simd,
-                        shape,
-                        phi,
-                        next,
-                        #[inline(always)]
-                        |slot| f64x8::splat(simd, entry(record, slot)),
-                    );
-                    let mut step = Packed {
-                        traces,
-                        record,
-                        upcoming: &tables.row(block.successors[ahead][run])[..phi.len()],
-                    };
-                    let sizes =
-                        [f64x8::splat(simd, main[time]), f64x8::splat(simd, secondary[time])];
-                    if defers {
-                        let multiple = deferred.catch_up(shape, &mut step, &mut weights.blocks[0]);
-                        deferred = Deferred { multiple: multiple * sizes[0], phi };
-                    } else {
-                        weights.update(simd, shape, &mut step, sizes);
+            let ([main, secondary], defers) = (block.step_sizes(case), shape.takes_one_pass(case));
+            let mut deferred = [Deferred { multiple: 0.0, phi: tables.row(0) }; LANES];
+            for (first, team) in (0..).step_by(size).zip(runs.chunks_mut(size)) {
+                for time in 0..block.transitions.len() {
+                    for (lane, (traces, weights)) in (first..LANES).zip(&mut *team) {
+                        let mut step = Packed::new(simd, shape, block, time, lane, traces);
+                        if defers {
+                            let multiple =
+                                main[time] * deferred[lane].catch_up(shape, &mut step, weights);
+                            deferred[lane] =
+                                Deferred { multiple, phi: tables.row(block.states[time][lane]) };
+                        } else {
+                            let sizes = [
+                                f64x8::splat(simd, main[time]),
+                                f64x8::splat(simd, secondary[time]),
+                            ];
+                            weights.update(simd, shape, &mut step, sizes);
+                        }
                     }
                 }
-                if defers {
-                    let direction =
-                        if shape.moves[0][E] { &traces.vectors[0] } else { deferred.phi };
-                    for (theta, v) in weights.blocks[0].iter_mut().zip(direction) {
-                        theta.store(
-                            deferred.multiple.mul_add_precise(v.load(simd), theta.load(simd)),
-                        );
-                    }
+            }
+            if defers {
+                for (deferred, (traces, weights)) in deferred.iter().zip(runs) {
+                    deferred.finish(simd, shape, traces, weights);
                 }
             }
         }
     }
 
     fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64 {
-        entry(self.cases[case][run].1.reported(kept), feature)
+        flat(self.cases[case][run].1.reported(kept))[feature]
     }
 }
 
 /// The last step's update θ += multiple × (e or φ), put off so that a step takes one pass and not two.
-struct Deferred<'a, S: Simd> {
-    multiple: f64x8<S>,
+#[derive(Clone, Copy)]
+struct Deferred<'a> {
+    multiple: f64,
     phi: &'a [Lanes],
 }
 
-impl<S: Simd> Deferred<'_, S> {
+impl Deferred<'_> {
     /// Applies the update, advances the trace, and returns this step's c + c₁φ·θ + c₂φ′·θ.
     #[inline(always)]
-    fn catch_up(&self, shape: &Shape, step: &mut Packed<'_, S>, theta: &mut [Lanes]) -> f64x8<S> {
+    fn catch_up<S: Simd>(
+        &self,
+        shape: &Shape,
+        step: &mut Packed<'_, S>,
+        weights: &mut Weights,
+    ) -> f64 {
         let (simd, length) = (step.traces.simd, step.length());
-        let (theta, phi) = (&mut theta[..length], &self.phi[..length]);
-        let [mut here, mut there] = [f64x8::splat(simd, 0.0); 2];
+        let (theta, phi) = (&mut weights.blocks[0][..length], &self.phi[..length]);
+        let multiple = f64x8::splat(simd, self.multiple);
+        // Even and odd parts take turns at two sums, so that each waits half as often.
+        let [mut here, mut there] = [[f64x8::splat(simd, 0.0); 2]; 2];
         for index in 0..length {
             let direction =
                 if shape.moves[0][E] { step.vector(E, index) } else { phi[index].load(simd) };
-            let weights = self.multiple.mul_add_precise(direction, theta[index].load(simd));
-            here = step.vector(PHI, index).mul_add_precise(weights, here);
-            there = step.vector(NEXT, index).mul_add_precise(weights, there);
+            let weights = multiple.mul_add_precise(direction, theta[index].load(simd));
+            here = [here[1], step.vector(PHI, index).mul_add_precise(weights, here[0])];
+            there = [there[1], step.vector(NEXT, index).mul_add_precise(weights, there[0])];
             step.advance(shape, index);
             theta[index].store(weights);
         }
-        let multiple = step.slot(1).mul_add_precise(step.total(here), step.slot(0));
-        step.slot(2).mul_add_precise(step.total(there), multiple)
+        let (here, there) = (here[0] + here[1], there[0] + there[1]);
+        flat(step.record)[0] + total(step.slot(2).mul_add_precise(there, step.slot(1) * here))
+    }
+
+    /// Applies the update alone.
+    #[inline(always)]
+    fn finish<S: Simd>(&self, simd: S, shape: &Shape, traces: &Traces, weights: &mut Weights) {
+        let direction = if shape.moves[0][E] { &traces.vectors[0] } else { self.phi };
+        for (theta, v) in weights.blocks[0].iter_mut().zip(direction) {
+            theta.store(
+                f64x8::splat(simd, self.multiple).mul_add_precise(v.load(simd), theta.load(simd)),
+            );
+        }
     }
 }
 
@@ -121,6 +123,36 @@ struct Packed<'a, S: Simd> {
     traces: OwnTraces<'a, S>,
     record: &'a [Lanes],
     upcoming: &'a [Lanes],
+}
+
+impl<'a, S: Simd> Packed<'a, S> {
+    #[inline(always)]
+    fn new(
+        simd: S,
+        shape: &Shape,
+        block: &Block<'a>,
+        time: usize,
+        lane: usize,
+        traces: &'a mut Traces,
+    ) -> Self {
+        let (tables, ahead) = (block.tables, (block.transitions.len() - 1).min(time + LOOKAHEAD));
+        let record = tables.record(shape, block.transitions[time][lane]);
+        let (phi, next) =
+            (tables.row(block.states[time][lane]), tables.row(block.successors[time][lane]));
+        prefetch(&tables.record(shape, block.transitions[ahead][lane])[0]);
+        Self {
+            traces: traces.begin(
+                simd,
+                shape,
+                phi,
+                next,
+                #[inline(always)]
+                |slot| f64x8::splat(simd, flat(record)[slot]),
+            ),
+            record,
+            upcoming: &tables.row(block.successors[ahead][lane])[..phi.len()],
+        }
+    }
 }
 
 impl<S: Simd> Step<S> for Packed<'_, S> {
@@ -142,15 +174,11 @@ impl<S: Simd> Step<S> for Packed<'_, S> {
 
     #[inline(always)]
     fn slot(&self, slot: usize) -> f64x8<S> {
-        f64x8::splat(self.traces.simd, entry(self.record, slot))
+        f64x8::splat(self.traces.simd, flat(self.record)[slot])
     }
 
-    /// Adds the lanes in one fixed order.
     #[inline(always)]
     fn total(&self, partial: f64x8<S>) -> f64x8<S> {
-        let (low, high) = partial.split();
-        let (low, high) = (low + high).split();
-        let pair = low + high;
-        f64x8::splat(self.traces.simd, pair[0] + pair[1])
+        f64x8::splat(self.traces.simd, total(partial))
     }
 }

@@ -8,7 +8,7 @@ use super::shape::{OWN, Shape};
 use super::tables::Tables;
 use super::{BLOCK, Block, Kept, LANES, Layout, Weights};
 use crate::Settings;
-use crate::engine::lanes::{Lanes, entry};
+use crate::engine::lanes::{Lanes, flat};
 
 pub(super) struct CaseLanes {
     /// Each run's traces, and its weights in each eight cases.
@@ -20,9 +20,11 @@ impl CaseLanes {
     pub(super) fn new(tables: &Tables, cases: &[Settings], runs: usize) -> Self {
         let weights = |cases: &[Settings]| {
             let case = |lane: usize| &cases[lane.min(cases.len() - 1)];
-            let starts: [_; LANES] = std::array::from_fn(|lane| case(lane).start(tables.features));
+            let starts: [_; LANES] = std::array::from_fn(|lane| tables.start(case(lane)));
+            let entry =
+                |block: usize, j: usize| Lanes(starts.each_ref().map(|start| start[block][j]));
             Weights::new(
-                (0..tables.features).map(|j| Lanes(starts.each_ref().map(|x| x[j]))).collect(),
+                [0, 1].map(|block| (0..tables.features).map(|j| entry(block, j)).collect()),
                 case,
             )
         };
@@ -46,7 +48,7 @@ impl Layout for CaseLanes {
                     shape,
                     phi,
                     #[inline(always)]
-                    |slot| f64x8::splat(simd, entry(record, slot)),
+                    |slot| f64x8::splat(simd, flat(record)[slot]),
                 );
                 let [e, u] = &traces.vectors;
                 let mut step = Broadcast {
@@ -85,12 +87,12 @@ impl<S: Simd> Step<S> for Broadcast<'_, S> {
 
     #[inline(always)]
     fn vector(&self, vector: usize, index: usize) -> f64x8<S> {
-        f64x8::splat(self.simd, entry(self.vectors[vector], index))
+        f64x8::splat(self.simd, flat(self.vectors[vector])[index])
     }
 
     #[inline(always)]
     fn slot(&self, slot: usize) -> f64x8<S> {
-        f64x8::splat(self.simd, entry(self.record, slot))
+        f64x8::splat(self.simd, flat(self.record)[slot])
     }
 }
 
@@ -132,8 +134,13 @@ impl StepSizes {
         }
     }
 
+    /// The main step sizes of the whole block, and their stride.
+    pub(super) fn all_main(&self) -> (&[Lanes], usize) {
+        (&self.sizes[0], self.stride)
+    }
+
     #[inline(always)]
-    pub(super) fn main(&self, time: usize) -> &[Lanes] {
+    fn main(&self, time: usize) -> &[Lanes] {
         &self.sizes[0][time * self.stride..][..self.length]
     }
 

@@ -4,20 +4,8 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
 use super::Weights;
-use super::shape::{E, MAX_TERMS, OWN, PHI, Shape};
+use super::shape::{E, MAX_TERMS, OTHER, OWN, PHI, Shape};
 use crate::engine::lanes::{Lanes, unrolled};
-
-impl Lanes {
-    #[inline(always)]
-    pub(super) fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
-        f64x8::load_array_ref(simd, &self.0)
-    }
-
-    #[inline(always)]
-    pub(super) fn store<S: Simd>(&mut self, value: f64x8<S>) {
-        value.store_array(&mut self.0);
-    }
-}
 
 /// The traces of one run, or of a run in each lane.
 #[derive(Clone)]
@@ -187,7 +175,7 @@ impl Weights {
         });
 
         // Starting from −0 lets the compiler drop the first addition.
-        let mut multiples = [[-zero; OWN + 1]; 2];
+        let mut multiples = [[-zero; OTHER + 1]; 2];
         const { assert!(MAX_TERMS == 16) };
         unrolled!(slot in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] {
             if let Some(term) = shape.terms[slot] {
@@ -200,22 +188,29 @@ impl Weights {
         });
 
         unrolled!(block in [0 1] {
-            if block == 0 || shape.has_secondary {
-                unrolled!(vector in [0 1 2 3 4] { multiples[block][vector] *= sizes[block]; });
-                for (index, entry) in (0..length).zip(blocks[block].iter_mut()) {
-                    let mut weights = entry.load(simd);
-                    if shape.moves[block][OWN] {
-                        weights = multiples[block][OWN].mul_add_precise(weights, weights);
-                    }
-                    unrolled!(vector in [0 1 2 3] {
-                        if shape.moves[block][vector] {
-                            weights = multiples[block][vector].mul_add_precise(step.vector(vector, index), weights);
-                        }
-                    });
-                    entry.store(weights);
-                }
-            }
+            unrolled!(vector in [0 1 2 3 4 5] { multiples[block][vector] *= sizes[block]; });
         });
+        #[expect(clippy::needless_range_loop, reason = "likewise")]
+        for index in 0..length {
+            let old = [blocks[0][index].load(simd), blocks[1][index].load(simd)];
+            let mut new = old;
+            unrolled!(vector in [4 5 0 1 2 3] {
+                unrolled!(block in [0 1] {
+                    if shape.moves[block][vector] {
+                        let direction = match vector {
+                            OWN => old[block],
+                            OTHER => old[1 - block],
+                            _ => step.vector(vector, index),
+                        };
+                        new[block] = multiples[block][vector].mul_add_precise(direction, new[block]);
+                    }
+                });
+            });
+            blocks[0][index].store(new[0]);
+            if shape.has_secondary {
+                blocks[1][index].store(new[1]);
+            }
+        }
         self.project_and_sum(simd, step);
     }
 

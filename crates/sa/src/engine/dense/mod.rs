@@ -23,55 +23,45 @@ use super::lanes::{LANES, Lanes};
 use super::simd::vectorized;
 use super::walkers::{BLOCK, Walkers};
 use crate::{
-    AffineRule, Backend, Clock, Learner, Pace, Recursion, Role, Runs, SecondaryStep, Settings,
-    Simd, Simulator,
+    Backend, Clock, Learner, Pace, Recursion, Role, Runs, Sampling, SecondaryStep, Settings, Simd,
+    Simulator,
 };
 
-pub(super) fn accepts(learner: &Learner, rule: &AffineRule, cases: &[Settings]) -> bool {
-    // The kernel gives θ the main step, and a second vector from zero the secondary one.
-    let steps_fit = |case: &Settings| match learner.layout().places() {
-        [main, others @ ..] if main.role != Role::Weights(Pace::Main) || others.len() > 1 => false,
-        [_, other]
-            if other.is_number || other.starts_as.is_some() || !case.other_initial.is_empty() =>
-        {
-            false
-        }
-        [_, other] if other.role == Role::Weights(Pace::Main) => {
-            case.secondary_step == SecondaryStep::Ratio(1.0)
-        }
-        [_, other] => other.role == Role::Weights(Pace::Secondary),
-        _ => true,
+/// The settings as the kernel reads them, if it can: θ takes the main step, and any second vector the secondary one.
+fn for_kernel(learner: &Learner, case: &Settings) -> Option<Settings> {
+    let layout = learner.layout();
+    let secondary_step = match layout.places() {
+        [main, ..] if main.role != Role::Weights(Pace::Main) => return None,
+        [_, other] if other.is_number => return None,
+        [_, other] if other.role == Role::Weights(Pace::Main) => SecondaryStep::Ratio(1.0),
+        [_, other] if other.role == Role::Weights(Pace::Secondary) => case.secondary_step,
+        [_] => case.secondary_step,
+        _ => return None,
     };
-    cases.iter().all(|case| case.clock == Clock::Global && steps_fit(case))
-        && Shape::of(learner, rule).is_some()
+    (case.clock == Clock::Global).then(|| Settings { secondary_step, ..case.clone() })
 }
 
 pub(super) struct Dense<'a> {
     sampler: &'a Sampler,
     tables: Tables,
-    others: usize,
     cases: Vec<Settings>,
     backend: Backend,
     simd: Simd,
 }
 
 impl<'a> Dense<'a> {
+    /// The simulator, if the kernel can run the rule with these settings.
     pub(super) fn new(
         learner: &'a Learner,
-        rule: &AffineRule,
         cases: &[Settings],
         backend: Backend,
         simd: Simd,
     ) -> Option<Self> {
+        let cases = cases.iter().map(|case| for_kernel(learner, case)).collect::<Option<_>>()?;
+        let rule =
+            learner.affine().ok().filter(|_| *learner.sampling() != Sampling::Synchronous)?;
         let tables = Tables::new(learner, rule, &Shape::of(learner, rule)?);
-        Some(Self {
-            sampler: learner.sampler(),
-            tables,
-            others: learner.layout().main().start,
-            cases: cases.to_vec(),
-            backend,
-            simd,
-        })
+        Some(Self { sampler: learner.sampler(), tables, cases, backend, simd })
     }
 
     fn start<L: Layout + 'a>(&self, streams: &[Stream], layout: L) -> Box<dyn Runs + '_> {
@@ -90,7 +80,7 @@ impl Simulator for Dense<'_> {
     }
 
     fn others(&self) -> usize {
-        self.others
+        self.tables.layout.main().start
     }
 
     fn cases(&self) -> usize {
@@ -104,7 +94,7 @@ impl Simulator for Dense<'_> {
     fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
         let (tables, cases, runs) = (&self.tables, &self.cases[..], streams.len());
         match self.backend {
-            Backend::CaseLanes if RankOne::accepts(tables, cases) => {
+            Backend::CaseLanes if cases.iter().all(|case| tables.shape.takes_one_pass(case)) => {
                 self.start(streams, RankOne::new(tables, cases, runs))
             }
             Backend::CaseLanes => {
@@ -116,6 +106,13 @@ impl Simulator for Dense<'_> {
             _ => self.start(streams, run_lanes::RunLanes::new(tables, cases)),
         }
     }
+}
+
+/// Each step of a run waits for the one before, so runs take turns: as many as fit in the fastest cache, if each
+/// works on so many [`Lanes`].
+fn team_size(each_run: usize) -> usize {
+    const ROOM: usize = 256;
+    (ROOM / each_run).clamp(1, LANES)
 }
 
 /// The samples of some consecutive steps.
@@ -166,7 +163,7 @@ enum Kept {
 
 struct DenseRuns<'a, L> {
     dense: &'a Dense<'a>,
-    walkers: Walkers<'a>,
+    walkers: Walkers<'a, LANES>,
     layout: L,
     steps: u64,
 }
@@ -223,8 +220,8 @@ fn update_compiled(layout: &mut impl Layout, simd: Simd, block: &Block<'_>) {
             }
         };
     }
-    const { assert!(COMPILED.len() == 7) };
-    arms!(0 1 2 3 4 5 6);
+    const { assert!(COMPILED.len() == 9) };
+    arms!(0 1 2 3 4 5 6 7 8);
 }
 
 /// Without vector instructions, one copy of the kernel serves every shape.
@@ -245,14 +242,14 @@ struct Weights {
 }
 
 impl Weights {
-    /// Weights that start at `theta`, with lane i under the settings `case(i)`.
-    fn new<'a>(theta: Vec<Lanes>, case: impl Fn(usize) -> &'a Settings) -> Self {
-        let zeros = vec![Lanes::default(); theta.len()];
+    /// Weights that start as these, with lane i under the settings `case(i)`.
+    fn new<'a>(blocks: [Vec<Lanes>; 2], case: impl Fn(usize) -> &'a Settings) -> Self {
+        let zeros = vec![Lanes::default(); blocks[0].len()];
         let radius = Lanes(std::array::from_fn(|lane| case(lane).radius.unwrap_or(f64::INFINITY)));
         Self {
-            sum: if (0..LANES).any(|lane| case(lane).average) { zeros.clone() } else { Vec::new() },
+            sum: if (0..LANES).any(|lane| case(lane).average) { zeros } else { Vec::new() },
             radius: radius.0.iter().any(|radius| radius.is_finite()).then_some(radius),
-            blocks: [theta, zeros],
+            blocks,
         }
     }
 

@@ -8,8 +8,7 @@ use super::shape::Shape;
 use super::tables::Tables;
 use super::{Block, Kept, LANES, Layout, Weights};
 use crate::Settings;
-use crate::engine::lanes::Lanes;
-use crate::engine::lanes::transpose;
+use crate::engine::lanes::{Lanes, QUAD, transpose, unrolled};
 
 pub(super) struct RunLanes {
     cases: Vec<(Traces, Weights)>,
@@ -19,13 +18,13 @@ pub(super) struct RunLanes {
 
 impl RunLanes {
     pub(super) fn new(tables: &Tables, cases: &[Settings]) -> Self {
-        let theta = |case: &Settings| {
-            case.start(tables.features).iter().map(|&x| Lanes([x; LANES])).collect()
+        let start = |case| {
+            tables.start(case).map(|block| block.iter().map(|&x| Lanes([x; LANES])).collect())
         };
-        let zeros = vec![Lanes::default(); tables.features.next_multiple_of(2)];
+        let zeros = vec![Lanes::default(); tables.features.next_multiple_of(QUAD)];
         let cases = cases
             .iter()
-            .map(|case| (Traces::new(tables.features), Weights::new(theta(case), |_| case)))
+            .map(|case| (Traces::new(tables.features), Weights::new(start(case), |_| case)))
             .collect();
         Self { cases, features: [zeros.clone(), zeros] }
     }
@@ -52,7 +51,7 @@ impl Layout for RunLanes {
                     simd,
                     &tables.records,
                     transitions,
-                    &mut record[..shape.slots().next_multiple_of(2)],
+                    &mut record[..shape.slots().next_multiple_of(QUAD)],
                 );
                 let traces = traces.begin(
                     simd,
@@ -104,14 +103,20 @@ impl<S: Simd> Step<S> for RunStep<'_, S> {
     }
 }
 
+/// Gives each lane its own row of a table, in a whole number of quads of columns.
 #[inline(always)]
 fn gather<S: Simd>(simd: S, table: &[Lanes], rows: &[u32; LANES], columns: &mut [Lanes]) {
-    transpose(
-        simd,
-        table,
-        rows,
-        columns,
-        #[inline(always)]
-        |column, values| column.store(values),
-    );
+    let stride = columns.len().div_ceil(LANES);
+    for (part, columns) in columns.chunks_mut(LANES).enumerate() {
+        let (table, quads) = (&table[part..], columns.as_chunks_mut::<QUAD>().0);
+        transpose(
+            simd,
+            QUAD * quads.len(),
+            |lane| &table[rows[lane] as usize * stride],
+            #[inline(always)]
+            |quad, entries| {
+                unrolled!(entry in [0 1 2 3] { quads[quad][entry].store(entries[entry]); });
+            },
+        );
+    }
 }

@@ -5,14 +5,15 @@
 //! the rule and in whatever words.
 
 use crate::rule::{Block, Operand, Successor};
-use crate::{AffineRule, Learner};
+use crate::{AffineRule, Learner, Settings};
 
-/// The vectors of the kernel: φ, φ′, two traces, and the weights that are being updated.
+/// The vectors of the kernel: φ, φ′, two traces, the weights that are being updated, and the other block.
 pub(super) const PHI: usize = 0;
 pub(super) const NEXT: usize = 1;
 pub(super) const E: usize = 2;
 const U: usize = 3;
 pub(super) const OWN: usize = 4;
+pub(super) const OTHER: usize = 5;
 
 const THETA: usize = 0;
 const NU: usize = 1;
@@ -35,7 +36,7 @@ pub(super) struct Shape {
     /// Whether a term probes each block with each vector.
     pub(super) probes: [[bool; OWN]; 2],
     /// Whether a term moves each block along each vector.
-    pub(super) moves: [[bool; OWN + 1]; 2],
+    pub(super) moves: [[bool; OTHER + 1]; 2],
     pub(super) vector_traces: usize,
     pub(super) has_scalar_trace: bool,
     pub(super) has_secondary: bool,
@@ -62,11 +63,25 @@ const fn correction(target: usize, vector: usize) -> [Pattern; 2] {
 const REGRESSION: [Pattern; 1] = [term(NU, PHI, PHI, NU)];
 const SHRINKAGE: [Pattern; 1] = [Pattern { target: NU, direction: OWN, probe: None }];
 
-pub(super) const COMPILED: [Shape; 7] = [
+/// θ bootstraps from ν, which follows it.
+const SOFT_TARGET: [Pattern; 4] = [
+    Pattern { target: THETA, direction: PHI, probe: None },
+    term(THETA, PHI, PHI, THETA),
+    term(THETA, PHI, NEXT, NU),
+    Pattern { target: NU, direction: OTHER, probe: None },
+];
+
+pub(super) const COMPILED: [Shape; 9] = [
     Shape::new(&[&td_error(THETA, PHI)], 0, false),
     Shape::new(&[&td_error(THETA, E)], 1, false),
     Shape::new(&[&td_error(THETA, E)], 1, true),
+    Shape::new(&[&SOFT_TARGET, &SHRINKAGE], 0, false),
     Shape::new(&[&correction(THETA, E), &td_error(NU, E), &REGRESSION], 1, false),
+    Shape::new(
+        &[&[term(THETA, PHI, PHI, NU), term(THETA, NEXT, E, NU)], &td_error(NU, E), &REGRESSION],
+        1,
+        false,
+    ),
     Shape::new(
         &[
             &td_error(THETA, E),
@@ -108,7 +123,7 @@ impl Shape {
             terms: [None; MAX_TERMS],
             term_count: 0,
             probes: [[false; OWN]; 2],
-            moves: [[false; OWN + 1]; 2],
+            moves: [[false; OTHER + 1]; 2],
             vector_traces,
             has_scalar_trace,
             has_secondary: false,
@@ -168,6 +183,12 @@ impl Shape {
         )
     }
 
+    /// Whether a step can be taken in one pass over the weights, together with the next one's inner product.
+    #[inline(always)]
+    pub(super) fn takes_one_pass(&self, case: &Settings) -> bool {
+        self.is_rank_one() && !case.average && case.radius.is_none()
+    }
+
     /// Whether this shape can stand in for the other, with zeros for the terms that it adds.
     pub(super) fn covers(&self, other: &Self) -> bool {
         (self.vector_traces, self.has_scalar_trace) == (other.vector_traces, other.has_scalar_trace)
@@ -206,7 +227,7 @@ impl Pattern {
             Operand::Trace(index) => Some(
                 E + rule.traces[..index].iter().filter(|trace| trace.features.is_some()).count(),
             ),
-            Operand::Weights(weights) => (weights == term.target).then_some(OWN),
+            Operand::Weights(weights) => Some(if weights == term.target { OWN } else { OTHER }),
             Operand::One | Operand::Reference(_) | Operand::Entrywise(_) => None,
         };
         let probe = match term.probe {

@@ -1,7 +1,7 @@
 use super::LANES;
 use super::shape::{COMPILED, Pattern, Shape};
 use crate::engine::lanes::{Lanes, pack};
-use crate::{AffineRule, Learner, Sampling};
+use crate::{AffineRule, Layout, Learner, Recursion, Sampling, Settings};
 
 /// All that the kernel reads about a rule and its task.
 pub(super) struct Tables {
@@ -9,6 +9,8 @@ pub(super) struct Tables {
     /// Which of the compiled shapes it is.
     pub(super) compiled: Option<usize>,
     pub(super) features: usize,
+    row_length: usize,
+    pub(super) layout: Layout,
     /// Each row of the features, packed.
     pub(super) rows: Vec<Lanes>,
     /// Whether φ′ is that of the next step's state. Where an episode ends, it has no coefficient.
@@ -58,6 +60,8 @@ impl Tables {
             shape,
             compiled,
             features: features.count(),
+            row_length: features.count().div_ceil(LANES),
+            layout: learner.layout(),
             rows,
             follows_trajectory,
             successors,
@@ -65,20 +69,30 @@ impl Tables {
         }
     }
 
+    /// The first θ, and the first ν or else zeros.
+    pub(super) fn start(&self, case: &Settings) -> [Vec<f64>; 2] {
+        let mut nu = self.layout.start(case);
+        let theta = nu.split_off(self.layout.main().start);
+        nu.resize(self.features, 0.0);
+        [theta, nu]
+    }
+
     /// How many [`Lanes`] a packed row of the features takes.
     #[inline(always)]
     pub(super) fn row_length(&self) -> usize {
-        self.features.div_ceil(LANES)
+        self.row_length
     }
 
     #[inline(always)]
     pub(super) fn row(&self, row: u32) -> &[Lanes] {
-        &self.rows[row as usize * self.row_length()..][..self.row_length()]
+        let first = row as usize * self.row_length;
+        &self.rows[first..first + self.row_length]
     }
 
     #[inline(always)]
     pub(super) fn record(&self, shape: &Shape, transition: u32) -> &[Lanes] {
         let length = shape.slots().div_ceil(LANES);
-        &self.records[transition as usize * length..][..length]
+        let first = transition as usize * length;
+        &self.records[first..first + length]
     }
 }

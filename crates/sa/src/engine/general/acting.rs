@@ -1,188 +1,250 @@
-//! All that is random about a step, in each run. A run draws from its stream just as an
-//! [`Actor`](crate::learner::Actor) does.
+//! All that is random about a step, in each lane. A lane draws from its stream just as the scalar backend does.
 
-use fearless_simd::Simd;
-use meanpath_markov::Stream;
-use rand::RngExt;
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u32x8, u32x16};
+use meanpath_markov::{Sampler, Stream};
 
 use super::choices::Choices;
-use super::plan::Plan;
-use super::vectors::{Column, Indices, RUNS, ZERO};
-use crate::engine::lanes::LANES;
-use crate::engine::walkers::Walkers;
+use super::machine::Machine;
+use super::plan::{COIN, LEFT, RECORD};
+use super::tables::Tables;
+use crate::engine::columns::{Column, GROUP, Indices, PARTS, ZEROS, store};
+use crate::engine::lanes::{LANES, unrolled};
+use crate::engine::simd::vectorized;
+use crate::engine::streams::{Streams, UNIT, UNUSED_BITS};
+use crate::{Learner, Simd};
 
-/// What each run drew for one step.
-pub(super) struct Luck {
+/// A bit for each lane.
+type Mask = u32;
+
+/// What happens in each lane at one step.
+pub(super) struct Outcomes {
     pub(super) transitions: Indices,
+    /// The rows of φ.
+    pub(super) rows: Indices,
+    pub(super) next_states: Indices,
     pub(super) next_pairs: Indices,
-    pub(super) coins: Column,
+    /// Numbers in [0, 1) that pick among tied greedy actions.
     pub(super) ties: Column,
-    pub(super) draws: Vec<Column>,
 }
 
-impl Luck {
-    pub(super) fn new(draws: usize) -> Self {
-        Self {
-            transitions: [0; RUNS],
-            next_pairs: [0; RUNS],
-            coins: ZERO,
-            ties: ZERO,
-            draws: vec![ZERO; draws],
-        }
+impl Outcomes {
+    pub(super) const NONE: Self = Self {
+        transitions: [0; GROUP],
+        rows: [0; GROUP],
+        next_states: [0; GROUP],
+        next_pairs: [0; GROUP],
+        ties: ZEROS,
+    };
+
+    /// Gives the machine the records of the transitions, and reads their links.
+    pub(super) fn look_up_records(&mut self, tables: &Tables, machine: &mut Machine<'_>) {
+        let (registers, parts) = (&mut machine.registers[..], machine.shape.lanes.div_ceil(LANES));
+        vectorized!(machine.simd, simd => {
+            for (left, &lookback) in (LEFT..).zip(&machine.plan.lookbacks) {
+                registers[lookback] = registers[left];
+            }
+            tables.records.look_up(simd, &self.transitions, parts, &mut registers[RECORD..]);
+            let links: &[[u32; 16]] = bytemuck::cast_slice(&registers[RECORD].0);
+            unrolled!(half in [0 1] {
+                let [low, high] = [u32x16::load_array(simd, links[2 * half]), u32x16::load_array(simd, links[2 * half + 1])];
+                low.unzip_low(high).store_array(&mut self.rows.as_chunks_mut().0[half]);
+                low.unzip_high(high).store_array(&mut self.next_states.as_chunks_mut().0[half]);
+            });
+        });
     }
 }
 
-pub(super) enum Acting<'a> {
-    /// Nothing but the transition is drawn, by a fixed policy, so a block of steps is drawn ahead.
-    Walking(Vec<Walkers<'a>>),
-    Stepping(Box<Actors<'a>>),
-}
-
+/// Whoever takes the actions, a step at a time.
 pub(super) struct Actors<'a> {
-    plan: &'a Plan<'a>,
-    streams: [Stream; RUNS],
-    /// For each run, a transition that was drawn early to learn its action, and the state after it.
-    ahead: Moves,
-    has_ahead: [bool; RUNS],
+    learner: &'a Learner,
+    tables: &'a Tables,
+    simd: Simd,
+    lanes: usize,
+    streams: [Streams; PARTS],
     states: Indices,
-}
-
-#[derive(Clone, Copy)]
-struct Moves {
+    /// The last transitions that were drawn, and the states after them.
     transitions: Indices,
     targets: Indices,
+    /// Where those were drawn early, to learn their action.
+    is_ahead: Mask,
 }
 
-impl<'a> Acting<'a> {
-    /// A lane without a stream repeats an earlier one.
-    pub(super) fn new(plan: &'a Plan<'a>, streams: &[Stream], simd: crate::Simd) -> Self {
-        let (learner, compiled) = (plan.learner, plan.learner.compiled());
-        let mut streams: [Stream; RUNS] =
-            std::array::from_fn(|run| streams[run % streams.len()].clone());
-        let draws_more = compiled.reads_next_action
-            || compiled.tosses_coin
-            || compiled.breaks_ties
-            || learner.has_draws();
-        if !draws_more && learner.exploration().is_none() {
-            let walkers = |streams| Walkers::new(learner.sampler(), streams, simd);
-            return Self::Walking(streams.chunks(LANES).map(walkers).collect());
-        }
-        let states = streams.each_mut().map(|stream| learner.sampler().start(stream));
-        let ahead = Moves { transitions: [0; RUNS], targets: [0; RUNS] };
-        Self::Stepping(Box::new(Actors { plan, streams, ahead, has_ahead: [false; RUNS], states }))
-    }
-
-    /// Begins a block of so many steps.
-    pub(super) fn prepare(&mut self, length: usize) {
-        if let Self::Walking(all) = self {
-            all.iter_mut().for_each(|walkers| walkers.advance(length));
+impl<'a> Actors<'a> {
+    pub(super) fn new(learner: &'a Learner, tables: &'a Tables, lanes: usize, simd: Simd) -> Self {
+        let zeros = [0; GROUP];
+        Self {
+            learner,
+            tables,
+            simd,
+            lanes,
+            streams: [Streams::default(); PARTS],
+            states: zeros,
+            transitions: zeros,
+            targets: zeros,
+            is_ahead: 0,
         }
     }
 
-    /// Draws the step with this number in the block, while the rule's vectors are these.
-    #[inline(always)]
-    pub(super) fn step<S: Simd>(
+    /// Gives a lane its stream.
+    pub(super) fn seat(&mut self, lane: usize, stream: &Stream) {
+        self.streams[lane / LANES].set(lane % LANES, stream);
+    }
+
+    /// Puts each lane in a state from the start distribution.
+    pub(super) fn restart(&mut self) {
+        let (draws, sampler) = (self.next(self.all()), self.learner.sampler());
+        for (state, draw) in self.states[..self.lanes].iter_mut().zip(draws) {
+            *state = sampler.start_by(draw);
+        }
+    }
+
+    /// Puts a lane in the state that `draw` gets from its stream.
+    pub(super) fn restart_by(&mut self, lane: usize, draw: impl FnOnce(&mut Stream) -> u32) {
+        self.states[lane] = self.streams[lane / LANES].lend(lane % LANES, draw);
+    }
+
+    /// Has each lane begin with this row of a table: in that state, or by taking that pair.
+    pub(super) fn restart_at(&mut self, row: u32) {
+        if self.learner.rule().is_control() {
+            let draws = self.next(self.all());
+            self.take_transitions(self.learner.pair_sampler(), &[row; GROUP], &draws, self.all());
+            self.is_ahead = self.all();
+        } else {
+            self.states[..self.lanes].fill(row);
+        }
+    }
+
+    /// Draws the next step, acting on the machine's weights, and gives it the coin and the draws.
+    pub(super) fn step(
         &mut self,
-        simd: S,
-        number: usize,
+        machine: &mut Machine<'_>,
         choices: &mut Choices<'_>,
-        vectors: &[Vec<Column>],
-        luck: &mut Luck,
+        outcomes: &mut Outcomes,
     ) {
-        match self {
-            Self::Walking(all) => {
-                for (part, walkers) in luck.transitions.as_chunks_mut().0.iter_mut().zip(all) {
-                    *part = walkers.transitions()[number];
-                }
-            }
-            Self::Stepping(actors) => {
-                actors.take_transitions(simd, choices, vectors, luck);
-                actors.take_the_rest(luck);
-            }
+        let (compiled, all) = (self.learner.compiled(), self.all());
+        if self.is_ahead != all {
+            let states = self.states;
+            self.act(&states, all & !self.is_ahead, machine, choices);
         }
-    }
-}
-
-impl Actors<'_> {
-    #[inline(always)]
-    fn take_transitions<S: Simd>(
-        &mut self,
-        simd: S,
-        choices: &mut Choices<'_>,
-        vectors: &[Vec<Column>],
-        luck: &mut Luck,
-    ) {
-        let (learner, links) = (self.plan.learner, &self.plan.links);
-        let redraws = learner.sampling().redraws();
-        if redraws && learner.exploration().is_some() {
-            self.states = self.streams.each_mut().map(|stream| learner.sampler().start(stream));
+        (outcomes.transitions, self.states, self.is_ahead) = (self.transitions, self.targets, 0);
+        outcomes.look_up_records(self.tables, machine);
+        if compiled.reads_next_action {
+            self.act_ahead(machine, choices, outcomes);
         }
-        // The first round draws what was not drawn early, and the second the next action.
-        let (mut states, mut is_due) = (self.states, self.has_ahead.map(|has| !has));
-        for round in 0..1 + usize::from(learner.compiled().reads_next_action) {
-            if is_due.contains(&true) {
-                self.draw(simd, &states, &is_due, choices, vectors);
-            }
-            if round == 0 {
-                (luck.transitions, self.states) = (self.ahead.transitions, self.ahead.targets);
-                for run in 0..RUNS {
-                    let next = links[luck.transitions[run] as usize].next;
-                    (states[run], is_due[run]) = (next.unwrap_or(states[run]), next.is_some());
-                }
-            } else {
-                for (pair, &transition) in luck.next_pairs.iter_mut().zip(&self.ahead.transitions) {
-                    *pair = links[transition as usize].row;
-                }
-                self.has_ahead = if redraws { [false; RUNS] } else { is_due };
-            }
-        }
-    }
-
-    /// Draws a transition from each state that is due, and leaves it `ahead`.
-    #[inline(always)]
-    fn draw<S: Simd>(
-        &mut self,
-        simd: S,
-        states: &Indices,
-        is_due: &[bool; RUNS],
-        choices: &mut Choices<'_>,
-        vectors: &[Vec<Column>],
-    ) {
-        let (learner, Moves { transitions, targets }) = (self.plan.learner, &mut self.ahead);
-        let due = (0..RUNS).filter(|&run| is_due[run]);
-        let Some(exploration) = learner.exploration() else {
-            let sampler = learner.sampler();
-            for run in due {
-                (transitions[run], targets[run]) =
-                    sampler.step(states[run], &mut self.streams[run]);
-            }
-            return;
-        };
-        let mut numbers = ZERO;
-        for run in due.clone() {
-            numbers.0[run] = self.streams[run].random();
-        }
-        choices.evaluate(simd, states, &learner.expansion().explored, vectors);
-        choices.weigh(exploration);
-        let (actions, count) = (choices.pick(numbers), learner.task().mdp().actions() as u32);
-        let outcomes = learner.outcomes_by_pair();
-        for run in due {
-            let pair = states[run] * count + actions.0[run] as u32;
-            (transitions[run], targets[run]) =
-                outcomes.draw(learner, pair as usize, &mut self.streams[run]);
-        }
-    }
-
-    fn take_the_rest(&mut self, luck: &mut Luck) {
-        let (compiled, laws) = (self.plan.learner.compiled(), &self.plan.learner.expansion().draws);
         if compiled.tosses_coin {
-            luck.coins.0 = self.streams.each_mut().map(|stream| f64::from(stream.random::<bool>()));
+            machine.registers[COIN].0 = self.next(all).map(|draw| (draw >> 63) as f64);
         }
         if compiled.breaks_ties {
-            luck.ties.0 = self.streams.each_mut().map(|stream| stream.random());
+            outcomes.ties = self.uniform(all);
         }
-        for (draws, law) in luck.draws.iter_mut().zip(laws) {
-            draws.0 = self.streams.each_mut().map(|stream| law.sample(stream));
+        for (&register, law) in machine.plan.draws.iter().zip(&self.learner.expansion().draws) {
+            for (lane, value) in machine.registers[register].0[..self.lanes].iter_mut().enumerate()
+            {
+                *value = self.streams[lane / LANES].lend(lane % LANES, |stream| law.sample(stream));
+            }
         }
     }
+
+    fn act_ahead(
+        &mut self,
+        machine: &Machine<'_>,
+        choices: &mut Choices<'_>,
+        outcomes: &mut Outcomes,
+    ) {
+        let (&Tables { end, actions, .. }, pairs) =
+            (self.tables, &self.learner.task().chain().pairs);
+        let ends = vectorized!(self.simd, simd => {
+            let mut ends: Mask = 0;
+            for (part, states) in outcomes.next_states.as_chunks().0.iter().enumerate() {
+                ends |= (u32x8::load_array(simd, *states).simd_eq(end).to_bitmask() as Mask) << (part * LANES);
+            }
+            ends
+        });
+        let goes_on = self.all() & !ends;
+        self.act(&outcomes.next_states, goes_on, machine, choices);
+        for (pair, &transition) in
+            outcomes.next_pairs[..self.lanes].iter_mut().zip(&self.transitions)
+        {
+            *pair = pairs[transition as usize];
+        }
+        for lane in lanes_of(ends) {
+            outcomes.next_pairs[lane] = end * actions as u32;
+        }
+        self.is_ahead = if self.learner.sampling().redraws() { 0 } else { goes_on };
+    }
+
+    /// Draws an action and its outcome in each state that is due.
+    fn act(
+        &mut self,
+        states: &Indices,
+        due: Mask,
+        machine: &Machine<'_>,
+        choices: &mut Choices<'_>,
+    ) {
+        let draws = self.next(due);
+        let Some(exploration) = self.learner.exploration() else {
+            return self.take_transitions(self.learner.sampler(), states, &draws, due);
+        };
+        let (numbers, mut pairs) = (self.uniform(due), [0; GROUP]);
+        choices.evaluate(states, &machine.plan.explored, &*machine.vectors);
+        choices.pick(exploration, states, &numbers, &mut pairs);
+        self.take_transitions(self.learner.pair_sampler(), &pairs, &draws, due);
+    }
+
+    fn take_transitions(
+        &mut self,
+        sampler: &Sampler,
+        from: &Indices,
+        draws: &[u64; GROUP],
+        due: Mask,
+    ) {
+        if due == self.all() {
+            return sampler.step_each(
+                &from[..self.lanes],
+                draws,
+                &mut self.transitions,
+                &mut self.targets,
+            );
+        }
+        for lane in lanes_of(due) {
+            (self.transitions[lane], self.targets[lane]) = sampler.step_by(from[lane], draws[lane]);
+        }
+    }
+
+    fn all(&self) -> Mask {
+        Mask::MAX >> (GROUP - self.lanes)
+    }
+
+    /// A draw for each lane that is due.
+    pub(super) fn next(&mut self, due: Mask) -> [u64; GROUP] {
+        let mut draws = [0; GROUP];
+        vectorized!(self.simd, simd => {
+            let parts = self.streams.iter_mut().zip(due.to_le_bytes());
+            for ((streams, due), draws) in parts.zip(draws.as_chunks_mut().0) {
+                streams.next(simd, due).store_array(draws);
+            }
+        });
+        draws
+    }
+
+    /// The same, as numbers in [0, 1).
+    fn uniform(&mut self, due: Mask) -> Column {
+        let mut numbers = ZEROS;
+        vectorized!(self.simd, simd => {
+            for (part, (streams, due)) in self.streams.iter_mut().zip(due.to_le_bytes()).enumerate() {
+                let whole: f64x8<_> = (streams.next(simd, due) >> UNUSED_BITS).to_float();
+                store(whole * UNIT, &mut numbers, part);
+            }
+        });
+        numbers
+    }
+}
+
+fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
 }

@@ -1,156 +1,199 @@
-//! The actions of one state in each run: their features, their values, and the choice among them.
+//! The choice among the actions of one state in each lane.
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, u32x16, u64x8};
 
-use super::plan::Plan;
-use super::vectors::{Column, Indices, RUNS, ZERO, add_dot, add_scaled};
+use super::tables::Tables;
+use super::vectors::Vectors;
 use crate::Exploration;
-use crate::rule::Block;
+use crate::engine::columns::{
+    Column, Indices, PARTS, Parts, ZEROS, each_part, load, load_all, store, store_all,
+};
+use crate::engine::lanes::{LANES, QUAD, unrolled};
+use crate::engine::simd::vectorized;
 
 pub(super) struct Choices<'a> {
-    plan: &'a Plan<'a>,
-    states: Option<Indices>,
-    actions: Vec<Action>,
-}
-
-#[derive(Clone)]
-struct Action {
-    features: Vec<Column>,
-    /// 0 where the state has it, and −∞ elsewhere.
-    absence: Column,
-    value: Column,
-    chance: Column,
+    tables: &'a Tables,
+    simd: crate::Simd,
+    /// Those that have a lane in use.
+    parts: usize,
+    /// The value of each action.
+    columns: Vec<Column>,
+    /// 0 where the state has the action, and −∞ elsewhere.
+    absences: Vec<Column>,
 }
 
 impl<'a> Choices<'a> {
-    pub(super) fn new(plan: &'a Plan<'a>) -> Self {
-        let mdp = plan.learner.task().mdp();
-        let action =
-            Action { features: plan.features.vector(), absence: ZERO, value: ZERO, chance: ZERO };
-        let count = if plan.learner.rule().is_control() { mdp.actions() } else { 0 };
-        Self { plan, states: None, actions: vec![action; count] }
+    pub(super) fn new(tables: &'a Tables, lanes: usize, simd: crate::Simd) -> Self {
+        let zeros = vec![ZEROS; tables.actions.next_multiple_of(QUAD)];
+        Self { tables, simd, parts: lanes.div_ceil(LANES), columns: zeros.clone(), absences: zeros }
     }
 
-    /// Values the actions of these states by the sum of some blocks.
-    #[inline(always)]
-    pub(super) fn evaluate<S: Simd>(
+    /// Values the actions of these states by the sum of some slots.
+    pub(super) fn evaluate(&mut self, states: &Indices, weights: &[usize], vectors: &dyn Vectors) {
+        vectors.value_actions(states, weights, &mut self.columns);
+        let Some(absences) = &self.tables.absences else { return };
+        vectorized!(self.simd, simd => {
+            absences.look_up(simd, states, self.parts, &mut self.absences);
+            for (value, absence) in self.columns.iter_mut().zip(&self.absences) {
+                // Even where the values have overflowed, an action that the state has must come first.
+                let finite = value.map(|value| if value.abs() < f64::INFINITY { value } else { 0.0 });
+                *value = finite.with(absence, |value, absence| value + absence);
+            }
+        });
+    }
+
+    /// The chance of each action, given the values.
+    pub(super) fn weigh(&mut self, exploration: Exploration) -> &[Column] {
+        let columns = &mut self.columns[..self.tables.actions];
+        vectorized!(self.simd, simd => {
+            let policy = Policy::new(simd, exploration, columns);
+            for column in &mut *columns {
+                store_all(policy.chances(simd, column), column);
+            }
+        });
+        columns
+    }
+
+    /// In each state, the pair that a number in [0, 1) picks by the chances, given the values.
+    pub(super) fn pick(
         &mut self,
-        simd: S,
+        exploration: Exploration,
         states: &Indices,
-        blocks: &[Block],
-        vectors: &[Vec<Column>],
+        numbers: &Column,
+        pairs: &mut Indices,
     ) {
-        if self.states.as_ref() != Some(states) {
-            self.enter(simd, states);
-        }
-        for action in &mut self.actions {
-            action.value = action.absence;
-            for &Block(block) in blocks {
-                add_dot(simd, &mut action.value, &action.features, &vectors[block]);
+        let columns = &mut self.columns[..self.tables.actions];
+        vectorized!(self.simd, simd => {
+            let policy = Policy::new(simd, exploration, columns);
+            let (mut left, mut picked) = (load_all(simd, numbers), [u64x8::splat(simd, 0); PARTS]);
+            for (action, column) in (0..).zip(&*columns) {
+                let chances = policy.chances(simd, column);
+                each_part!(part {
+                    let is_reached = left[part].simd_ge(0.0) & chances[part].simd_gt(0.0);
+                    picked[part] = is_reached.select(u64x8::splat(simd, action), picked[part]);
+                    left[part] -= chances[part];
+                });
             }
-        }
-    }
-
-    #[inline(always)]
-    fn enter<S: Simd>(&mut self, simd: S, states: &Indices) {
-        let (mdp, count) = (self.plan.learner.task().mdp(), self.actions.len() as u32);
-        for (number, action) in (0..).zip(&mut self.actions) {
-            let mut pairs = *states;
-            for pair in &mut pairs {
-                *pair = *pair * count + number;
-            }
-            self.plan.features.gather(simd, &pairs, &mut action.features);
-            if !self.plan.has_every_action {
-                for (absence, &state) in action.absence.0.iter_mut().zip(states) {
-                    let is_there = !mdp.outcomes(state as usize, number as usize).is_empty();
-                    *absence = if is_there { 0.0 } else { f64::NEG_INFINITY };
-                }
-            }
-        }
-        self.states = Some(*states);
-    }
-
-    #[inline(always)]
-    fn best_value(&self) -> Column {
-        let mut best = Column::splat(f64::NEG_INFINITY);
-        for action in &self.actions {
-            best = best.with(&action.value, |best, own| if own > best { own } else { best });
-        }
-        best
-    }
-
-    /// Gives each action its chance, as [`Exploration::weigh`] does.
-    #[inline(always)]
-    pub(super) fn weigh(&mut self, exploration: Exploration) {
-        let best = self.best_value();
-        let (mut total, mut count) = (ZERO, ZERO);
-        for action in &mut self.actions {
-            action.chance = match exploration {
-                Exploration::EpsilonGreedy(_) => {
-                    action.value.with(&best, |own, best| f64::from(own == best))
-                }
-                Exploration::Softmax(temperature) => odds(&action.value, &best, temperature),
-            };
-            total = total.with(&action.chance, |total, own| total + own);
-            count = count.with(&action.absence, |count, absence| count + f64::from(absence == 0.0));
-        }
-        let epsilon =
-            if let Exploration::EpsilonGreedy(epsilon) = exploration { epsilon } else { 0.0 };
-        let (even, share) =
-            (count.map(|count| epsilon / count), total.map(|total| (1.0 - epsilon) / total));
-        for action in &mut self.actions {
-            let chance = action
-                .chance
-                .with(&share, |own, share| own * share)
-                .with(&even, |own, even| own + even);
-            // Where the values have overflowed, any action will do, as long as the state has it.
-            let chance = chance.map(|chance| if chance >= 0.0 { chance } else { 1.0 });
-            action.chance = chance
-                .with(&action.absence, |chance, absence| if absence == 0.0 { chance } else { 0.0 });
-        }
-    }
-
-    /// The action that a number in [0, 1) picks by the chances.
-    #[inline(always)]
-    pub(super) fn pick(&self, mut left: Column) -> Column {
-        let mut picked = ZERO;
-        for (number, action) in (0..).map(f64::from).zip(&self.actions) {
-            for run in 0..RUNS {
-                let is_reached = (left.0[run] >= 0.0) & (action.chance.0[run] > 0.0);
-                picked.0[run] = if is_reached { number } else { picked.0[run] };
-                left.0[run] -= action.chance.0[run];
-            }
-        }
-        picked
-    }
-
-    /// The best action. A number in [0, 1) picks among ties.
-    #[inline(always)]
-    pub(super) fn greedy(&mut self, ties: &Column) -> Column {
-        let (best, mut count) = (self.best_value(), ZERO);
-        for action in &mut self.actions {
-            action.chance = action.value.with(&best, |own, best| f64::from(own == best));
-            count = count.with(&action.chance, |count, own| count + own);
-        }
-        self.pick(ties.with(&count, |tie, count| tie * count))
-    }
-
-    /// The features of the actions, weighted by their chances and by a factor.
-    #[inline(always)]
-    pub(super) fn mean_features<S: Simd>(&self, simd: S, factor: &Column, mean: &mut [Column]) {
-        mean.fill(ZERO);
-        for action in &self.actions {
-            add_scaled(
-                simd,
-                mean,
-                &action.chance.with(factor, |own, factor| own * factor),
-                &action.features,
-            );
-        }
+            unrolled!(half in [0 1] {
+                let firsts = u32x16::load_array(simd, states.as_chunks().0[half]) * columns.len() as u32;
+                (firsts + picked[2 * half].narrow(picked[2 * half + 1])).store_array(&mut pairs.as_chunks_mut().0[half]);
+            });
+        });
     }
 }
 
-#[inline(never)]
-fn odds(values: &Column, best: &Column, temperature: f64) -> Column {
-    values.with(best, |own, best| libm::exp((own - best) / temperature))
+/// What [`Exploration::weigh`] makes of the values in each lane.
+struct Policy<S: Simd> {
+    /// Whether the odds have taken the place of the values.
+    has_odds: bool,
+    best: Parts<S>,
+    /// The chance of a best action, or for each unit of the odds, and what any other action gets.
+    high: Parts<S>,
+    low: Parts<S>,
+}
+
+impl<S: Simd> Policy<S> {
+    #[inline(always)]
+    fn new(simd: S, exploration: Exploration, values: &mut [Column]) -> Self {
+        let zeros = [f64x8::splat(simd, 0.0); PARTS];
+        let mut best = [f64x8::splat(simd, f64::NEG_INFINITY); PARTS];
+        for value in &*values {
+            each_part!(part { best[part] = best[part].max(load(simd, value, part)); });
+        }
+        let (mut total, mut present, mut high, mut low) = (zeros, zeros, zeros, zeros);
+        match exploration {
+            Exploration::EpsilonGreedy(epsilon) => {
+                for value in &*values {
+                    each_part!(part {
+                        let value = load(simd, value, part);
+                        total[part] = value.simd_eq(best[part]).select(total[part] + 1.0, total[part]);
+                        present[part] = value.simd_gt(f64::NEG_INFINITY).select(present[part] + 1.0, present[part]);
+                    });
+                }
+                each_part!(part {
+                    low[part] = epsilon / present[part];
+                    high[part] = low[part] + (1.0 - epsilon) / total[part];
+                });
+            }
+            Exploration::Softmax(temperature) => {
+                for value in values {
+                    each_part!(part {
+                        let odds = exp(simd, (load(simd, value, part) - best[part]) / temperature);
+                        store(odds, value, part);
+                        total[part] += odds;
+                    });
+                }
+                each_part!(part { high[part] = 1.0 / total[part]; });
+            }
+        }
+        Self { has_odds: matches!(exploration, Exploration::Softmax(_)), best, high, low }
+    }
+
+    #[inline(always)]
+    fn chances(&self, simd: S, column: &Column) -> Parts<S> {
+        let mut chances = load_all(simd, column);
+        each_part!(part {
+            let value = chances[part];
+            let of_other = value.simd_gt(f64::NEG_INFINITY).select(self.low[part], f64x8::splat(simd, 0.0));
+            chances[part] = match self.has_odds {
+                true => value * self.high[part],
+                false => value.simd_eq(self.best[part]).select(self.high[part], of_other),
+            };
+        });
+        chances
+    }
+}
+
+/// eˣ for x ≤ 0, to about the last bit, and 0 where it would be subnormal.
+#[inline(always)]
+fn exp<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
+    /// What a double lacks of ln 2.
+    const REST_OF_LN_2: f64 = 2.319_046_813_846_299_6e-17;
+    /// Adding this rounds to a whole number, and leaves that plus the exponent's bias in the low bits.
+    const ROUNDER: f64 = (3_u64 << 51) as f64 + 1023.0;
+    /// The terms of the series after these are below rounding where |r| ≤ ln 2 / 2.
+    const TERMS: usize = 14;
+    const COEFFICIENTS: [f64; TERMS] = {
+        let (mut all, mut power) = ([1.0; TERMS], 1);
+        while power < TERMS {
+            all[power] = all[power - 1] / power as f64;
+            power += 1;
+        }
+        all
+    };
+    // x = k ln 2 + r.
+    let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
+    let k = rounded - ROUNDER;
+    let r = k.mul_add_precise(-REST_OF_LN_2, k.mul_add_precise(-std::f64::consts::LN_2, x));
+    let mut series = f64x8::splat(simd, 0.0);
+    for coefficient in COEFFICIENTS.into_iter().rev() {
+        series = series.mul_add_precise(r, coefficient);
+    }
+    let power_of_two = f64x8::from_bits(rounded.to_bits() << 52);
+    k.simd_lt(-1021.0).select(f64x8::splat(simd, 0.0), series * power_of_two)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn exp_of(x: f64) -> f64 {
+        let simd = fearless_simd::Fallback::new();
+        exp(simd, f64x8::splat(simd, x))[0]
+    }
+
+    proptest! {
+        #[test]
+        fn the_exponential_is_right_to_rounding(x in -700.0..0.0_f64) {
+            prop_assert!((exp_of(x) / libm::exp(x) - 1.0).abs() <= 2.0 * f64::EPSILON);
+        }
+    }
+
+    #[test]
+    fn the_exponential_is_exact_at_its_ends() {
+        assert_eq!([0.0, -800.0, -1e300, f64::NEG_INFINITY].map(exp_of), [1.0, 0.0, 0.0, 0.0]);
+    }
 }

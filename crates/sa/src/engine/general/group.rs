@@ -1,320 +1,350 @@
-//! A group of runs of one case, a step at a time.
+//! A group of lanes, a step at a time.
 
-use std::mem::{swap, take};
 use std::ops::Range;
 
-use fearless_simd::Simd;
-use meanpath_formula::Columns;
+use meanpath_linalg::vector;
 use meanpath_markov::Stream;
+use rand::SeedableRng;
 
-use super::acting::{Acting, Luck};
+use super::General;
+use super::acting::{Actors, Outcomes};
 use super::choices::Choices;
-use super::plan::{Plan, Source};
-use super::vectors::{
-    Column, Indices, RUNS, ZERO, add_dot, add_scaled, scale, set_scaled, set_sum,
-};
-use crate::rule::{Block, Operand, Quantity, Successor, Variable};
-use crate::{Role, Settings, Time};
+use super::clocks::Clocks;
+use super::machine::Machine;
+use super::plan::{Addition, Kind, LEFT, ONE, PHI, PlannedBlock, Rollout, SCRATCH};
+use crate::engine::blocks;
+use crate::engine::columns::{Column, GROUP, ZEROS};
+use crate::engine::walkers::Walkers;
+use crate::learner::{LONGEST_ROLLOUT, NEGLIGIBLE, StationaryLaws};
+use crate::rule::{Block, Reference, Successor};
+use crate::{Exploration, Role, Sampling, Settings};
 
-const ONE: Column = Column::splat(1.0);
+/// How many steps are drawn ahead, where that can be done.
+const AHEAD: usize = 8;
 
 pub(super) struct Group<'a> {
-    plan: &'a Plan<'a>,
-    settings: &'a Settings,
-    acting: Acting<'a>,
-    luck: Luck,
+    general: &'a General<'a>,
+    /// Those of each lane.
+    settings: Vec<&'a Settings>,
+    machine: Machine<'a>,
+    clocks: Clocks<'a>,
+    /// If nothing but the transition is drawn, and by a fixed policy, these draw a block of steps ahead.
+    walkers: Option<Walkers<'a, GROUP>>,
+    actors: Actors<'a>,
+    laws: StationaryLaws,
     choices: Choices<'a>,
-    values: Values,
-    /// The rows that the first φ′ holds, which the next step's φ often are.
-    held_rows: Option<Indices>,
-    /// For each block, room for its next value.
-    spare: Vec<Vec<Column>>,
-    decays: Columns<'a, RUNS>,
-    inputs: Vec<Columns<'a, RUNS>>,
-    entrywise: Vec<Columns<'a, RUNS>>,
-    coefficients: Columns<'a, RUNS>,
-    /// The sum of the main weights over all steps, if their average is reported.
-    sum: Vec<Column>,
+    outcomes: Outcomes,
+    /// The radius in each lane, if any has one.
+    radii: Option<Column>,
+    averages: bool,
     steps: u64,
 }
 
-/// All that the rule's programs read.
-struct Values {
-    /// By slot.
-    vectors: Vec<Vec<Column>>,
-    record: Vec<Column>,
-    last_record: Vec<Column>,
-    /// By variable.
-    own: Vec<Column>,
-}
-
-impl Values {
-    /// Runs a program, at this entry of the vectors.
-    #[inline(always)]
-    fn feed(&self, plan: &Plan<'_>, program: &mut Columns<'_, RUNS>, entry: usize) {
-        program.run(
-            #[inline(always)]
-            |variable| match plan.sources[variable] {
-                Source::Record(index) => &self.record[index],
-                Source::LastRecord(index) => &self.last_record[index],
-                Source::Entry(slot) => &self.vectors[slot][entry],
-                Source::Number(slot) => &self.vectors[slot][0],
-                Source::Own => &self.own[variable],
-            },
-        );
-    }
-}
-
 impl<'a> Group<'a> {
+    /// A lane for each of the `settings`, with the stream beside it.
     pub(super) fn new(
-        plan: &'a Plan<'a>,
-        settings: &'a Settings,
+        general: &'a General<'a>,
+        settings: Vec<&'a Settings>,
         streams: &[Stream],
-        simd: crate::Simd,
     ) -> Self {
-        let (learner, compiled, expansion) =
-            (plan.learner, plan.learner.compiled(), plan.learner.expansion());
-        let (x, features) = (plan.layout.start(settings), learner.features().count());
-        let in_each_run = |entries: &[f64]| entries.iter().copied().map(Column::splat).collect();
-        let first_value = |operand: &Operand| match *operand {
-            Operand::Weights(block) => in_each_run(&x[plan.layout.of(block)]),
-            Operand::Reference(reference) => in_each_run(&learner.reference(reference, &x)),
-            Operand::One => vec![ONE],
-            Operand::Trace(trace) if !expansion.traces[trace].is_vector => vec![ZERO],
-            Operand::Trace(_) | Operand::Entrywise(_) => vec![ZERO; features],
-            Operand::Phi | Operand::Next(_) => plan.features.vector(),
-        };
-        let vectors: Vec<Vec<Column>> = plan.operands.iter().map(first_value).collect();
-        Self {
-            plan,
+        let (General { learner, tables, plan, simd, .. }, lanes) = (general, settings.len());
+        let compiled = learner.compiled();
+        let draws_more = compiled.reads_next_action
+            || compiled.tosses_coin
+            || compiled.breaks_ties
+            || learner.has_draws();
+        let only_walks = !draws_more && learner.exploration().is_none() && plan.rollout.is_none();
+        let mut actors = Actors::new(learner, tables, lanes, *simd);
+        for (lane, stream) in streams.iter().enumerate() {
+            actors.seat(lane, stream);
+        }
+        actors.restart();
+        let radius = |lane: usize| settings.get(lane).and_then(|own| own.radius);
+        let radii = meanpath_formula::Column(std::array::from_fn(|lane| {
+            radius(lane).unwrap_or(f64::INFINITY)
+        }));
+        let mut group = Self {
+            general,
+            machine: general.machine(lanes),
+            clocks: Clocks::new(learner, plan, &settings),
+            walkers: only_walks.then(|| Walkers::new(learner.sampler(), streams, *simd)),
+            actors,
+            laws: StationaryLaws::default(),
+            choices: Choices::new(tables, lanes, *simd),
+            outcomes: Outcomes::NONE,
+            radii: settings.iter().any(|own| own.radius.is_some()).then_some(radii),
+            averages: settings.iter().any(|own| own.average),
             settings,
-            acting: Acting::new(plan, streams, simd),
-            luck: Luck::new(expansion.draws.len()),
-            choices: Choices::new(plan),
-            held_rows: None,
-            spare: vectors[..expansion.blocks.len()].to_vec(),
-            values: Values {
-                vectors,
-                record: plan.records.vector(),
-                last_record: plan.records.vector(),
-                own: vec![ZERO; expansion.variables.len()],
-            },
-            decays: Columns::new(&compiled.decays),
-            inputs: compiled.inputs.iter().map(Columns::new).collect(),
-            entrywise: compiled.entrywise.iter().map(Columns::new).collect(),
-            coefficients: Columns::new(&plan.coefficients),
-            sum: vec![ZERO; if settings.average { plan.layout.main().len() } else { 0 }],
             steps: 0,
-        }
-    }
-
-    /// Takes a block of steps.
-    #[inline(always)]
-    pub(super) fn advance<S: Simd>(&mut self, simd: S, steps: Range<u64>) {
-        let length = (steps.end - steps.start) as usize;
-        self.acting.prepare(length);
-        for number in 0..length {
-            let time = self.settings.time(self.steps);
-            self.acting.step(simd, number, &mut self.choices, &self.values.vectors, &mut self.luck);
-            self.gather(simd);
-            self.note_time_and_luck(time);
-            self.advance_traces(simd);
-            self.take_products(simd);
-            self.move_blocks(simd, time);
-            self.steps += 1;
-            self.finish_step(simd);
-        }
-    }
-
-    /// Looks up the record of each run's transition, φ and each φ′.
-    #[inline(always)]
-    fn gather<S: Simd>(&mut self, simd: S) {
-        let (plan, Values { vectors, record, last_record, .. }) = (self.plan, &mut self.values);
-        swap(record, last_record);
-        plan.records.gather(simd, &self.luck.transitions, record);
-
-        const ENDED: u32 = u32::MAX;
-        let (mut rows, mut next_states) = ([0; RUNS], [0; RUNS]);
-        for run in 0..RUNS {
-            let link = plan.links[self.luck.transitions[run] as usize];
-            (rows[run], next_states[run]) = (link.row, link.next.unwrap_or(ENDED));
-        }
-        let unless_ended = |mut rows: Indices, instead: u32| {
-            for (row, &state) in rows.iter_mut().zip(&next_states) {
-                *row = if state == ENDED { instead } else { *row };
-            }
-            rows
         };
-        match (self.held_rows.take(), plan.successors.first()) {
-            (Some(held), Some(&(_, slot))) if held == rows => vectors.swap(plan.phi, slot),
-            _ => plan.features.gather(simd, &rows, &mut vectors[plan.phi]),
-        }
+        group.write_starts();
+        group
+    }
 
-        for (rank, &(successor, slot)) in plan.successors.iter().enumerate() {
-            let (table, rows) = match (successor, &plan.expected, plan.learner.exploration()) {
-                (Successor::State, ..) => (&plan.features, next_states),
-                (Successor::Sampled, ..) => (&plan.features, self.luck.next_pairs),
-                (Successor::Expected, Some(expected), _) => (expected, next_states),
-                (Successor::Greedy(_) | Successor::Expected, _, exploration) => {
-                    let mut pairs = unless_ended(next_states, 0);
-                    let blocks = match &successor {
-                        Successor::Greedy(block) => std::slice::from_ref(block),
-                        _ => &plan.learner.expansion().explored,
-                    };
-                    self.choices.evaluate(simd, &pairs, blocks, vectors);
-                    if let (Successor::Expected, Some(exploration)) = (successor, exploration) {
-                        let goes_on = meanpath_formula::Column(
-                            next_states.map(|state| f64::from(state != ENDED)),
-                        );
-                        self.choices.weigh(exploration);
-                        self.choices.mean_features(simd, &goes_on, &mut vectors[slot]);
-                        continue;
+    fn write_starts(&mut self) {
+        let (General { learner, layout, plan, tables, .. }, machine) =
+            (self.general, &mut self.machine);
+        for (lane, settings) in self.settings.iter().enumerate() {
+            let x = layout.start(settings);
+            for (place, block) in layout.places().iter().zip(&plan.blocks) {
+                match block.kind {
+                    Kind::Number => machine.registers[block.index].0[lane] = x[place.weights.start],
+                    Kind::Vector => {
+                        machine.vectors.write(block.index, lane, &x[place.weights.clone()])
                     }
-                    let (actions, count) =
-                        (self.choices.greedy(&self.luck.ties), plan.learner.task().mdp().actions());
-                    for (pair, action) in pairs.iter_mut().zip(actions.0) {
-                        *pair = *pair * count as u32 + action as u32;
-                    }
-                    (&plan.features, pairs)
                 }
-            };
-            let rows = unless_ended(rows, table.zeros);
-            table.gather(simd, &rows, &mut vectors[slot]);
-            if rank == 0 && successor != Successor::Expected {
-                self.held_rows = Some(rows);
+            }
+        }
+        for &(reference, slot) in &plan.references {
+            match reference {
+                Reference::Pair(state, action) => {
+                    machine
+                        .vectors
+                        .look_up(slot, &[(state * tables.actions + action) as u32; GROUP]);
+                }
+                Reference::Ones | Reference::Mean => {
+                    let entries = learner.reference(reference, &[]);
+                    (0..self.settings.len())
+                        .for_each(|lane| machine.vectors.write(slot, lane, &entries));
+                }
+                Reference::Best(_) => {}
             }
         }
     }
 
-    #[inline(always)]
-    fn note_time_and_luck(&mut self, time: Time) {
-        for (own, variable) in
-            self.values.own.iter_mut().zip(&self.plan.learner.expansion().variables)
-        {
-            match *variable {
-                Variable::Step(pace) => *own = Column::splat(time.step(pace)),
-                Variable::Count => *own = Column::splat(time.count as f64),
-                Variable::Draw(draw) => *own = self.luck.draws[draw],
-                Variable::Quantity(Quantity::Coin) => *own = self.luck.coins,
-                _ => {}
+    pub(super) fn advance(&mut self, steps: Range<u64>) {
+        let plan = &self.general.plan;
+        for block in blocks(steps, AHEAD) {
+            let length = (block.end - block.start) as usize;
+            self.walkers.iter_mut().for_each(|walkers| walkers.advance(length));
+            for number in 0..length {
+                self.clocks.tell(self.steps, &mut self.machine.registers);
+                self.find_best_rows();
+                match &plan.rollout {
+                    Some(rollout) => self.sample_every_entry(rollout),
+                    None => self.sample_one_step(number),
+                }
+                if self.averages {
+                    self.machine.execute(&plan.averaging, self.steps);
+                }
+                self.machine.execute(&plan.moves, self.steps);
+                self.project();
+                self.steps += 1;
+                self.copy();
             }
         }
     }
 
-    #[inline(always)]
-    fn advance_traces<S: Simd>(&mut self, simd: S) {
-        let (plan, traces) = (self.plan, &self.plan.learner.expansion().traces);
+    /// Works out the increments of the step with this number in its block.
+    fn sample_one_step(&mut self, number: usize) {
+        let General { plan, tables, .. } = self.general;
+        if let Some(walkers) = &self.walkers {
+            self.outcomes.transitions = walkers.transitions()[number];
+            self.outcomes.look_up_records(tables, &mut self.machine);
+        } else {
+            self.redraw_states();
+            self.actors.step(&mut self.machine, &mut self.choices, &mut self.outcomes);
+        }
+        self.look_up();
+        self.clocks.count_visits(&self.outcomes.rows, &mut self.machine.registers);
         if self.steps > 0 {
-            self.values.feed(plan, &mut self.decays, 0);
-            // Backwards, so that a delay line reads each value before it is decayed.
-            for (index, trace) in traces.iter().enumerate().rev() {
-                let (earlier, own) = self.values.vectors.split_at_mut(plan.traces[index]);
-                match trace.delays {
-                    Some(source) => set_scaled(
-                        simd,
-                        &mut own[0],
-                        self.decays.output(index),
-                        &earlier[plan.traces[source]],
-                    ),
-                    None => scale(simd, &mut own[0], self.decays.output(index)),
+            self.machine.execute(&plan.decays, self.steps);
+        }
+        self.machine.execute(&plan.increments, self.steps);
+    }
+
+    /// Under a fixed policy the chain itself redraws the states, and under exploration this does.
+    fn redraw_states(&mut self) {
+        let General { learner, layout, .. } = self.general;
+        match (learner.sampling(), learner.exploration()) {
+            (Sampling::States(_), Some(_)) => self.actors.restart(),
+            (Sampling::Stationary, Some(_)) => {
+                let mut x = vec![0.0; layout.dimension()];
+                for lane in 0..self.settings.len() {
+                    self.read_blocks(lane, &mut x);
+                    self.actors.restart_by(lane, |stream| self.laws.draw(learner, &x, stream));
                 }
             }
+            _ => {}
         }
-        for (index, (trace, input)) in traces.iter().zip(&mut self.inputs).enumerate() {
-            if !trace.input.is_zero() {
-                self.values.feed(plan, input, 0);
-                let (earlier, phi) = self.values.vectors.split_at_mut(plan.phi);
-                let along = if trace.is_vector { &phi[0][..] } else { &[ONE] };
-                add_scaled(simd, &mut earlier[plan.traces[index]], input.output(0), along);
+    }
+
+    /// Gives the machine φ and each φ′.
+    fn look_up(&mut self) {
+        let General { learner, plan, tables, .. } = self.general;
+        let (vectors, outcomes) = (&mut self.machine.vectors, &self.outcomes);
+        match plan.successors.first() {
+            Some(&(_, next)) => vectors.take_over(PHI, &outcomes.rows, next),
+            None => vectors.look_up(PHI, &outcomes.rows),
+        }
+        let states = &outcomes.next_states;
+        for &(successor, slot) in &plan.successors {
+            match (successor, learner.exploration()) {
+                (Successor::State, _) => vectors.look_up(slot, states),
+                (Successor::Sampled, _) => vectors.look_up(slot, &outcomes.next_pairs),
+                (Successor::Expected, None) => {
+                    vectors.look_up(slot, &states.map(|state| tables.first_mean + state))
+                }
+                (Successor::Expected, Some(exploration)) => {
+                    self.choices.evaluate(states, &plan.explored, &**vectors);
+                    vectors.mix(slot, states, self.choices.weigh(exploration));
+                }
+                (Successor::Greedy(block), _) => {
+                    let mut pairs = [0; GROUP];
+                    self.choices.evaluate(states, &[plan.blocks[block.0].index], &**vectors);
+                    self.choices.pick(
+                        Exploration::EpsilonGreedy(0.0),
+                        states,
+                        &outcomes.ties,
+                        &mut pairs,
+                    );
+                    vectors.look_up(slot, &pairs);
+                }
             }
         }
     }
 
-    /// The inner products, and between them the entrywise functions that they read or that read them.
-    #[inline(always)]
-    fn take_products<S: Simd>(&mut self, simd: S) {
-        let (plan, values) = (self.plan, &mut self.values);
-        for (stage, products) in plan.products.iter().enumerate() {
-            for product in products {
-                let (sum, [x, y]) = (&mut values.own[product.variable], product.slots);
-                *sum = ZERO;
-                add_dot(simd, sum, &values.vectors[x], &values.vectors[y]);
-            }
-            if let (Some(program), Some(&slot)) =
-                (self.entrywise.get_mut(stage), plan.entrywise.get(stage))
-            {
-                let mut result = take(&mut values.vectors[slot]);
-                for (entry, column) in result.iter_mut().enumerate() {
-                    values.feed(plan, program, entry);
-                    *column = *program.output(0);
+    /// Looks up the features that some weights value most, where the rule reads those.
+    fn find_best_rows(&mut self) {
+        let (General { learner, plan, .. }, vectors) = (self.general, &mut self.machine.vectors);
+        for &(reference, slot) in &plan.references {
+            let Reference::Best(block) = reference else { continue };
+            let (mut best, mut rows, mut value) =
+                (Column::splat(f64::NEG_INFINITY), [0; GROUP], ZEROS);
+            for row in learner.live_rows() {
+                vectors.look_up(slot, &[row as u32; GROUP]);
+                vectors.dot(slot, plan.blocks[block.0].index, &mut value);
+                for lane in 0..GROUP {
+                    let is_better = value.0[lane] > best.0[lane];
+                    best.0[lane] = if is_better { value.0[lane] } else { best.0[lane] };
+                    rows[lane] = if is_better { row as u32 } else { rows[lane] };
                 }
-                values.vectors[slot] = result;
+            }
+            vectors.look_up(slot, &rows);
+        }
+    }
+
+    /// Works out the change of every entry of a table, each on a stream of its own.
+    fn sample_every_entry(&mut self, rollout: &Rollout) {
+        let (General { learner, tables, simd, .. }, lanes) = (self.general, self.settings.len());
+        let seeds = self.actors.next(u32::MAX);
+        let mut actors = Actors::new(learner, tables, lanes, *simd);
+        let mut totals = vec![ZEROS; rollout.sums.len()];
+        for row in learner.live_rows() {
+            for (lane, seed) in seeds[..lanes].iter().enumerate() {
+                actors.seat(lane, &Stream::seed_from_u64(seed.wrapping_add(row as u64)));
+            }
+            actors.restart_at(row as u32);
+            self.roll_out(rollout, &mut actors, &mut totals);
+            self.clocks.count_visits(&[row as u32; GROUP], &mut self.machine.registers);
+            for (sum, total) in rollout.sums.iter().zip(&totals) {
+                let change =
+                    total.with(&self.machine.registers[sum.step], |total, step| step * total);
+                self.machine.vectors.set_entry(sum.change, row, &change);
             }
         }
     }
 
-    #[inline(always)]
-    fn move_blocks<S: Simd>(&mut self, simd: S, time: Time) {
-        let plan = self.plan;
-        self.values.feed(plan, &mut self.coefficients, 0);
-        let vectors = &mut self.values.vectors;
-        for (block, (terms, next)) in plan.terms.iter().zip(&mut self.spare).enumerate() {
-            let step = plan.layout.places()[block].step(time);
-            for (rank, &(direction, coefficient)) in terms.iter().enumerate() {
-                let factor = self.coefficients.output(coefficient).map(|own| step * own);
-                match rank {
-                    0 => set_sum(simd, next, &vectors[block], &factor, &vectors[direction]),
-                    _ => add_scaled(simd, next, &factor, &vectors[direction]),
+    /// Adds up each block's coefficient along a rollout in the forward view, where the trace has an input at
+    /// the first step only.
+    fn roll_out(&mut self, rollout: &Rollout, actors: &mut Actors<'_>, totals: &mut [Column]) {
+        let plan = &self.general.plan;
+        self.machine.registers[LEFT..][..plan.lookbacks.len()].fill(ZEROS);
+        totals.fill(ZEROS);
+        let mut eligibility = Column::splat(1.0);
+        for length in 0..if rollout.trace.is_some() { LONGEST_ROLLOUT } else { 1 } {
+            actors.step(&mut self.machine, &mut self.choices, &mut self.outcomes);
+            self.look_up();
+            self.machine.execute(&plan.increments, self.steps);
+            let registers = &self.machine.registers;
+            if let Some([input, decay]) = rollout.trace {
+                let faded = |own: f64, decay: f64| {
+                    if own == 0.0 || (own * decay).abs() < NEGLIGIBLE { 0.0 } else { own * decay }
+                };
+                eligibility = if length == 0 {
+                    registers[input]
+                } else {
+                    eligibility.with(&registers[decay], faded)
+                };
+                if eligibility.0[..self.settings.len()].iter().all(|&own| own == 0.0) {
+                    break;
                 }
             }
-        }
-        // Only now, because every term reads the old weights.
-        for ((terms, next), weights) in plan.terms.iter().zip(&mut self.spare).zip(vectors) {
-            if !terms.is_empty() {
-                swap(next, weights);
+            for (sum, total) in rollout.sums.iter().zip(&mut *totals) {
+                let term = eligibility.with(&registers[sum.coefficient], |own, term| {
+                    if own == 0.0 { 0.0 } else { own * term }
+                });
+                *total = total.with(&term, |total, term| total + term);
             }
         }
     }
 
-    /// The projection, the copies and the average.
-    #[inline(always)]
-    fn finish_step<S: Simd>(&mut self, simd: S) {
-        let (places, vectors) = (self.plan.layout.places(), &mut self.values.vectors);
-        if let Some(radius) = self.settings.radius {
-            let learned = (0..places.len()).filter(|&block| !places[block].role.is_carried());
-            let mut square = ZERO;
-            for block in learned.clone() {
-                add_dot(simd, &mut square, &vectors[block], &vectors[block]);
+    fn project(&mut self) {
+        let Some(radii) = &self.radii else { return };
+        let (General { layout, plan, .. }, machine) = (self.general, &mut self.machine);
+        let blocks = layout.places().iter().zip(&plan.blocks);
+        let learned = blocks.filter(|(place, _)| !place.role.is_carried()).map(|(_, block)| *block);
+        let (mut square, mut own) = (ZEROS, ZEROS);
+        for PlannedBlock { kind, index, .. } in learned.clone() {
+            match kind {
+                Kind::Number => own = machine.registers[index].map(|number| number * number),
+                Kind::Vector => machine.vectors.dot(index, index, &mut own),
             }
-            let shrink = square.map(|square| (radius / square.sqrt()).min(1.0));
-            for block in learned {
-                scale(simd, &mut vectors[block], &shrink);
-            }
+            square = square.with(&own, |square, own| square + own);
         }
-        for (block, place) in places.iter().enumerate() {
-            if let Role::Copy { source: Block(source), period } = place.role
+        let shrink = square.with(radii, |square, radius| (radius / square.sqrt()).min(1.0));
+        if shrink.0.iter().all(|&shrink| shrink == 1.0) {
+            return;
+        }
+        if self.averages {
+            machine.registers[SCRATCH] = shrink.map(|shrink| self.steps as f64 * (shrink - 1.0));
+            let along = plan.blocks[Block::MAIN.0].index;
+            machine.add(Kind::Vector, &[Addition::onto(plan.lag, SCRATCH, along)]);
+        }
+        machine.registers[SCRATCH] = shrink;
+        for PlannedBlock { kind, index, .. } in learned {
+            machine.add(kind, &[Addition::setting(index, SCRATCH, index)]);
+        }
+    }
+
+    /// Makes the copies that are due.
+    fn copy(&mut self) {
+        let General { layout, plan, .. } = self.general;
+        for (place, block) in layout.places().iter().zip(&plan.blocks) {
+            if let Role::Copy { source, period } = place.role
                 && self.steps.is_multiple_of(period)
             {
-                vectors[block] = vectors[source].clone();
+                self.machine.add(
+                    block.kind,
+                    &[Addition::setting(block.index, ONE, plan.blocks[source.0].index)],
+                );
             }
         }
-        add_scaled(simd, &mut self.sum, &ONE, &vectors[Block::MAIN.0]);
     }
 
-    pub(super) fn read(&self, run: usize, weights: &mut [f64]) {
-        let (columns, count) = match self.sum.is_empty() || self.steps == 0 {
-            true => (&self.values.vectors[Block::MAIN.0], 1.0),
-            false => (&self.sum, self.steps as f64),
-        };
-        for (weight, column) in weights.iter_mut().zip(columns) {
-            *weight = column.0[run] / count;
+    /// The reported weights of a lane.
+    pub(super) fn read(&self, lane: usize, weights: &mut [f64]) {
+        let (plan, vectors) = (&self.general.plan, &self.machine.vectors);
+        vectors.read(plan.blocks[Block::MAIN.0].index, lane, weights);
+        if self.settings[lane].average {
+            let mut lag = vec![0.0; weights.len()];
+            vectors.read(plan.lag, lane, &mut lag);
+            vector::add_scaled(weights, -1.0 / self.steps.max(1) as f64, &lag);
         }
     }
 
-    pub(super) fn read_others(&self, run: usize, others: &mut [f64]) {
-        for (place, columns) in self.plan.layout.places().iter().zip(&self.values.vectors).skip(1) {
-            for (entry, column) in others[place.weights.clone()].iter_mut().zip(columns) {
-                *entry = column.0[run];
+    /// As many blocks of a lane's x as there is room for.
+    pub(super) fn read_blocks(&self, lane: usize, x: &mut [f64]) {
+        let General { layout, plan, .. } = self.general;
+        for (place, block) in layout.places().iter().zip(&plan.blocks) {
+            match (x.get_mut(place.weights.clone()), block.kind) {
+                (Some(number), Kind::Number) => {
+                    number.fill(self.machine.registers[block.index].0[lane])
+                }
+                (Some(entries), Kind::Vector) => {
+                    self.machine.vectors.read(block.index, lane, entries)
+                }
+                (None, _) => {}
             }
         }
     }

@@ -1,76 +1,111 @@
-//! The backend for any rule: a run in each lane, and each stage of the rule over a group of runs at once.
+//! The backend for any rule. Each lane of a group holds one run of one case, and the rule is compiled to a short list
+//! of operations, each of which serves all the lanes. So they share what interpreting the rule costs.
 //!
-//! A step gathers the features, takes the inner products, runs the rule's scalar programs, and adds multiples of
-//! vectors to the blocks. What interpreting the rule costs is shared by all the runs of the group.
+//! A step draws the outcomes, looks up the features, takes the inner products, evaluates the rule's scalar formulas,
+//! and adds multiples of vectors to the blocks.
 
 mod acting;
 mod choices;
+mod clocks;
+mod compiler;
 mod group;
+mod machine;
+mod narrow;
 mod plan;
+mod tables;
 mod vectors;
+mod wide;
 
 use std::ops::Range;
 
 use group::Group;
+use machine::Machine;
 use meanpath_markov::Stream;
+use narrow::{Narrow, NarrowFeatures};
 use plan::Plan;
-use vectors::RUNS;
+use tables::Tables;
+use wide::{Wide, WideFeatures};
 
-use super::blocks;
-use super::simd::vectorized;
-use super::walkers::BLOCK;
-use crate::rule::{Operand, Reference};
-use crate::{Clock, Learner, Recursion, Runs, Sampling, Settings, Simd, Simulator};
+use super::columns::{Column, GROUP};
+use crate::{Layout, Learner, Recursion, Runs, Settings, Simd, Simulator};
 
-/// A step costs every feature, active or not. Past so many, one that touches a few is faster in scalar code.
-const MOST_IDLE_FEATURES: usize = 200;
-/// The most numbers in the tables, and in the vectors of a group of runs.
+/// Fewer runs than a group are launched at once if their vectors would hold more numbers than this.
 const MOST_NUMBERS: usize = 1 << 24;
 
-pub(super) fn accepts(learner: &Learner, cases: &[Settings]) -> bool {
-    let (features, expansion) = (learner.features().matrix(), learner.expansion());
-    let is_sampled_here = match learner.sampling() {
-        Sampling::Synchronous => false,
-        Sampling::Stationary => learner.exploration().is_none(),
-        Sampling::Trajectory | Sampling::States(_) => true,
-    };
-    let reads_all_rows =
-        learner.reads(|operand| matches!(operand, Operand::Reference(Reference::Best(_))));
-    let cells = features.height().saturating_mul(features.width());
-    let touches_few = cells > 8 * features.entries()
-        && !learner.reads(|operand| {
-            matches!(operand, Operand::Trace(_) | Operand::Entrywise(_) | Operand::Reference(_))
-        })
-        && learner.layout().carried() == 0;
-    let vectors =
-        expansion.operands().len() + 2 * expansion.blocks.len() + learner.task().mdp().actions();
-    is_sampled_here
-        && !reads_all_rows
-        && !(touches_few && features.width() > MOST_IDLE_FEATURES)
-        && cases.iter().all(|case| case.clock == Clock::Global)
-        && cells.max(learner.chain().transition_count()) <= MOST_NUMBERS
-        && cases.len() * vectors * features.width() * RUNS <= MOST_NUMBERS
-}
-
 pub(super) struct General<'a> {
-    plan: Plan<'a>,
+    learner: &'a Learner,
+    layout: Layout,
+    tables: Tables,
+    plan: Plan,
+    features: Features<'a>,
     cases: Vec<Settings>,
     simd: Simd,
 }
 
+enum Features<'a> {
+    Narrow(NarrowFeatures),
+    Wide(WideFeatures<'a>),
+}
+
+/// How many there are of each.
+#[derive(Clone, Copy)]
+struct Shape {
+    lanes: usize,
+    slots: usize,
+    features: usize,
+    actions: usize,
+}
+
 impl<'a> General<'a> {
-    pub(super) fn new(learner: &'a Learner, cases: &[Settings], simd: Simd) -> Self {
-        Self { plan: Plan::new(learner), cases: cases.to_vec(), simd }
+    /// With a column for each entry of a vector.
+    pub(super) fn narrow(learner: &'a Learner, cases: &[Settings], simd: Simd) -> Self {
+        Self::new(learner, Features::Narrow(NarrowFeatures::new(learner)), cases, simd)
+    }
+
+    /// With each lane's vectors in one piece.
+    pub(super) fn wide(learner: &'a Learner, cases: &[Settings], simd: Simd) -> Self {
+        Self::new(learner, Features::Wide(WideFeatures::new(learner)), cases, simd)
+    }
+
+    fn new(learner: &'a Learner, features: Features<'a>, cases: &[Settings], simd: Simd) -> Self {
+        let tables = Tables::new(learner);
+        let plan = Plan::new(learner, &tables);
+        Self {
+            learner,
+            layout: learner.layout(),
+            tables,
+            plan,
+            features,
+            cases: cases.to_vec(),
+            simd,
+        }
+    }
+
+    fn machine(&self, lanes: usize) -> Machine<'_> {
+        let (plan, simd, features) = (&self.plan, self.simd, self.weights());
+        let shape = Shape { lanes, slots: plan.slots, features, actions: self.tables.actions };
+        Machine {
+            plan,
+            simd,
+            shape,
+            registers: plan.registers.iter().copied().map(Column::splat).collect(),
+            vectors: match &self.features {
+                Features::Narrow(rows) => Box::new(Narrow::new(shape, rows, simd)),
+                Features::Wide(rows) => {
+                    Box::new(Wide::new(shape, |slot| plan.is_looked_up(slot), rows, simd))
+                }
+            },
+        }
     }
 }
 
 impl Simulator for General<'_> {
     fn weights(&self) -> usize {
-        self.plan.layout.main().len()
+        self.layout.main().len()
     }
 
     fn others(&self) -> usize {
-        self.plan.layout.main().start
+        self.layout.main().start
     }
 
     fn cases(&self) -> usize {
@@ -78,35 +113,39 @@ impl Simulator for General<'_> {
     }
 
     fn group(&self) -> usize {
-        RUNS
+        let each_run = self.cases.len() * self.plan.slots * self.weights();
+        (MOST_NUMBERS / each_run.max(1)).clamp(1, GROUP)
     }
 
     fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
-        let group = |case| Group::new(&self.plan, case, streams, self.simd);
-        Box::new(GeneralRuns { groups: self.cases.iter().map(group).collect(), simd: self.simd })
+        let settings: Vec<&Settings> =
+            self.cases.iter().flat_map(|case| vec![case; streams.len()]).collect();
+        let of_lanes: Vec<Stream> = streams.iter().cycle().take(settings.len()).cloned().collect();
+        let lanes = settings.chunks(GROUP).zip(of_lanes.chunks(GROUP));
+        let groups =
+            lanes.map(|(settings, streams)| Group::new(self, settings.to_vec(), streams)).collect();
+        Box::new(GeneralRuns { groups, runs: streams.len() })
     }
 }
 
 struct GeneralRuns<'a> {
-    /// One for each case.
+    /// Their lanes hold the runs of one case after those of another.
     groups: Vec<Group<'a>>,
-    simd: Simd,
+    runs: usize,
 }
 
 impl Runs for GeneralRuns<'_> {
     fn advance(&mut self, steps: Range<u64>) {
-        for group in &mut self.groups {
-            for block in blocks(steps.clone(), BLOCK) {
-                vectorized!(self.simd, simd => group.advance(simd, block));
-            }
-        }
+        self.groups.iter_mut().for_each(|group| group.advance(steps.clone()));
     }
 
     fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
-        self.groups[case].read(run, weights);
+        let lane = case * self.runs + run;
+        self.groups[lane / GROUP].read(lane % GROUP, weights);
     }
 
     fn read_others(&self, run: usize, case: usize, others: &mut [f64]) {
-        self.groups[case].read_others(run, others);
+        let lane = case * self.runs + run;
+        self.groups[lane / GROUP].read_blocks(lane % GROUP, others);
     }
 }

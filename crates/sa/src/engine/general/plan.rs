@@ -1,167 +1,149 @@
-//! A learner as tables, and as lists of what each stage of a step does.
+//! A rule compiled to lists of operations on *registers*, which hold a number in each lane, and on *slots*,
+//! which hold a vector in each.
 
-use meanpath_formula::Program;
+use meanpath_formula::Routine;
 
-use super::vectors::Rows;
-use crate::rule::{Block, Operand, Successor, Variable};
-use crate::{Layout, Learner, Recursion};
+use crate::Pace;
+use crate::rule::{Reference, Successor};
 
-pub(super) struct Plan<'a> {
-    pub(super) learner: &'a Learner,
-    pub(super) layout: Layout,
-    /// The vectors that a group keeps. A *slot* is a position among them, and the blocks come first.
-    pub(super) operands: Vec<Operand>,
-    pub(super) phi: usize,
-    /// Each φ′, with its slot.
+/// The register that is 0, and also the slot.
+pub(super) const ZERO: usize = 0;
+/// The register that is 1.
+pub(super) const ONE: usize = 1;
+/// The register of the count n.
+pub(super) const COUNT: usize = 2;
+pub(super) const COIN: usize = 3;
+/// A register for a number that is used at once.
+pub(super) const SCRATCH: usize = 4;
+/// The first register of a transition's record, and that of the first lookback that it leaves.
+pub(super) const RECORD: usize = 5;
+pub(super) const LEFT: usize = RECORD + 1;
+/// The slot of φ.
+pub(super) const PHI: usize = 1;
+
+#[derive(Default)]
+pub(super) struct Plan {
+    /// The first value of each.
+    pub(super) registers: Vec<f64>,
+    pub(super) slots: usize,
+    pub(super) blocks: Vec<PlannedBlock>,
+
+    /// The register of each lookback, and of each draw.
+    pub(super) lookbacks: Vec<usize>,
+    pub(super) draws: Vec<usize>,
+    /// The registers of the step sizes that the rule's formulas read.
+    pub(super) paces: Vec<(Pace, usize)>,
+    /// The slot of each φ′, and of each vector that does not depend on the outcome.
     pub(super) successors: Vec<(Successor, usize)>,
-    /// The slot of each trace, and of each entrywise function.
-    pub(super) traces: Vec<usize>,
-    pub(super) entrywise: Vec<usize>,
-    /// The inner products that are taken before each entrywise function, and those after the last.
-    pub(super) products: Vec<Vec<Product>>,
-    /// Where each variable is read from.
-    pub(super) sources: Vec<Source>,
-    /// For each block, the slot of each direction with the number of its coefficient.
-    pub(super) terms: Vec<Vec<(usize, usize)>>,
-    pub(super) coefficients: Program,
-    pub(super) features: Rows,
-    /// By state, the mean features under the target, if they are read and it is fixed.
-    pub(super) expected: Option<Rows>,
-    /// By transition, the lookbacks that it leaves for the next step, and then the variables that it fixes.
-    pub(super) records: Rows,
-    pub(super) links: Vec<Link>,
-    pub(super) has_every_action: bool,
+    pub(super) references: Vec<(Reference, usize)>,
+    /// The slots whose sum exploration follows.
+    pub(super) explored: Vec<usize>,
+
+    /// What a step does, in this order. The first step has no decays.
+    pub(super) decays: Vec<Operation>,
+    pub(super) increments: Vec<Operation>,
+    pub(super) averaging: Vec<Operation>,
+    pub(super) moves: Vec<Operation>,
+    /// The slot of Σ n·(change of the main weights at step n), as in a [`Run`](crate::Run).
+    pub(super) lag: usize,
+    pub(super) rollout: Option<Rollout>,
 }
 
-pub(super) struct Product {
-    pub(super) variable: usize,
-    pub(super) slots: [usize; 2],
+/// Whether an index is that of a register or of a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Number,
+    Vector,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Source {
-    /// This entry of the transition's record, or of the last one's.
-    Record(usize),
-    LastRecord(usize),
-    /// The entry at hand of the vector in this slot. A number has only one.
-    Entry(usize),
-    Number(usize),
-    /// A column of its own.
-    Own,
+pub(super) struct PlannedBlock {
+    pub(super) kind: Kind,
+    pub(super) index: usize,
+    /// The register of its step size.
+    pub(super) step: usize,
 }
 
-/// What a transition says of the rows to gather.
+pub(super) enum Operation {
+    Run(Routine),
+    /// Of two slots, into a register.
+    Dot {
+        product: usize,
+        x: usize,
+        y: usize,
+    },
+    /// One after the other.
+    Add(Kind, Vec<Addition>),
+    Entrywise(Entrywise),
+    /// The steps take turns through these lists.
+    Cycle(Vec<Vec<Operation>>),
+}
+
+/// `target` = `base` + `factor` × `along`, where the factor is a register.
 #[derive(Clone, Copy)]
-pub(super) struct Link {
-    pub(super) row: u32,
-    /// None where the episode ends.
-    pub(super) next: Option<u32>,
+pub(super) struct Addition {
+    pub(super) target: usize,
+    pub(super) base: usize,
+    pub(super) factor: usize,
+    pub(super) along: usize,
 }
 
-impl<'a> Plan<'a> {
-    pub(super) fn new(learner: &'a Learner) -> Self {
-        let (expansion, layout) = (learner.expansion(), learner.layout());
-        let mut operands: Vec<Operand> =
-            layout.blocks().map(|(block, _)| Operand::Weights(block)).collect();
-        let traces = (0..expansion.traces.len()).map(Operand::Trace);
-        let entrywise = (0..expansion.entrywise.len()).map(Operand::Entrywise);
-        for operand in traces
-            .clone()
-            .chain(entrywise.clone())
-            .chain([Operand::Phi])
-            .chain(expansion.operands())
-        {
-            if !operands.contains(&operand) {
-                operands.push(operand);
-            }
-        }
-        let slot = |operand: Operand| {
-            operands.iter().position(|own| *own == operand).expect("every operand is listed")
-        };
+/// Fills a slot entry by entry, with the same entry of each of some slots in a register.
+pub(super) struct Entrywise {
+    pub(super) result: usize,
+    pub(super) routine: Routine,
+    pub(super) entries: Vec<Entry>,
+}
 
-        let mut products: Vec<Vec<Product>> = (0..=entrywise.len()).map(|_| Vec::new()).collect();
-        let (mut sources, mut recorded) = (Vec::new(), Vec::new());
-        for (index, variable) in expansion.variables.iter().enumerate() {
-            sources.push(match *variable {
-                _ if variable.is_of_outcome() => {
-                    recorded.push(variable);
-                    Source::Record(expansion.lookbacks.len() + recorded.len() - 1)
-                }
-                Variable::Previous(lookback) => Source::LastRecord(lookback),
-                Variable::Entry(operand) => Source::Entry(slot(operand)),
-                Variable::Trace(trace) => Source::Number(slot(Operand::Trace(trace))),
-                Variable::Dot(Operand::One, number) => Source::Number(slot(number)),
-                Variable::Dot(x, y) => {
-                    products[stage(x).max(stage(y))]
-                        .push(Product { variable: index, slots: [x, y].map(slot) });
-                    Source::Own
-                }
-                _ => Source::Own,
-            });
-        }
-        let mut terms = vec![Vec::new(); expansion.blocks.len()];
-        for (number, &(Block(block), direction)) in expansion.terms.keys().enumerate() {
-            terms[block].push((slot(direction), number));
-        }
-        let mut successors = Vec::new();
-        for (slot, operand) in operands.iter().enumerate() {
-            if let Operand::Next(successor) = operand {
-                successors.push((*successor, slot));
-            }
-        }
+pub(super) struct Entry {
+    pub(super) register: usize,
+    pub(super) slot: usize,
+}
 
-        let (features, transitions) = (learner.features(), 0..learner.chain().transition_count());
-        let record = |k: usize| {
-            let mut record = learner.lookbacks(Some(k));
-            record.extend(recorded.iter().map(|variable| learner.outcome_value(variable, k)));
-            record
+/// What synchronous sampling needs beyond the coefficients.
+pub(super) struct Rollout {
+    /// The registers of the trace's input and decay, if there is a trace.
+    pub(super) trace: Option<[usize; 2]>,
+    pub(super) sums: Vec<RolloutSum>,
+}
+
+/// How the increment of a block is put together.
+pub(super) struct RolloutSum {
+    /// The registers of its coefficient and of its step size.
+    pub(super) coefficient: usize,
+    pub(super) step: usize,
+    /// The slot of its change.
+    pub(super) change: usize,
+}
+
+impl Plan {
+    /// Whether a slot is made of rows of the features.
+    pub(super) fn is_looked_up(&self, slot: usize) -> bool {
+        let is_row = |&(reference, own): &(Reference, usize)| {
+            own == slot && matches!(reference, Reference::Pair(..) | Reference::Best(_))
         };
-        let link = |k: usize| {
-            let outcome = learner.outcome(k);
-            Link { row: learner.row(k) as u32, next: (!outcome.ends).then_some(outcome.next) }
-        };
-        let has_fixed_mean = operands.contains(&Operand::Next(Successor::Expected))
-            && learner.exploration().is_none();
-        Self {
-            learner,
-            phi: slot(Operand::Phi),
-            successors,
-            traces: traces.map(slot).collect(),
-            entrywise: entrywise.map(slot).collect(),
-            products,
-            sources,
-            terms,
-            coefficients: Program::new(expansion.terms.values()),
-            features: Rows::new(
-                features.count(),
-                (0..features.rows()).map(|row| features.dense_row(row)),
-            ),
-            expected: has_fixed_mean.then(|| expected_features(learner)),
-            records: Rows::new(
-                expansion.lookbacks.len() + recorded.len(),
-                transitions.clone().map(record),
-            ),
-            links: transitions.map(link).collect(),
-            has_every_action: learner.has_every_action(),
-            operands,
-            layout,
-        }
+        slot == PHI
+            || self.successors.iter().any(|&(_, own)| own == slot)
+            || self.references.iter().any(is_row)
     }
 }
 
-/// After how many entrywise functions a vector is known.
-fn stage(operand: Operand) -> usize {
-    if let Operand::Entrywise(index) = operand { index + 1 } else { 0 }
+/// Appends an addition to a list of operations.
+pub(super) fn append(operations: &mut Vec<Operation>, kind: Kind, addition: Addition) {
+    match operations.last_mut() {
+        Some(Operation::Add(last, additions)) if *last == kind => additions.push(addition),
+        _ => operations.push(Operation::Add(kind, vec![addition])),
+    }
 }
 
-fn expected_features(learner: &Learner) -> Rows {
-    let (features, target) = (learner.features(), learner.task().target().probabilities());
-    let mean = |state: usize| {
-        let mut mean = vec![0.0; features.count()];
-        for pair in learner.pairs_of(state) {
-            features.add_row(pair, target[pair], &mut mean);
-        }
-        mean
-    };
-    Rows::new(features.count(), (0..learner.task().mdp().states()).map(mean))
+impl Addition {
+    /// `target` = `factor` × `along`.
+    pub(super) fn setting(target: usize, factor: usize, along: usize) -> Self {
+        Self { target, base: ZERO, factor, along }
+    }
+
+    /// `target` += `factor` × `along`.
+    pub(super) fn onto(target: usize, factor: usize, along: usize) -> Self {
+        Self { target, base: target, factor, along }
+    }
 }

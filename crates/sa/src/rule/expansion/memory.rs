@@ -111,6 +111,7 @@ impl<'r> Expander<'r> {
             input,
             is_vector: matches!(value, Value::Vector(_)),
             delays: None,
+            extends_window: false,
         })
     }
 
@@ -134,10 +135,9 @@ impl<'r> Expander<'r> {
         let mut sum = self.add_trace(ExpandedTrace { decay: 0.0.into(), ..trace.clone() });
         for _ in 1..length {
             let delays = Some(self.expansion.traces.len() - 1);
-            sum = match (
-                sum,
-                self.add_trace(ExpandedTrace { input: 0.0.into(), delays, ..trace.clone() }),
-            ) {
+            let older =
+                ExpandedTrace { input: 0.0.into(), delays, extends_window: true, ..trace.clone() };
+            sum = match (sum, self.add_trace(older)) {
                 (Value::Vector(sum), Value::Vector(older)) => {
                     Value::Vector(plus_scaled(sum, &1.0.into(), older))
                 }
@@ -259,6 +259,7 @@ impl<'r> Expander<'r> {
                 input: 1.0.into(),
                 is_vector: true,
                 delays: None,
+                extends_window: false,
             };
             let source = match operand {
                 Operand::Trace(source) => source,

@@ -188,6 +188,8 @@ pub(crate) struct ExpandedTrace {
     pub(crate) is_vector: bool,
     /// The trace whose last value is decayed, if not this one's own.
     pub(crate) delays: Option<usize>,
+    /// Whether it is a later part of a truncated trace, and so is only ever read in a sum with the one that it delays.
+    pub(crate) extends_window: bool,
 }
 
 /// A block before it has a length.

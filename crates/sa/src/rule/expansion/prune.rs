@@ -111,6 +111,7 @@ impl Copier<'_> {
                 decay: self.expr(&old.decay),
                 input: self.expr(&old.input),
                 is_vector: old.is_vector,
+                extends_window: old.extends_window,
             };
             self.traces.insert(index, self.new.traces.len());
             self.new.traces.push(trace);

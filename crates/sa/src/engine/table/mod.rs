@@ -1,0 +1,196 @@
+//! The backend for the commonest rules on a table: q += α (c + c₁q + c₂q′) along a trajectory, where c₁ and c₂ are
+//! the same at every step of an episode.
+//!
+//! A step is a few scalar operations that wait on memory, so several runs take turns and their waits overlap.
+
+mod exploring;
+mod fixed;
+
+use std::ops::Range;
+
+use exploring::Explorers;
+use meanpath_markov::Stream;
+
+use super::blocks;
+use super::lanes::LANES;
+use super::walkers::{BLOCK, Walkers};
+use crate::rule::Successor;
+use crate::{Clock, Exploration, Learner, Recursion, Runs, Sampling, Settings, Simd, Simulator};
+
+pub(super) struct Table<'a> {
+    learner: &'a Learner,
+    simd: Simd,
+    cases: Vec<Settings>,
+    entries: usize,
+    /// How many consecutive entries a state has.
+    width: usize,
+    /// Whether q′ is that of the next action, and not the largest of the next state.
+    is_sampled: bool,
+    /// c₁ and c₂.
+    slopes: [f64; 2],
+    /// One for each transition.
+    updates: Vec<Update>,
+}
+
+#[derive(Clone, Copy)]
+struct Update {
+    constant: f64,
+    entry: u32,
+    /// The first entry of the next state. At the end of an episode, it is that of some zeros past the table.
+    next: u32,
+}
+
+impl<'a> Table<'a> {
+    /// The simulator, if the learner and the cases are this simple.
+    pub(super) fn new(learner: &'a Learner, cases: &[Settings], simd: Simd) -> Option<Self> {
+        let (successor, entries) = (learner.one_step_successor()?, learner.features().count());
+        let is_covered = match (learner.exploration(), learner.sampling(), successor) {
+            (_, Sampling::Synchronous, _) => false,
+            (None, _, Successor::State) => true,
+            (None, _, Successor::Greedy(_))
+            | (
+                Some(Exploration::EpsilonGreedy(_)),
+                Sampling::Trajectory,
+                Successor::Greedy(_) | Successor::Sampled,
+            ) => learner.has_every_action(),
+            _ => false,
+        };
+        let is_plain =
+            |case: &Settings| case.clock == Clock::Global && !case.average && case.radius.is_none();
+        if !(is_covered
+            && learner.layout().is_single()
+            && learner.features().is_tabular()
+            && cases.iter().all(is_plain))
+        {
+            return None;
+        }
+        let (rule, width) = (learner.affine().ok()?, entries / learner.task().mdp().states());
+        let transitions = 0..learner.chain().transition_count();
+        let coefficients = transitions.clone().map(|k| rule.one_step_coefficients(k));
+        let [_, here, there] = coefficients.max_by(|a, b| a[2].abs().total_cmp(&b[2].abs()))?;
+        let update = |k: usize| {
+            let ([constant, own, onward], outcome) =
+                (rule.one_step_coefficients(k), learner.outcome(k));
+            let next = if outcome.ends { entries as u32 } else { outcome.next * width as u32 };
+            let is_regular = own == here && (outcome.ends || onward == there);
+            is_regular.then_some(Update { constant, entry: learner.row(k) as u32, next })
+        };
+        Some(Self {
+            learner,
+            simd,
+            cases: cases.to_vec(),
+            entries,
+            width,
+            is_sampled: successor == Successor::Sampled,
+            slopes: [here, there],
+            updates: transitions.map(update).collect::<Option<_>>()?,
+        })
+    }
+}
+
+impl Update {
+    #[inline(always)]
+    fn apply(&self, table: &mut [f64], [here, there]: [f64; 2], step: f64, next_value: f64) {
+        let entry = &mut table[self.entry as usize];
+        *entry += step * (self.constant + here * *entry + there * next_value);
+    }
+}
+
+#[inline(always)]
+fn largest(values: &[f64]) -> f64 {
+    let larger = |best: f64, value: f64| if best > value { best } else { value };
+    // Two chains of comparisons halve the wait.
+    let (pairs, last) = (values.as_chunks::<2>().0, values[values.len() - 1]);
+    let mut best = pairs.first().copied().unwrap_or([last; 2]);
+    for pair in pairs.iter().skip(1) {
+        best = [larger(best[0], pair[0]), larger(best[1], pair[1])];
+    }
+    let best = larger(best[0], best[1]);
+    if values.len().is_multiple_of(2) { best } else { larger(best, last) }
+}
+
+impl Simulator for Table<'_> {
+    fn weights(&self) -> usize {
+        self.entries
+    }
+
+    fn cases(&self) -> usize {
+        self.cases.len()
+    }
+
+    fn group(&self) -> usize {
+        LANES
+    }
+
+    fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
+        let tables = |case: &Settings| vec![case.start(self.entries + self.width); streams.len()];
+        let actors = match self.learner.exploration() {
+            Some(Exploration::EpsilonGreedy(epsilon)) => {
+                Actors::Exploring(vec![Explorers::new(self, epsilon, streams); self.cases.len()])
+            }
+            _ => Actors::Fixed(Walkers::new(self.learner.sampler(), streams, self.simd)),
+        };
+        Box::new(TableRuns { table: self, actors, values: self.cases.iter().map(tables).collect() })
+    }
+}
+
+struct TableRuns<'a> {
+    table: &'a Table<'a>,
+    actors: Actors<'a>,
+    /// By case and run.
+    values: Vec<Vec<Vec<f64>>>,
+}
+
+enum Actors<'a> {
+    /// The cases share these.
+    Fixed(Walkers<'a, LANES>),
+    Exploring(Vec<Explorers>),
+}
+
+impl Runs for TableRuns<'_> {
+    fn advance(&mut self, steps: Range<u64>) {
+        let (table, mut sizes) = (self.table, [0.0; BLOCK]);
+        for block in blocks(steps, BLOCK) {
+            let sizes = &mut sizes[..(block.end - block.start) as usize];
+            if let Actors::Fixed(walkers) = &mut self.actors {
+                walkers.advance(sizes.len());
+            }
+            for (case, values) in self.values.iter_mut().enumerate() {
+                table.cases[case].step.fill(block.start, sizes);
+                // A width that the compiler knows turns the maximum into straight-line code.
+                macro_rules! with_known_width {
+                    ($($known:literal)*) => {
+                        match table.width {
+                            $($known => self.actors.update::<$known>(table, case, values, sizes),)*
+                            _ => self.actors.update::<0>(table, case, values, sizes),
+                        }
+                    };
+                }
+                with_known_width!(1 2 3 4 5 6 7 8);
+            }
+        }
+    }
+
+    fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
+        weights.copy_from_slice(&self.values[case][run][..weights.len()]);
+    }
+}
+
+impl Actors<'_> {
+    /// Takes the runs of a case through a block. `WIDTH` is that of the table, or 0 for any.
+    fn update<const WIDTH: usize>(
+        &mut self,
+        table: &Table<'_>,
+        case: usize,
+        values: &mut [Vec<f64>],
+        sizes: &[f64],
+    ) {
+        let width = if WIDTH > 0 { WIDTH } else { table.width };
+        match self {
+            Self::Fixed(walkers) => {
+                fixed::update(table, width, walkers.transitions(), values, sizes)
+            }
+            Self::Exploring(all) => all[case].update(table, width, values, sizes),
+        }
+    }
+}
