@@ -3,7 +3,7 @@
 
 use meanpath::analysis::{Agreement, Covariance, Rows};
 use meanpath::experiment::Case;
-use meanpath::linalg::dense;
+use meanpath::linalg::{dense, vector};
 use meanpath::prelude::*;
 use meanpath_tests::*;
 
@@ -103,6 +103,39 @@ fn a_local_clock_and_averaging_have_their_predicted_covariance() {
             1.0 / 20_000.0,
         );
     }
+}
+
+/// With little effort the moments come from leaps in ODE time, and with much from every step.
+#[test]
+fn leaps_give_the_moments_of_every_step_to_four_digits() {
+    for algorithm in [
+        "name = 'td', step = { scale = 20, offset = 50 }",
+        "name = 'tdc', step = { scale = 0.3, power = 0.7 }",
+    ] {
+        let [leaping, stepping] = [0.2, 100.0].map(|effort| {
+            let model = "model.builtin = { name = 'garnet', states = 12, features = 3 }";
+            let text = format!("{model}\nalgorithm = [{{ {algorithm} }}]\nsimulation.steps = 70_000\nanalysis.effort = {effort}");
+            let exact = check(&text).remove(0).exact.unwrap();
+            (exact.mean, exact.covariance.unwrap().concat())
+        });
+        let size = vector::norm(&stepping.1);
+        assert!(
+            leaping.0 != stepping.0
+                && vector::distance(&leaping.0, &stepping.0) < 1e-4 * size.sqrt()
+        );
+        assert!(vector::distance(&leaping.1, &stepping.1) < 1e-4 * size);
+    }
+}
+
+/// For x += α(ξ − x) from 1, the mean is (1 − α)ⁿ, and the variance α(1 − (1 − α)²ⁿ)/(2 − α).
+#[test]
+fn squaring_gives_the_moments_after_a_billion_steps() {
+    let text = "recursion.rule = 'x += alpha * (normal() - x)'\nalgorithm = [{ name = 'robbins-monro', step = 1e-9, initial = [1] }]";
+    let exact =
+        check(&format!("{text}\nsimulation.steps = 1_000_000_000")).remove(0).exact.unwrap();
+    let mean = (-1.0_f64).exp();
+    assert!((exact.mean[0] / mean - 1.0).abs() < 1e-6);
+    assert!((exact.covariance.unwrap()[0][0] / (0.5e-9 * (1.0 - mean * mean)) - 1.0).abs() < 1e-3);
 }
 
 #[test]

@@ -73,6 +73,13 @@ impl<'a> Request<'a> {
     pub(crate) fn detail_budget(&self) -> Budget<'a> {
         Budget { work: self.detail_work, interrupt: self.interrupt }
     }
+
+    /// That of a part which takes long and which the verdict does not need. Whoever asks for no
+    /// figures wants an answer at once, so it then gets about a second.
+    pub(crate) fn spare_budget(&self) -> Budget<'a> {
+        let share = if self.depth == Depth::Figures { 1.0 / 3.0 } else { 1.0 / 8.0 };
+        Budget { work: share * self.detail_work, interrupt: self.interrupt }
+    }
 }
 
 /// Says whether the caller wants the analysis to stop. What is unfinished by then is left out.

@@ -51,7 +51,12 @@ impl<'a> Study<'a> {
 
     /// The analysis. Whatever goes wrong makes the verdict `undecided`, with the reason.
     pub fn analyze(&self, request: &Request<'_>) -> Analysis {
-        self.examine(request).unwrap_or_else(|reason| Analysis {
+        self.analyze_telling(request, &|_| {})
+    }
+
+    /// The same, and `tell` gets the verdict as soon as there is one, before anything is forecast.
+    pub fn analyze_telling(&self, request: &Request<'_>, tell: &dyn Fn(&Judgement)) -> Analysis {
+        self.examine(request, tell).unwrap_or_else(|reason| Analysis {
             sentence: words::unexamined(&reason, self.adjustment(request)),
             ..Analysis::default()
         })
@@ -90,7 +95,7 @@ impl<'a> Study<'a> {
         viewed.as_ref().map_err(Error::clone)
     }
 
-    fn examine(&self, request: &Request<'_>) -> Result<Analysis, Error> {
+    fn examine(&self, request: &Request<'_>, tell: &dyn Fn(&Judgement)) -> Result<Analysis, Error> {
         let settings = request.settings;
         let Viewed { structure, samples } = self.viewed(self.subject.view(settings)?)?;
         if request.depth == Depth::Limit && structure.is_searched(settings) {
@@ -106,6 +111,7 @@ impl<'a> Study<'a> {
             return Ok(Analysis { limit: limit_of_the_mean_ode(branches), ..Analysis::default() });
         }
         let judgement = &judge(branches, &self.means(structure, request));
+        tell(judgement);
         let judged = Judged { judgement, branches };
 
         let (runner, chain) = (structure.runner.as_deref(), structure.chain.as_ref());

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command, Input};
-use bars::Bars;
+use bars::{Bars, watched};
 use clap::Parser;
 use meanpath::experiment::{self, Algorithms, BUNDLED, Control, Experiment, Results, Source};
 use meanpath::report::{self, Folder, Report, text};
@@ -75,25 +75,29 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
     let json = arguments.json;
     match &arguments.command {
         Command::Check(input) => {
-            let results = execute(&read(input)?, experiment::Command::Check, None)?;
+            let results =
+                watched(|bars| execute(&read(input)?, experiment::Command::Check, None, bars))?;
             show(json, &results, text::results)
         }
         Command::Simulate(input) => {
-            let results = execute(&read(input)?, experiment::Command::Simulate, None)?;
+            let results =
+                watched(|bars| execute(&read(input)?, experiment::Command::Simulate, None, bars))?;
             show(json, &results, text::results)
         }
         Command::Run { input, out } => {
             run(input, &out.clone().unwrap_or_else(|| input.default_folder()), json)
         }
-        Command::Inspect(input) => {
-            show(json, &Experiment::new(&input.source()?)?.inspect()?, text::inspection)
-        }
+        Command::Inspect(input) => show(
+            json,
+            &watched(|_| Experiment::new(&input.source()?)?.inspect())?,
+            text::inspection,
+        ),
         Command::Bisim { input, radius, out } => {
-            let experiment = Experiment::new(&input.source()?)?;
+            let experiment = watched(|_| Experiment::new(&input.source()?))?;
             let open =
                 |path: &PathBuf| undisturbed(|| Folder::open(path, &report::BISIMULATION_FILES));
             let folder = out.as_ref().map(open).transpose()?;
-            let found = experiment.bisim(*radius)?;
+            let found = watched(|_| experiment.bisim(*radius))?;
             let saved =
                 folder.map(|folder| undisturbed(|| report::save_bisimulation_in(&found, folder)));
             show(json, &found, text::bisimulation)?;
@@ -128,11 +132,15 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn run(input: &Input, out: &Path, json: bool) -> Result<(), Failure> {
-    let experiment = read(input)?;
-    experiment.check_ready(experiment::Command::Run)?;
-    let mut folder = undisturbed(|| Folder::open(out, &Report::FILES))?;
-    let results = execute(&experiment, experiment::Command::Run, Some(&folder.journal()))?;
-    let saved = Report::new(&results).and_then(|report| undisturbed(|| report.save_in(folder)));
+    let (results, saved) = watched(|bars| {
+        let experiment = read(input)?;
+        experiment.check_ready(experiment::Command::Run)?;
+        let mut folder = undisturbed(|| Folder::open(out, &Report::FILES))?;
+        let results =
+            execute(&experiment, experiment::Command::Run, Some(&folder.journal()), bars)?;
+        let saved = Report::new(&results).and_then(|report| undisturbed(|| report.save_in(folder)));
+        Ok::<_, Failure>((results, saved))
+    })?;
     show(json, &results, text::results)?;
     saved?;
     tell(&format!("\nThe report is {}", out.join(Report::FILES[0]).display()));
@@ -149,9 +157,9 @@ fn execute(
     experiment: &Experiment,
     command: experiment::Command,
     journal: Option<&Path>,
+    bars: &Bars,
 ) -> Result<Results, experiment::Error> {
-    let bars = Bars::new();
-    let control = Control::new(&bars)?;
+    let control = Control::new(bars)?;
     experiment.execute(command, &journal.map_or(control, |journal| control.resuming(journal)))
 }
 

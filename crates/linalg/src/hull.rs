@@ -1,4 +1,4 @@
-use crate::vector::{add_scaled, difference, dot, max, norm, scaled};
+use crate::vector::{add_scaled, dot, max, norm};
 
 /// The point of least norm in the convex hull of some points, and the (index, weight) pairs that
 /// make it, by Wolfe's algorithm. No points give an empty result.
@@ -7,10 +7,10 @@ pub fn nearest_in_hull(points: &[Vec<f64>]) -> (Vec<f64>, Vec<(usize, f64)>) {
     let size = max(points.iter().map(|point| norm(point)));
     let (mut nearest, mut support) = (first.clone(), vec![(0, 1.0)]);
     for _ in 0..20 * (first.len() + 1) {
-        let reach = |&index: &usize| dot(&points[index], &nearest);
-        let entering = (0..points.len()).min_by(|i, j| reach(i).total_cmp(&reach(j))).unwrap_or(0);
+        let reaches = points.iter().map(|point| dot(point, &nearest)).enumerate();
+        let (entering, reach) = reaches.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
         let length = norm(&nearest);
-        if length <= 1e-14 * size || length * length - reach(&entering) <= 1e-13 * size * length {
+        if length <= 1e-14 * size || length * length - reach <= 1e-13 * size * length {
             break;
         }
         let mut corral = [&support[..], &[(entering, 0.0)]].concat();
@@ -50,26 +50,29 @@ fn nearest_in_affine_hull(
     corral: &[(usize, f64)],
 ) -> Option<(Vec<f64>, Vec<f64>)> {
     let (count, base) = (corral.len(), &points[corral.first()?.0]);
-    // Each vector carries the weights that make it.
-    let with_weights = |position: usize| {
-        [points[corral[position].0].clone(), crate::vector::unit(count, position)].concat()
-    };
-    let (mut nearest, mut basis) = (with_weights(0), Vec::<Vec<f64>>::new());
-    let project_off = |vector: &mut Vec<f64>, direction: &[f64]| {
-        let overlap = dot(&vector[..base.len()], direction);
-        add_scaled(vector, -overlap, direction);
-    };
-    for position in 1..count {
-        let mut direction = difference(&with_weights(position), &with_weights(0));
-        let before = norm(&direction[..base.len()]);
-        basis.iter().chain(&basis).for_each(|earlier| project_off(&mut direction, earlier));
-        let length =
-            Some(norm(&direction[..base.len()])).filter(|&length| length > 1e-14 * before)?;
-        basis.push(scaled(length.recip(), &direction));
+    // Each vector carries the weights that make it. The base comes last, and becomes the nearest point.
+    let (dimension, length) = (base.len(), base.len() + count);
+    let mut vectors = vec![0.0; count * length];
+    for position in 1..=count {
+        let (basis, own) = vectors[..position * length].split_at_mut((position - 1) * length);
+        own[..dimension].copy_from_slice(&points[corral[position % count].0]);
+        own[dimension + position % count] = 1.0;
+        if position < count {
+            add_scaled(own, -1.0, base);
+            own[dimension] = -1.0;
+        }
+        let before = norm(&own[..dimension]);
+        for earlier in basis.chunks(length).chain(basis.chunks(length)) {
+            let overlap = dot(&own[..dimension], earlier);
+            add_scaled(own, -overlap, earlier);
+        }
+        if position < count {
+            let unit = Some(norm(&own[..dimension])).filter(|&left| left > 1e-14 * before)?.recip();
+            own.iter_mut().for_each(|entry| *entry *= unit);
+        }
     }
-    basis.iter().chain(&basis).for_each(|direction| project_off(&mut nearest, direction));
-    let weights = nearest.split_off(base.len());
-    Some((nearest, weights))
+    let (nearest, weights) = vectors[(count - 1) * length..].split_at(dimension);
+    Some((nearest.to_vec(), weights.to_vec()))
 }
 
 #[cfg(test)]
@@ -77,6 +80,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::vector::difference;
 
     proptest! {
         #[test]

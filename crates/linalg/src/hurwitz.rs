@@ -1,5 +1,5 @@
 use crate::dense::{self, eigenvalues, quadratic_range, shifted};
-use crate::lyapunov::split_lyapunov;
+use crate::lyapunov::LyapunovSolver;
 use crate::{Error, Matrix, vector};
 
 /// The spectrum of A, and what can be certified about x′ = Ax.
@@ -138,7 +138,10 @@ fn with_small_ones_from_the_inverse(a: &Matrix, values: &[(f64, f64)]) -> Option
 /// A P ≻ 0 whose decrease in each direction is in proportion to the size of that column.
 fn graded_certificate(a: &Matrix, uncertainty: &Uncertainty) -> Option<Matrix> {
     let squares = vector::entrywise_product(&uncertainty.columns, &uncertainty.columns);
-    let p = split_lyapunov(&a.transpose().to_owned(), &dense::diagonal(&squares)).ok()?;
+    let p = LyapunovSolver::new(&a.transpose().to_owned())
+        .ok()?
+        .solve(&dense::diagonal(&squares))
+        .ok()?;
     (dense::is_positive_definite(&p) && decreases_in(&p, a, uncertainty)).then_some(p)
 }
 
@@ -156,7 +159,7 @@ fn decreases_in(p: &Matrix, a: &Matrix, uncertainty: &Uncertainty) -> bool {
 /// A P with (A + E)ᵀP + P(A + E) ≺ 0 for all |E| ≤ `margin`, and its least eigenvalue.
 fn inertia_certificate(a: &Matrix, margin: f64) -> Option<(Matrix, f64)> {
     let identity = Matrix::identity(a.nrows(), a.nrows());
-    let p = split_lyapunov(&a.transpose().to_owned(), &identity).ok()?;
+    let p = LyapunovSolver::new(&a.transpose().to_owned()).ok()?.solve(&identity).ok()?;
     let (least, largest) = quadratic_range(&p).ok()?;
     let slowest_decrease = -quadratic_range(&(&p * a)).ok()?.1;
     (slowest_decrease > margin * largest.max(-least).max(0.0)).then_some((p, least))

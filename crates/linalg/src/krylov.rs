@@ -6,14 +6,16 @@ const DENSE_LIMIT: usize = 400;
 
 /// The x with Ax = b, for an A that is only known by its action.
 ///
-/// A large system gets at most `iterations` steps of BiCGSTAB, of two products each.
+/// A large system gets at most `iterations` steps of BiCGSTAB, of two products each. The nearer
+/// `precondition` comes to applying A⁻¹, the fewer it takes.
 pub fn solve_operator(
     apply: impl Fn(&[f64]) -> Vec<f64>,
+    precondition: impl Fn(&[f64]) -> Vec<f64>,
     b: &[f64],
     iterations: usize,
 ) -> Result<Vec<f64>, Error> {
     if b.len() > DENSE_LIMIT {
-        return bicgstab(apply, b, iterations);
+        return bicgstab(&apply, &precondition, b, iterations);
     }
     let columns: Vec<_> = (0..b.len()).map(|j| apply(&unit(b.len(), j))).collect();
     dense::solve(&dense::from_columns(&columns), b)
@@ -21,7 +23,8 @@ pub fn solve_operator(
 
 /// Van der Vorst's BiCGSTAB, restarted from the true residual whenever it stops or breaks down.
 pub(crate) fn bicgstab(
-    apply: impl Fn(&[f64]) -> Vec<f64>,
+    apply: &dyn Fn(&[f64]) -> Vec<f64>,
+    precondition: &dyn Fn(&[f64]) -> Vec<f64>,
     b: &[f64],
     iterations: usize,
 ) -> Result<Vec<f64>, Error> {
@@ -33,6 +36,7 @@ pub(crate) fn bicgstab(
     loop {
         let mut residual = difference(b, &apply(&x));
         if norm(&residual) <= 10.0 * tolerance(&x) {
+            tracing::trace!(unknowns = b.len(), iterations = budget.start, "solved by iteration");
             return Ok(x);
         }
         if budget.is_empty() || !norm(&residual).is_finite() {
@@ -45,19 +49,21 @@ pub(crate) fn bicgstab(
         let mut direction = residual.clone();
         let mut rho = dot(&shadow, &residual);
         for _ in budget.by_ref() {
-            let pushed = apply(&direction);
+            let stride = precondition(&direction);
+            let pushed = apply(&stride);
             let alpha = rho / dot(&shadow, &pushed);
             if !alpha.is_finite() {
                 break;
             }
-            add_scaled(&mut x, alpha, &direction);
+            add_scaled(&mut x, alpha, &stride);
             add_scaled(&mut residual, -alpha, &pushed);
-            let smoothed = apply(&residual);
+            let stride = precondition(&residual);
+            let smoothed = apply(&stride);
             let omega = dot(&smoothed, &residual) / dot(&smoothed, &smoothed);
             if !omega.is_normal() {
                 break;
             }
-            add_scaled(&mut x, omega, &residual);
+            add_scaled(&mut x, omega, &stride);
             add_scaled(&mut residual, -omega, &smoothed);
             if norm(&residual) <= tolerance(&x) {
                 break;

@@ -19,7 +19,7 @@ pub use hurwitz::{
     graded_hurwitz_test, hurwitz_test,
 };
 pub use krylov::solve_operator;
-pub use lyapunov::solve_lyapunov;
+pub use lyapunov::{LyapunovSolver, solve_lyapunov};
 pub use resolvent::Resolvent;
 pub use root::find_root;
 pub use sparse::Sparse;

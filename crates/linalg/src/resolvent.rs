@@ -79,7 +79,12 @@ impl Resolvent {
 
     fn solve_large(&self, b: &[f64]) -> Result<Vec<f64>, Error> {
         if self.sparse.get().is_none()
-            && let Ok(x) = bicgstab(|x| self.system.apply(x), b, ITERATIONS_BEFORE_FACTORING)
+            && let Ok(x) = bicgstab(
+                &|x| self.system.apply(x),
+                &<[f64]>::to_vec,
+                b,
+                ITERATIONS_BEFORE_FACTORING,
+            )
         {
             return Ok(x);
         }
@@ -116,7 +121,9 @@ mod tests {
             }
         }
         let short = walk(50);
-        let durations = bicgstab(|x| difference(x, &short.apply(x)), &[1.0; 50], 500).unwrap();
+        let durations =
+            bicgstab(&|x| difference(x, &short.apply(x)), &<[f64]>::to_vec, &[1.0; 50], 500)
+                .unwrap();
         assert!((durations[0] - 50.0).abs() < 1e-8);
     }
 

@@ -1,5 +1,7 @@
 //! Arithmetic on slices. Where two lengths differ, the shorter one counts.
 
+use fearless_simd::{Level, dispatch};
+
 /// The inner product x·y.
 #[inline]
 pub fn dot(x: &[f64], y: &[f64]) -> f64 {
@@ -38,7 +40,18 @@ pub fn distance(x: &[f64], y: &[f64]) -> f64 {
 /// x += factor · y.
 #[inline]
 pub fn add_scaled(x: &mut [f64], factor: f64, y: &[f64]) {
-    x.iter_mut().zip(y).for_each(|(x, y)| *x += factor * y);
+    /// From this length on, it pays to ask for the processor's widest vectors.
+    const LONG: usize = 48;
+    match x.len().min(y.len()) {
+        ..LONG => x.iter_mut().zip(y).for_each(|(x, y)| *x += factor * y),
+        _ => add_scaled_widely(x, factor, y),
+    }
+}
+
+fn add_scaled_widely(x: &mut [f64], factor: f64, y: &[f64]) {
+    dispatch!(Level::new(), _ => for (x, y) in x.iter_mut().zip(y) {
+        *x += factor * y;
+    });
 }
 
 /// x + factor · y.

@@ -6,6 +6,7 @@ use meanpath_markov::{Draft, Features, Policy, Row, published};
 use meanpath_sa::algorithms::*;
 use meanpath_sa::rule::*;
 use meanpath_sa::*;
+use proptest::prelude::*;
 
 /// An off-policy task whose episodes end now and then.
 fn task() -> Task {
@@ -31,9 +32,10 @@ fn last_weights(
     backend: Backend,
     simd: Simd,
     cases: &[Settings],
+    [runs, steps]: [usize; 2],
 ) -> Vec<Vec<f64>> {
     let simulator = learner.simulator_on(backend, simd, cases).unwrap();
-    Ensemble::new(11, 300)
+    Ensemble::new(runs, steps as u64)
         .unwrap()
         .run(&*simulator, &[])
         .into_iter()
@@ -44,17 +46,22 @@ fn last_weights(
 }
 
 fn assert_agrees(learner: &Learner, backend: Backend, cases: &[Settings]) {
-    let truth = last_weights(learner, Backend::Scalar, Simd::best(), cases);
+    assert_agrees_over(learner, backend, cases, [11, 200]);
+}
+
+/// `size` is the number of runs, and of steps.
+fn assert_agrees_over(learner: &Learner, backend: Backend, cases: &[Settings], size: [usize; 2]) {
+    let truth = last_weights(learner, Backend::Scalar, Simd::best(), cases, size);
     let paths: Vec<_> = Simd::available()
         .into_iter()
-        .map(|simd| last_weights(learner, backend, simd, cases))
+        .map(|simd| last_weights(learner, backend, simd, cases, size))
         .collect();
     assert!(
         paths.iter().all(|path| *path == paths[0]),
         "{} differs by path on {backend:?}",
         learner.rule()
     );
-    assert_eq!(paths[0].len(), 11 * cases.len());
+    assert_eq!(paths[0].len(), size[0] * cases.len());
     for (found, truth) in paths[0].iter().zip(&truth) {
         assert!(distance(found, truth) <= 1e-11 * norm(truth), "{} on {backend:?}", learner.rule());
     }
@@ -144,7 +151,10 @@ fn any_rule_agrees_on_the_general_backend() {
         gtd(0.4).momentum(0.5, World::Learner).unwrap(),
         etd(0.5, 1.0, None).target_network(Target::Period(7)).unwrap(),
         td(0.0).target_network(Target::Rate(2.0)).unwrap().ridge(0.1, World::Learner).unwrap(),
-        n_step_td(4),
+        n_step_td(2),
+        n_step_td(7),
+        // A window that subtracted its oldest input would let this decay blow up the rounding.
+        typed("e = 1.5 * e + phi over 3; theta += alpha * delta * e"),
         typed(
             "e = 0.8 * previous(gamma) * e + rho * phi over 3; old = previous(reward * e)
              theta += alpha * (delta * old + 0.1 * dot(e, theta) * phi + 0.1 * tanh(previous(previous(phi))))",
@@ -167,6 +177,7 @@ fn any_rule_agrees_on_the_general_backend() {
         double_q(),
         differential_q(0.5),
         rvi_q(phi_of(1, 0)),
+        rvi_q(best_phi(THETA)),
     ];
     let explorations =
         [None, Some(Exploration::EpsilonGreedy(0.2)), Some(Exploration::Softmax(0.5))];
@@ -232,6 +243,113 @@ fn tables_agree_under_any_exploration_and_number_of_actions() {
             assert_agrees(&learner, Backend::Wide, &cases);
             if matches!(exploration, Exploration::EpsilonGreedy(_)) && actions > 2 {
                 assert_agrees(&learner, Backend::Table, &cases[..2]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_local_clock_agrees_with_several_blocks_and_with_memory() {
+    let rules = [
+        double_q(),
+        differential_q(0.5),
+        differential_td(0.5),
+        td(0.0).target_network(Target::Period(5)).unwrap(),
+        Rule::parse("level = 0.5 * level + tanh(delta); theta += alpha * level * phi").unwrap(),
+    ];
+    for rule in rules {
+        let rows = if rule.is_control() { 18 } else { 9 };
+        let learner = Learner::new(task(), Features::tabular(rows), &rule).unwrap();
+        let mut cases = vec![Settings::new(Schedule::new(0.5, 2.0, 0.7).unwrap()); 2];
+        cases[1].clock = Clock::Local;
+        GENERAL.into_iter().for_each(|backend| assert_agrees(&learner, backend, &cases));
+    }
+}
+
+#[test]
+fn a_local_clock_does_not_count_the_steps_of_memory() {
+    let rows = (0..3).map(|state| Row::new(state, 0, (state + 1) % 3, 1.0, 1.0));
+    let task = Task::uniform(Draft::new(rows, 0.0).build().unwrap()).unwrap();
+    let rule = Rule::parse("last = 0.5 * last + delta; theta += alpha * min(1, 1 + last^2) * phi")
+        .unwrap();
+    let learner = Learner::new(task, Features::tabular(3), &rule).unwrap();
+    let settings =
+        Settings { clock: Clock::Local, ..Settings::new(Schedule::new(1.0, 1.0, 1.0).unwrap()) };
+    let mut run = Run::new(&learner, &settings, meanpath_markov::stream(0, 0)).unwrap();
+    run.step_until(6);
+    assert_eq!(run.reported(), [1.0 + 1.0 / 2.0; 3]);
+}
+
+#[test]
+fn synchronous_sampling_agrees() {
+    let explorations = [None, Some(Exploration::EpsilonGreedy(0.2))];
+    let control = [q_learning(), sarsa(), double_q(), optimistic_policy_iteration()];
+    let control =
+        control.into_iter().flat_map(|rule| explorations.map(|own| (rule.clone(), own, 18)));
+    for (rule, exploration, rows) in control.chain([(td(0.0), None, 9), (td(0.3), None, 9)]) {
+        let learner = Learner::sampled(
+            task(),
+            Features::tabular(rows),
+            &rule,
+            Sampling::Synchronous,
+            exploration,
+        )
+        .unwrap();
+        let mut cases = cases(rows)[..3].to_vec();
+        cases[1].average = true;
+        cases[2].clock = if learner.has_traces() { Clock::Global } else { Clock::Local };
+        cases[2].step = Schedule::new(0.5, 2.0, 0.7).unwrap();
+        GENERAL
+            .into_iter()
+            .for_each(|backend| assert_agrees_over(&learner, backend, &cases, [3, 12]));
+    }
+}
+
+fn any_rule() -> impl Strategy<Value = Rule> {
+    let typed = |text: &str| Rule::parse(text).unwrap();
+    prop::sample::select(vec![
+        td(0.0),
+        td(0.7),
+        etd(0.5, 1.0, None),
+        gtd2(0.5),
+        tdrc(0.4, 1.0),
+        td(0.0).target_network(Target::Rate(2.0)).unwrap(),
+        td(0.5).target_network(Target::Rate(0.5)).unwrap(),
+        n_step_td(3),
+        typed("theta += alpha * tanh(delta) * (phi - dot(phi, next_phi) * next_phi)"),
+        q_learning(),
+        sarsa(),
+        expected_sarsa(),
+        double_q(),
+    ])
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(150))]
+
+    /// No features make a table, and the shapes straddle the widths of vectors, tiles and groups.
+    #[test]
+    fn whichever_backend_takes_a_problem_agrees(
+        rule in any_rule(),
+        (states, actions, seed) in (3..7_usize, 1..10_usize, 0..1000_u64),
+        features in prop_oneof![Just(0), 1..12_usize, 12..70_usize],
+        (is_episodic, explores, averages) in any::<(bool, bool, bool)>(),
+        (runs, count) in prop_oneof![(1..40_usize, 1..3_usize), (1..3_usize, 1..30_usize)],
+    ) {
+        let mut draft = published::garnet(states, actions, 2, seed).unwrap();
+        draft.rows.iter_mut().step_by(5).for_each(|row| row.ends = is_episodic);
+        let rows = if rule.is_control() { states * actions } else { states };
+        let features = if features == 0 { Features::tabular(rows) } else { Features::gaussian(rows, features, seed).unwrap() };
+        let exploration = (explores && rule.is_control()).then_some(Exploration::EpsilonGreedy(0.3));
+        let task = Task::uniform(draft.build().unwrap()).unwrap();
+        let learner = Learner::sampled(task, features, &rule, Sampling::Trajectory, exploration).unwrap();
+        let mut cases: Vec<_> = cases(learner.features().count()).into_iter().cycle().take(count).collect();
+        cases[0].average = averages;
+        for backend in DENSE.into_iter().chain(GENERAL).chain([Backend::Table]) {
+            if learner.simulator_on(backend, Simd::best(), &cases).is_ok() {
+                assert_agrees_over(&learner, backend, &cases, [runs, 70]);
+            } else {
+                prop_assert!(!GENERAL.contains(&backend));
             }
         }
     }

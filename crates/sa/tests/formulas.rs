@@ -22,19 +22,57 @@ fn batches_give_what_single_runs_give() {
     .unwrap();
     let settings = Settings::new(Schedule::new(1.0, 5.0, 0.8).unwrap()).starting_at(vec![1.0, 2.0]);
     let cases = [settings.clone(), Settings { average: true, ..settings }];
-    let last = |simulator: &dyn Simulator| {
-        Ensemble::new(70, 200)
-            .unwrap()
-            .run(simulator, &[])
-            .into_iter()
-            .flat_map(|s| s.last.concat())
-            .collect::<Vec<_>>()
-    };
-    let (batched, plain) = (
-        last(&*formulas.simulator(&cases).unwrap()),
-        last(&Plain::new(&formulas, &cases).unwrap()),
+    assert_batches_agree(&formulas, &cases);
+
+    let local = Settings { clock: Clock::Local, radius: Some(1.5), ..cases[0].clone() };
+    for coordinates in [Coordinates::Count(1), Coordinates::Chances(vec![0.2, 0.7])] {
+        assert_batches_agree(
+            &formulas.clone().in_blocks(coordinates).unwrap(),
+            &[local.clone(), cases[1].clone()],
+        );
+    }
+    // Some runs leave the region in which the second row is a law.
+    let rows =
+        [["0.5", "0.5"], ["0.5 + x / 3", "0.5 - x / 3"]].map(|row| row.map(formula).to_vec());
+    assert_batches_agree(
+        &formulas.controlled_by(ControlledChain::new(rows.to_vec()).unwrap()).unwrap(),
+        &cases,
     );
-    assert!(batched.len() == 280 && distance(&batched, &plain) < 1e-12);
+}
+
+#[test]
+fn batches_keep_memory_and_copies() {
+    let text = "m = 0.8 * m + 0.2 * (normal() - x); x += alpha * (m + y / (n + 1)); y += 0.5 * alpha * (uniform() - tanh(y))";
+    let rule = rule::Rule::parse(text).unwrap();
+    let settings =
+        Settings { radius: Some(0.4), ..Settings::new(Schedule::new(1.0, 5.0, 0.8).unwrap()) };
+    for rule in
+        [rule.clone(), rule::Rule::parse("x += alpha * (normal() - old); old = x every 3").unwrap()]
+    {
+        let formulas =
+            Formulas::of_rule(&rule, &[], Chain::from_matrix(&[[1.0]]).unwrap(), vec![vec![]])
+                .unwrap();
+        assert_batches_agree(&formulas, std::slice::from_ref(&settings));
+    }
+}
+
+fn assert_batches_agree(formulas: &Formulas, cases: &[Settings]) {
+    let last = |simulator: &dyn Simulator| {
+        let summaries = Ensemble::new(70, 200).unwrap().run(simulator, &[]);
+        Vec::from_iter(
+            summaries.into_iter().flat_map(|own| [own.last.concat(), own.others].concat()),
+        )
+    };
+    let plain = last(&Plain::new(formulas, cases).unwrap());
+    let paths = Vec::from_iter(
+        Simd::available()
+            .into_iter()
+            .map(|simd| last(&*formulas.simulator_with(simd, cases).unwrap())),
+    );
+    assert!(paths.iter().all(|path| *path == paths[0]));
+    assert!(
+        plain.len() > 20 && paths[0].len() == plain.len() && distance(&paths[0], &plain) < 1e-12
+    );
 }
 
 #[test]

@@ -124,7 +124,7 @@ fn of_affine(
     let has_copies = affine.system().copies().next().is_some();
     if rest.is_stable && !has_copies && steps.blocks().iter().any(|block| block.follows_main) {
         let largest =
-            affine.mean_square(steps, &rest.point).largest_stable_step(request.detail_budget());
+            affine.mean_square(steps, &rest.point).largest_stable_step(request.spare_budget());
         law.largest_stable = omissions.unless_failed("the largest stable step", largest);
     }
     if ruling.center().is_some() {

@@ -7,6 +7,7 @@ mod exact;
 mod finite_step;
 mod growth;
 mod law;
+mod leaps;
 mod lyapunov;
 mod mean_path;
 mod outlook;

@@ -138,7 +138,7 @@ pub(super) fn add_forecasts(case: &mut Case, forecasts: Forecasts) {
     }
 }
 
-fn describe(plan: &Plan) -> Case {
+pub(super) fn describe(plan: &Plan) -> Case {
     let mut parameters = Map::new();
     for (key, (value, _)) in &plan.parameters {
         insert_dotted(&mut parameters, key, value.clone());

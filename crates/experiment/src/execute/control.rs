@@ -1,6 +1,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use meanpath_analysis::{Basis, Verdict};
 use meanpath_sa::{Record, Simd};
 
 use crate::{Error, Job};
@@ -21,6 +22,10 @@ pub trait Progress: Sync {
 
     /// It has done this much more. A break ends the work with [`Error::Interrupted`].
     fn advance(&self, stage: Stage, amount: u64) -> ControlFlow<()>;
+
+    /// The case with this label has its verdict, though the rest of its analysis and its runs are still to come.
+    /// In a large sweep, or under several draws of the features, this is not called.
+    fn decide(&self, _label: &str, _verdict: Verdict, _basis: Option<Basis>) {}
 }
 
 impl Progress for () {

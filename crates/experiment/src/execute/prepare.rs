@@ -6,6 +6,7 @@ use meanpath_linalg::{Matrix, dense, vector};
 use meanpath_sa::Gauge;
 use rayon::prelude::*;
 
+use super::assemble::describe;
 use super::{Batch, Command, Control, Stage};
 use crate::{Error, Experiment};
 
@@ -76,13 +77,9 @@ impl Experiment {
         control.go_on()?;
         let subject = &self.groups[batch.group].subject;
         let instance = subject.instance(draw).map_err(Error::failed)?;
-        let (study, measures) = (instance.study(), instance.measures());
-        let gauges: Vec<_> = measures
-            .iter()
-            .map(|(name, measure)| (*name, measure.gauge(instance.learner())))
-            .collect();
+        let study = instance.study();
         let is_interrupted = || control.go_on().is_err();
-        let predict = |&case: &usize| {
+        let analyze = |case: usize| {
             let mut request = Request::new(&self.cases[case].settings);
             request.depth = allowance.depth;
             request.work = allowance.work;
@@ -95,7 +92,20 @@ impl Experiment {
                 (request.steps, request.checkpoints) =
                     (self.ensemble.steps(), self.ensemble.checkpoints());
             }
-            let mut analysis = study.analyze(&request);
+            study.analyze_telling(&request, &|judgement| {
+                if allowance.depth >= Depth::Forecast && self.analysis_count <= MOST_FORECASTS {
+                    let label = describe(&self.cases[case]).label();
+                    control.progress.decide(&label, judgement.verdict(), judgement.basis());
+                }
+            })
+        };
+        // The first case fills the caches that the others share.
+        let (first, measures) = rayon::join(|| analyze(batch.cases[0]), || instance.measures());
+        let gauges: Vec<_> = measures
+            .iter()
+            .map(|(name, measure)| (*name, measure.gauge(instance.learner())))
+            .collect();
+        let predict = |mut analysis: Analysis| {
             let limiting_errors = analysis
                 .limit
                 .iter()
@@ -118,13 +128,9 @@ impl Experiment {
                 curves,
             })
         };
-        // The first case fills the caches that the others share.
-        let first = batch.cases.iter().take(1).map(predict).collect::<Result<Vec<_>, _>>()?;
-        let cases = first
-            .into_par_iter()
-            .map(Ok)
-            .chain(batch.cases[1..].par_iter().map(predict))
-            .collect::<Result<_, Error>>()?;
+        let mut cases = vec![predict(first)?];
+        let others = batch.cases[1..].par_iter().map(|&case| predict(analyze(case)));
+        cases.extend(others.collect::<Result<Vec<_>, _>>()?);
         drop(gauges);
         Ok(Prepared { measures, cases })
     }

@@ -75,6 +75,39 @@ impl Terms {
     }
 }
 
+impl Learner {
+    /// The sum of the increments at x under some noises, each times its weight.
+    pub fn mean_increment(&self, x: &[f64], noises: &[(Experience, f64)]) -> Vec<f64> {
+        /// So many noises share what interpreting the formulas costs.
+        const BATCH: usize = 64;
+        let mut sum = vec![0.0; x.len()];
+        for (terms, coin) in self.compiled.terms.iter().zip([false, true]) {
+            let mut moments = Vec::new();
+            for (y, weight) in noises {
+                let step = y.step.filter(|step| step.coin == coin);
+                moments.extend(step.map(|step| (Moment::new(self, step, y, x), *weight)));
+            }
+            let mut batch = terms.coefficients.batch(BATCH.min(moments.len()));
+            for moments in moments.chunks(BATCH) {
+                batch.run(|index, column| {
+                    column
+                        .iter_mut()
+                        .zip(moments)
+                        .for_each(|(value, (moment, _))| *value = moment.variable(index));
+                });
+                for (number, &(block, direction)) in terms.places.iter().enumerate() {
+                    let sum = &mut sum[self.layout.of(block)];
+                    for ((moment, weight), coefficient) in moments.iter().zip(batch.output(number))
+                    {
+                        moment.add_to(sum, weight * coefficient, direction);
+                    }
+                }
+            }
+        }
+        sum
+    }
+}
+
 pub(crate) struct Moment<'a> {
     learner: &'a Learner,
     step: Step,
@@ -138,15 +171,27 @@ impl<'a> Moment<'a> {
         }
     }
 
+    /// Whether the vector is made of rows of the features. If so, `visit` gets each with its share.
+    #[inline]
+    fn visit_rows(&self, operand: Operand, mut visit: impl FnMut(usize, f64)) -> bool {
+        match operand {
+            Operand::Phi => visit(self.learner.row(self.step.transition), 1.0),
+            Operand::Next(successor) => {
+                self.learner.visit_next_rows(successor, self.step, self.x, visit)
+            }
+            _ => return false,
+        }
+        true
+    }
+
     /// Calls `visit` with entries that add up to the vector.
     pub(super) fn visit(&self, operand: Operand, mut visit: impl FnMut(usize, f64)) {
         let learner = self.learner;
-        let mut visit_row =
-            |row, share: f64| learner.features.row(row).for_each(|(j, x)| visit(j, share * x));
         match operand {
-            Operand::Phi => visit_row(learner.row(self.step.transition), 1.0),
-            Operand::Next(successor) => {
-                learner.visit_next_rows(successor, self.step, self.x, visit_row)
+            Operand::Phi | Operand::Next(_) => {
+                self.visit_rows(operand, |row, share| {
+                    learner.features.row(row).for_each(|(j, x)| visit(j, share * x))
+                });
             }
             Operand::One => visit(0, 1.0),
             Operand::Reference(reference) => {
@@ -168,8 +213,11 @@ impl<'a> Moment<'a> {
 
     /// `sum` += `factor` × the vector.
     pub(crate) fn add_to(&self, sum: &mut [f64], factor: f64, operand: Operand) {
+        let features = &self.learner.features;
         match self.stored(operand) {
             Some(stored) => vector::add_scaled(sum, factor, stored),
+            None if self
+                .visit_rows(operand, |row, share| features.add_row(row, factor * share, sum)) => {}
             None => self.visit(operand, |j, entry| sum[j] += factor * entry),
         }
     }
@@ -182,7 +230,9 @@ impl<'a> Moment<'a> {
             &written_out
         });
         let mut sum = 0.0;
-        self.visit(x, |j, entry| sum += entry * y[j]);
+        if !self.visit_rows(x, |row, share| sum += share * self.learner.features.dot(row, y)) {
+            self.visit(x, |j, entry| sum += entry * y[j]);
+        }
         sum
     }
 }

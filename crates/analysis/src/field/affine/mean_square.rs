@@ -4,9 +4,13 @@
 //! moment is written as Q(s) = d(s)(Q̄ + αR(s)), and (I − L)Q/α is formed term by term. In these
 //! unknowns the equations stay regular down to α = 0, where they are Lyapunov's and Poisson's.
 
+use std::cell::LazyCell;
+
+use meanpath_linalg::Error::{NoConvergence, Singular};
 use meanpath_linalg::{Matrix, dense, find_root, solve_operator, vector};
 use meanpath_sa::Role;
 
+use super::preconditioner::Preconditioner;
 use super::{Affine, MomentOperator};
 use crate::process::Steps;
 use crate::request::Budget;
@@ -18,8 +22,10 @@ const APPLICATIONS: f64 = 400.0;
 /// With copies, about how many of their periods it takes.
 const PERIODS: f64 = 60.0;
 /// About how many solves the largest stable step takes, and the most that it may.
-const SOLVES: f64 = 25.0;
+const SOLVES: f64 = 15.0;
 const MOST_SOLVES: usize = 400;
+/// How many of those may fail.
+const MOST_FAILURES: usize = 2;
 /// The steps are shown to be stable up to this share below the largest, which is found to this accuracy.
 const UNBRIDGED: f64 = 1e-4;
 const ROOT_ACCURACY: f64 = 1e-10;
@@ -119,8 +125,13 @@ impl<'a> Affine<'a> {
             .unwrap_or(steps.main_step());
         MeanSquare {
             affine: self,
-            operator: MomentOperator::new(&self.system, class.states(), center, &self.moving)
-                .in_units(&units),
+            operator: MomentOperator::new(
+                &self.system,
+                class.states(),
+                center,
+                &self.moving,
+                &units,
+            ),
             path,
             pin: (0..law.len()).max_by(|&i, &j| law[i].total_cmp(&law[j])).unwrap_or(0),
             law,
@@ -194,6 +205,7 @@ impl MeanSquare<'_> {
             }
             let mut edge = f64::INFINITY;
             let mut stride = self.natural_step / 2.0;
+            let mut failures = 0;
             for _ in 0..MOST_SOLVES {
                 budget.go_on()?;
                 let goal = edge * (1.0 - UNBRIDGED);
@@ -208,24 +220,26 @@ impl MeanSquare<'_> {
                         stride *= 2.0;
                     }
                     Ok(trial) if trial.is_definite => stride /= 3.0,
-                    _ => edge = self.crossing(&low, step)?,
+                    // Far beyond the edge, the solver may not converge.
+                    Err(Error::Linalg(NoConvergence(_))) if failures < MOST_FAILURES => {
+                        failures += 1;
+                        stride /= 3.0;
+                    }
+                    unstable => edge = self.crossing(&low, (step, excess(unstable)?))?,
                 }
             }
-            Err(meanpath_linalg::Error::NoConvergence("the search for the largest stable step")
-                .into())
+            Err(NoConvergence("the search for the largest stable step").into())
         })
     }
 
-    /// A step at which the radius is 1, between a stable one and an unstable one.
-    fn crossing(&self, stable: &Probe, unstable: f64) -> Result<f64, Error> {
-        let excess = |step: f64| match self.probe(step) {
-            Ok(probe) => Ok(if probe.is_definite { -1.0 } else { 1.0 } / probe.size),
-            // Only at the crossing itself are the equations singular.
-            Err(Error::Linalg(meanpath_linalg::Error::Singular(_))) => Ok(0.0),
-            Err(other) => Err(other),
-        };
-        let ends = [(stable.step, -stable.size.recip()), (unstable, excess(unstable)?)];
-        find_root(excess, ends[0], ends[1], ROOT_ACCURACY)
+    /// A step at which the radius is 1, between a stable one and an unstable one, which comes with its [`excess`].
+    fn crossing(&self, stable: &Probe, unstable: (f64, f64)) -> Result<f64, Error> {
+        find_root(
+            |step| excess(self.probe(step)),
+            (stable.step, -stable.size.recip()),
+            unstable,
+            ROOT_ACCURACY,
+        )
     }
 
     /// Whether every step between two stable ones is stable. Along the line between their solutions,
@@ -285,7 +299,12 @@ impl MeanSquare<'_> {
             let pulls = vector::scaled(-1.0, &self.change(self.given_state(&unknowns, step), step));
             self.pinned(vector::plus_scaled(&self.mixing(unknowns), 1.0, &pulls), &pulls)
         };
-        self.solve_linear(equations, source, rows)
+        let guide = LazyCell::new(|| {
+            let slope =
+                self.operator.mean_slope(&self.law, &self.path.at(step).1) * self.natural_alpha;
+            Preconditioner::new(&slope, self.law.len(), self.pin, |unknowns| self.mixing(unknowns))
+        });
+        self.solve_linear(equations, |q| guide.solve(q), source, rows)
     }
 
     /// Solves for the entries (i, j) of each state with j ≤ i < `rows`, but for the corner, which is
@@ -293,6 +312,7 @@ impl MeanSquare<'_> {
     pub(super) fn solve_linear(
         &self,
         equations: impl Fn(Vec<f64>) -> Vec<f64>,
+        precondition: impl Fn(Vec<f64>) -> Vec<f64>,
         source: &[f64],
         rows: usize,
     ) -> Result<Vec<f64>, Error> {
@@ -319,6 +339,7 @@ impl MeanSquare<'_> {
         }
         Ok(unpack(&solve_operator(
             |x: &[f64]| pack(&equations(unpack(x))),
+            |x: &[f64]| pack(&precondition(unpack(x))),
             &pack(source),
             ITERATIONS,
         )?))
@@ -347,7 +368,7 @@ impl MeanSquare<'_> {
     /// The part of that which moving between states makes. Q̄ has none.
     fn mixing(&self, unknowns: Vec<f64>) -> Vec<f64> {
         let mut deviations = unknowns;
-        let size = self.operator.order().pow(2);
+        let size = deviations.len() / self.law.len();
         deviations[self.pin * size..][..size].fill(0.0);
         self.per_mass(1.0, self.operator.outflow(&self.weighted(&self.law, deviations)))
     }
@@ -376,7 +397,8 @@ impl MeanSquare<'_> {
 
     /// Each state's matrix times its mass.
     pub(super) fn weighted(&self, masses: &[f64], mut q: Vec<f64>) -> Vec<f64> {
-        for (block, mass) in q.chunks_mut(self.operator.order().pow(2)).zip(masses) {
+        let size = q.len() / masses.len();
+        for (block, mass) in q.chunks_mut(size).zip(masses) {
             block.iter_mut().for_each(|entry| *entry *= mass);
         }
         q
@@ -399,6 +421,16 @@ impl MeanSquare<'_> {
 
     fn are_definite(&self, q: &[f64]) -> bool {
         self.blocks(q).all(|block| dense::is_positive_definite(&block))
+    }
+}
+
+/// A number that passes smoothly through zero where the radius of L passes through 1.
+fn excess(probe: Result<Probe, Error>) -> Result<f64, Error> {
+    match probe {
+        Ok(probe) => Ok(if probe.is_definite { -1.0 } else { 1.0 } / probe.size),
+        // Only at the crossing itself are the equations singular.
+        Err(Error::Linalg(Singular(_))) => Ok(0.0),
+        Err(other) => Err(other),
     }
 }
 

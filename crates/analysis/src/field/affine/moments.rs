@@ -3,48 +3,24 @@
 //! With a 1 appended to x, a transition acts as a matrix N(k) = I + α Σ vuᵀ of low rank above I,
 //! and Q(s) = E[xxᵀ; S = s] obeys Q′(s′) = Σ p(k) N(k)Q(s)N(k)ᵀ. The operator is never formed.
 
-use fearless_simd::{Level, dispatch};
 use meanpath_linalg::{Matrix, Subspace, dense, vector};
 use rayon::prelude::*;
 
+use super::moment_kernel::{Edge, Entering, Factor, Pass};
 use super::system::{Copying, Direction, LinearSystem, Update, Vector};
 
 pub(crate) struct MomentOperator {
     /// The length of x with its 1.
     order: usize,
     /// For each state and then the hub, the transitions that enter it.
-    entering: Vec<Vec<Edge>>,
+    entering: Vec<Entering>,
+    /// For each, the chance of leaving it for another.
+    leaving: Vec<f64>,
     /// The start distribution, for what enters the hub.
     restart: Vec<f64>,
     /// Each copy as a matrix on (y, 1), with its period.
     copies: Vec<(Matrix, u64)>,
     work: f64,
-}
-
-struct Edge {
-    from: usize,
-    probability: f64,
-    factors: Vec<Factor>,
-}
-
-/// The term v(u·x) of an increment.
-#[derive(Clone)]
-struct Factor {
-    u: Vec<f64>,
-    v: Vec<f64>,
-    /// The weight whose step it takes.
-    pacer: usize,
-    is_white_noise: bool,
-}
-
-/// How one pass weighs its terms. The slices have a number for each weight.
-#[derive(Clone, Copy)]
-struct Pass<'a> {
-    /// Of Q itself.
-    carried: f64,
-    /// Of each term's first factor, which is its step or else its gain.
-    outer: &'a [f64],
-    steps: &'a [f64],
 }
 
 impl MomentOperator {
@@ -59,55 +35,54 @@ impl MomentOperator {
             * ((dimension as f64 + 1.0).powi(2) + 80.0)
     }
 
-    /// The operator on these sorted states, which nothing leaves, for x = `origin` + Vy in the coordinates y.
+    /// The operator on these sorted states, which nothing leaves, for x = `origin` + Vy in the coordinates y,
+    /// each of which is counted in its unit.
     pub(crate) fn new(
         system: &LinearSystem<'_>,
         states: &[usize],
         origin: &[f64],
         subspace: &Subspace,
+        units: &[f64],
     ) -> Self {
-        let mut entering: Vec<Vec<Edge>> = (0..=states.len()).map(|_| Vec::new()).collect();
-        let in_coordinates = |factor: Factor| {
-            let constant = factor.u[origin.len()] + vector::dot(&factor.u, origin);
-            let u = [subspace.coordinates(&factor.u[..origin.len()]), vec![constant]].concat();
-            let v = [subspace.coordinates(&factor.v), vec![0.0]].concat();
-            Factor { u, v, ..factor }
-        };
-        for (from, &state) in states.iter().enumerate() {
-            for k in system.chain.leaving(state) {
-                let terms =
-                    system.updates.iter().flat_map(|update| factors(system, update, k.index));
-                let factors = terms.map(in_coordinates).collect();
-                let to = states.binary_search(&k.to).unwrap_or(states.len());
-                entering[to].push(Edge { from, probability: k.probability, factors });
-            }
-        }
-        let start = system.chain.start();
-        let restart = states.iter().map(|&state| start[state]).collect();
-        Self {
-            order: subspace.dimension() + 1,
-            entering,
-            restart,
-            copies: system
-                .copies()
-                .map(|copy| (copy_matrix(&copy, origin, subspace), copy.period))
-                .collect(),
-            work: Self::work(system, subspace.dimension()),
-        }
-    }
-
-    /// The same operator, when each coordinate is counted in its unit.
-    pub(super) fn in_units(mut self, units: &[f64]) -> Self {
         let units = [units, &[1.0]].concat();
         let per_unit: Vec<f64> = units.iter().map(|unit| unit.recip()).collect();
-        for factor in self.entering.iter_mut().flatten().flat_map(|edge| &mut edge.factors) {
-            factor.u = vector::entrywise_product(&factor.u, &units);
-            factor.v = vector::entrywise_product(&factor.v, &per_unit);
+        let in_coordinates = |update: &Update<'_>, [u, v]: [Vec<f64>; 2]| {
+            let constant = u[origin.len()] + vector::dot(&u, origin);
+            let u = [subspace.coordinates(&u[..origin.len()]), vec![constant]].concat();
+            Factor {
+                u: nonzeros(&u, &units),
+                v: nonzeros(&subspace.coordinates(&v), &per_unit),
+                pacer: update.pacer,
+                is_white_noise: update.is_white_noise,
+            }
+        };
+        let mut edges: Vec<Vec<Edge>> = (0..=states.len()).map(|_| Vec::new()).collect();
+        let mut leaving = vec![0.0; edges.len()];
+        for (from, &state) in states.iter().enumerate() {
+            for k in system.chain.leaving(state) {
+                let mut factors = Vec::new();
+                for update in &system.updates {
+                    let terms = terms_of_rank_one(system, update, k.index);
+                    factors.extend(terms.into_iter().map(|term| in_coordinates(update, term)));
+                }
+                let to = states.binary_search(&k.to).unwrap_or(states.len());
+                edges[to].push(Edge { from, probability: k.probability, factors });
+                leaving[from] += if to == from { 0.0 } else { k.probability };
+            }
         }
-        for (copy, _) in &mut self.copies {
-            *copy = dense::scaled_rows(&per_unit, copy) * dense::diagonal(&units);
+        let in_units = |copy: Copying| {
+            let matrix = dense::scaled_rows(&per_unit, &copy_matrix(&copy, origin, subspace));
+            (matrix * dense::diagonal(&units), copy.period)
+        };
+        let start = system.chain.start();
+        Self {
+            order: units.len(),
+            entering: edges.into_iter().map(Entering::new).collect(),
+            leaving,
+            restart: states.iter().map(|&state| start[state]).collect(),
+            copies: system.copies().map(in_units).collect(),
+            work: Self::work(system, subspace.dimension()),
         }
-        self
     }
 
     pub(crate) fn order(&self) -> usize {
@@ -147,92 +122,84 @@ impl MomentOperator {
         self.pass(q, Pass { carried: 0.0, outer: gains, steps: &vector::scaled(alpha, gains) })
     }
 
-    /// (I − L₀)Q: what leaves each state less what enters it. What stays is in neither.
-    pub(super) fn outflow(&self, q: &[f64]) -> Vec<f64> {
-        let size = self.order * self.order;
-        let mut net = vec![0.0; q.len() + size];
-        for (to, edges) in self.entering.iter().enumerate() {
-            for edge in edges.iter().filter(|edge| edge.from != to) {
-                let moments = &q[edge.from * size..][..size];
-                vector::add_scaled(&mut net[edge.from * size..], edge.probability, moments);
-                vector::add_scaled(&mut net[to * size..], -edge.probability, moments);
+    /// (I − L₀)Q: what leaves each state less what enters it. What stays is in neither. Each state may have any
+    /// number of entries.
+    pub(crate) fn outflow(&self, q: &[f64]) -> Vec<f64> {
+        self.for_each_state(q.len() / self.restart.len(), |state, net| {
+            let own = q.chunks(net.len()).nth(state).map(|own| (self.leaving[state], own));
+            self.entering[state].outflow(state, own, q, net);
+        })
+    }
+
+    /// The slope of the mean field in y, under these gains and this law of the states.
+    pub(crate) fn mean_slope(&self, law: &[f64], gains: &[f64]) -> Matrix {
+        let mut slope = Matrix::zeros(self.order, self.order);
+        for edge in self.entering.iter().flat_map(Entering::edges) {
+            for Factor { u, v, pacer, .. } in
+                edge.factors.iter().filter(|factor| !factor.is_white_noise)
+            {
+                let weight = law[edge.from] * edge.probability * gains[*pacer];
+                for (&(j, u), &(i, v)) in u.iter().flat_map(|u| v.iter().map(move |v| (u, v))) {
+                    slope[(i, j)] += weight * v * u;
+                }
             }
         }
-        self.share_out_hub(net)
+        slope.get(..self.order - 1, ..self.order - 1).to_owned()
     }
 
     fn pass(&self, q: &[f64], pass: Pass<'_>) -> Vec<f64> {
-        const WORTH_THREADS: f64 = 1e6;
-        let (size, level) = (self.order * self.order, Level::new());
-        let mut next = vec![0.0; q.len() + size];
-        let gather = |(sum, edges): (&mut [f64], &Vec<Edge>)| dispatch!(level, _ => self.gather(edges, q, pass, sum));
-        match self.work > WORTH_THREADS {
-            true => next.par_chunks_mut(size).zip(&self.entering).for_each(gather),
-            false => next.chunks_mut(size).zip(&self.entering).for_each(gather),
-        }
-        self.share_out_hub(next)
+        self.for_each_state(self.order * self.order, |state, sum| {
+            self.entering[state].gather(self.order, q, pass, sum)
+        })
     }
 
-    /// Hands the last matrix, which is the hub's, to the start states.
-    fn share_out_hub(&self, mut q: Vec<f64>) -> Vec<f64> {
-        let size = self.order * self.order;
-        let hub = q.split_off(q.len() - size);
-        for (sum, &chance) in q.chunks_mut(size).zip(&self.restart) {
-            if chance > 0.0 {
+    /// Has `write` fill in so many entries for each state and for the hub, whose entries then go to the start states.
+    fn for_each_state(&self, size: usize, write: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
+        const WORTH_THREADS: f64 = 2e6;
+        let mut all = vec![0.0; self.entering.len() * size];
+        match self.work > WORTH_THREADS && size > 1 {
+            true => all.par_chunks_mut(size).enumerate().for_each(|(state, own)| write(state, own)),
+            false => all.chunks_mut(size).enumerate().for_each(|(state, own)| write(state, own)),
+        }
+        let hub = all.split_off(all.len() - size);
+        if self.entering[self.restart.len()].edges().next().is_some() {
+            for (sum, &chance) in
+                all.chunks_mut(size).zip(&self.restart).filter(|(_, chance)| **chance > 0.0)
+            {
                 vector::add_scaled(sum, chance, &hub);
             }
         }
+        all
+    }
+
+    /// The symmetric part of a unit vector among so many moments.
+    pub(crate) fn symmetric_unit(&self, size: usize, index: usize) -> Vec<f64> {
+        let (order, mut q) = (self.order, vec![0.0; size]);
+        let (first, i, j) = (index - index % (order * order), index / order % order, index % order);
+        q[index] += 0.5;
+        q[first + j * order + i] += 0.5;
         q
     }
 
-    /// Σ p NQNᵀ over the edges. With w = αQu + ½Σ αα′(uᵀQu′)v′, each is T + Tᵀ for T = p(Q/2 + Σ vwᵀ).
-    #[inline(always)]
-    fn gather(&self, edges: &[Edge], q: &[f64], pass: Pass<'_>, sum: &mut [f64]) {
-        let order = self.order;
-        let step = |factor: &Factor| pass.steps[factor.pacer];
-        let moments = |edge: &Edge| &q[edge.from * order * order..][..order * order];
-        let mut image = vec![0.0; order];
-        let mut terms = Vec::new();
-        for edge @ Edge { probability, factors, .. } in edges {
-            for (index, factor) in factors.iter().enumerate() {
-                combine(
-                    &mut image,
-                    factor.u.iter().copied().zip(moments(edge).chunks_exact(order)),
-                );
-                let weight = probability * pass.outer[factor.pacer];
-                // White noise has no mean, and is correlated with nothing but itself.
-                let mut w = vector::scaled(weight * f64::from(!factor.is_white_noise), &image);
-                for (other_index, other) in factors.iter().enumerate() {
-                    if other_index == index || !(factor.is_white_noise || other.is_white_noise) {
-                        let cross = weight * step(other) / 2.0 * vector::dot(&other.u, &image);
-                        vector::add_scaled(&mut w, cross, &other.v);
-                    }
-                }
-                terms.push((&factor.v, w));
-            }
+    /// Whether no moment has overflowed. The largest are on the diagonals.
+    pub(crate) fn is_finite(&self, q: &[f64]) -> bool {
+        let diagonals =
+            q.chunks(self.order * self.order).flat_map(|own| own.iter().step_by(self.order + 1));
+        diagonals.fold(true, |all, entry| all & entry.is_finite())
+    }
+
+    /// The sum over the states.
+    pub(crate) fn total(&self, q: &[f64]) -> Vec<f64> {
+        let mut total = vec![0.0; self.order * self.order];
+        for matrix in q.chunks(total.len()) {
+            vector::add_scaled(&mut total, 1.0, matrix);
         }
-        combine(
-            sum,
-            edges.iter().map(|edge| (pass.carried * edge.probability / 2.0, moments(edge))),
-        );
-        for (i, row) in sum.chunks_exact_mut(order).enumerate() {
-            image.copy_from_slice(row);
-            let products = terms.iter().map(|(v, w)| (v[i], &w[..])).filter(|(v, _)| *v != 0.0);
-            combine(row, products.chain([(1.0, &image[..])]));
-        }
-        for (i, j) in (0..order).flat_map(|i| (0..=i).map(move |j| (i, j))) {
-            let both = sum[i * order + j] + sum[j * order + i];
-            (sum[i * order + j], sum[j * order + i]) = (both, both);
-        }
+        total
     }
 
     /// The mean and the covariance of y.
     pub(crate) fn mean_and_covariance(&self, q: &[f64]) -> (Vec<f64>, Matrix) {
-        let order = self.order;
-        let mut total = vec![0.0; order * order];
-        for matrix in q.chunks(order * order) {
-            vector::add_scaled(&mut total, 1.0, matrix);
-        }
+        let (order, total) = (self.order, self.total(q));
         let mean = total[order * (order - 1)..][..order - 1].to_vec();
         let mut covariance = Matrix::from_fn(order - 1, order - 1, |i, j| total[i * order + j]);
         dense::add_outer(&mut covariance, -1.0, &mean, &mean);
@@ -240,30 +207,10 @@ impl MomentOperator {
     }
 }
 
-/// `sum` = Σ coefficient × vector, a few entries at a time so that they stay in registers.
-#[inline(always)]
-fn combine<'a>(sum: &mut [f64], terms: impl Iterator<Item = (f64, &'a [f64])> + Clone) {
-    #[inline(always)]
-    fn by<'a, const WIDTH: usize>(
-        sum: &mut [f64],
-        terms: impl Iterator<Item = (f64, &'a [f64])> + Clone,
-    ) {
-        let length = sum.len();
-        // The last piece overlaps the one before it.
-        for start in (0..length).step_by(WIDTH).map(|start| start.min(length - WIDTH)) {
-            let mut piece = [0.0; WIDTH];
-            for (coefficient, vector) in terms.clone() {
-                vector::add_scaled(&mut piece, coefficient, &vector[start..start + WIDTH]);
-            }
-            sum[start..start + WIDTH].copy_from_slice(&piece);
-        }
-    }
-    match sum.len() {
-        ..4 => by::<1>(sum, terms),
-        4..12 => by::<4>(sum, terms),
-        12..96 => by::<12>(sum, terms),
-        _ => by::<32>(sum, terms),
-    }
+/// The entries that are not zero, each times its scale.
+fn nonzeros(entries: &[f64], scales: &[f64]) -> Vec<(usize, f64)> {
+    let scaled = vector::entrywise_product(entries, scales);
+    scaled.into_iter().enumerate().filter(|(_, entry)| *entry != 0.0).collect()
 }
 
 /// What a copy does to (y, 1), for x = `origin` + Vy.
@@ -282,8 +229,12 @@ fn copy_matrix(copy: &Copying, origin: &[f64], subspace: &Subspace) -> Matrix {
     )
 }
 
-/// An update at a transition, as terms of rank one on (x, 1). Those that vanish are left out.
-fn factors(system: &LinearSystem<'_>, update: &Update<'_>, k: usize) -> Vec<Factor> {
+/// An update at a transition, as the u and the v of terms v(u·x) on (x, 1). Those that vanish are left out.
+fn terms_of_rank_one(
+    system: &LinearSystem<'_>,
+    update: &Update<'_>,
+    k: usize,
+) -> Vec<[Vec<f64>; 2]> {
     let dimension = system.dimension();
     let mut u = vec![0.0; dimension + 1];
     for part in &update.parts {
@@ -294,20 +245,19 @@ fn factors(system: &LinearSystem<'_>, update: &Update<'_>, k: usize) -> Vec<Fact
             _ => u[dimension] += part.coefficients[k],
         }
     }
-    let factor = |u, v| Factor { u, v, pacer: update.pacer, is_white_noise: update.is_white_noise };
     match &update.direction {
         _ if vector::sup_norm(&u) == 0.0 => Vec::new(),
         Direction::Along(Vector::Row(lookup)) => {
             let mut v = vec![0.0; dimension];
             lookup.table.add_row(lookup.row(k), 1.0, &mut v[update.target.clone()]);
-            vec![factor(u, v)]
+            vec![[u, v]]
         }
         Direction::Weights(source) => {
             let entry = |j| {
-                factor(
+                [
                     vector::scaled(u[dimension], &vector::unit(dimension + 1, source + j)),
                     vector::unit(dimension, update.target.start + j),
-                )
+                ]
             };
             (0..update.target.len()).map(entry).collect()
         }

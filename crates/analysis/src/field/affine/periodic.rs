@@ -23,8 +23,12 @@ impl MeanSquare<'_> {
     /// The X that the solver finds for X − LX = W, and what X − LX comes to.
     pub(super) fn solution_over_period(&self, step: f64) -> Result<(Vec<f64>, Vec<f64>), Error> {
         let equations = |x: Vec<f64>| self.surplus_over_period(x, step);
-        let x =
-            self.solve_linear(equations, &self.source_in_each_state(), self.operator.order() - 1)?;
+        let x = self.solve_linear(
+            equations,
+            |q| q,
+            &self.source_in_each_state(),
+            self.operator.order() - 1,
+        )?;
         Ok((x.clone(), equations(x)))
     }
 
@@ -39,7 +43,8 @@ impl MeanSquare<'_> {
             self.operator.concentrated(self.law.iter().map(|_| 1.0), &vec![0.0; order - 1]);
         if order > 1 {
             let pushes = vector::scaled(-1.0, &self.surplus_over_period(given_state.clone(), step));
-            let rest = self.solve_linear(|x| self.surplus_over_period(x, step), &pushes, order)?;
+            let rest =
+                self.solve_linear(|x| self.surplus_over_period(x, step), |q| q, &pushes, order)?;
             vector::add_scaled(&mut given_state, 1.0, &rest);
         }
         Ok(StationaryMoments {

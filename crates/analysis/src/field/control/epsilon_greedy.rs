@@ -2,10 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use meanpath_linalg::vector;
 use meanpath_ode::{AffineField, Cone, Ending, Inclusion, Trajectory};
+use rayon::prelude::*;
 
 use super::geometry::{Cones, off_the_axes};
 use super::sliding::{Facet, is_hurwitz};
@@ -54,7 +55,7 @@ struct Units {
 /// The pieces, each computed once.
 struct Pieces<'a> {
     geometry: &'a Geometry<'a>,
-    known: RefCell<HashMap<Cone, Result<AffineField, Error>>>,
+    known: Mutex<HashMap<Cone, Result<AffineField, Error>>>,
 }
 
 impl<'a> EpsilonGreedy<'a> {
@@ -63,7 +64,7 @@ impl<'a> EpsilonGreedy<'a> {
     }
 
     fn pieces(&self) -> Pieces<'_> {
-        Pieces { geometry: &self.geometry, known: RefCell::default() }
+        Pieces { geometry: &self.geometry, known: Mutex::default() }
     }
 
     pub(crate) fn survey(&self, budget: Budget<'_>) -> Result<Arc<Survey>, Error> {
@@ -78,9 +79,9 @@ impl<'a> EpsilonGreedy<'a> {
         self.landscapes.get(start.to_vec(), || {
             let (survey, chart) = (self.survey(budget)?, self.geometry.chart(start));
             let (mut rests, mut endings) = (survey.rests.clone(), survey.endings.clone());
-            let first = chart.coordinates(start);
-            let (ending, from_start) = self.pieces().settle(&first, survey.units, &mut rests)?;
-            endings.insert(0, (ending, first));
+            let end = self.pieces().end_from(chart.coordinates(start), survey.units)?;
+            let from_start = end.mark(&mut rests);
+            endings.insert(0, (end.ending, end.start));
             for rest in &mut rests {
                 rest.point = chart.weights(&rest.point);
                 rest.extent = rest.extent.take().map(|ends| ends.map(|end| chart.weights(&end)));
@@ -125,11 +126,13 @@ impl<'a> EpsilonGreedy<'a> {
 
 impl Pieces<'_> {
     fn piece(&self, cone: &Cone) -> Result<AffineField, Error> {
-        self.known
-            .borrow_mut()
-            .entry(cone.clone())
-            .or_insert_with(|| self.geometry.piece(cone))
-            .clone()
+        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(piece) = known().get(cone) {
+            return piece.clone();
+        }
+        let piece = self.geometry.piece(cone);
+        known().insert(cone.clone(), piece.clone());
+        piece
     }
 
     fn survey(&self, budget: Budget<'_>) -> Result<Survey, Error> {
@@ -138,9 +141,10 @@ impl Pieces<'_> {
         budget.afford(1000.0 * each_piece)?;
         let Cones { atlas, is_complete } = geometry.cones(each_piece, budget)?;
         let (mut landmarks, mut rests) = (Vec::new(), Vec::new());
-        for cone in &atlas.cones {
+        let pieces =
+            atlas.cones.par_iter().map(|cone| budget.go_on().and_then(|()| self.piece(cone)));
+        for (cone, piece) in atlas.cones.iter().zip(pieces.collect::<Result<Vec<_>, _>>()?) {
             budget.go_on()?;
-            let piece = self.piece(cone)?;
             let Ok(x) = piece.equilibrium() else { continue };
             let margin = ON_WALL * vector::norm(&x);
             let is_inside = fan.depth(cone, &x) > margin;
@@ -173,11 +177,17 @@ impl Pieces<'_> {
         let units = Units { length, rate: longest * longest };
         let search =
             Search { density: STARTS / 3.0 / geometry.dimension() as f64, ..Search::default() };
+        let ends = search
+            .points(geometry.dimension(), length / 10.0, length * 100.0, 1.0)
+            .into_par_iter()
+            .map(|start| {
+                budget.go_on()?;
+                self.end_from(off_the_axes(&start), units)
+            });
         let mut endings = Vec::new();
-        for start in search.points(geometry.dimension(), length / 10.0, length * 100.0, 1.0) {
-            budget.go_on()?;
-            let start = off_the_axes(&start);
-            endings.push((self.settle(&start, units, &mut rests)?.0, start));
+        for end in ends.collect::<Result<Vec<_>, _>>()? {
+            end.mark(&mut rests);
+            endings.push((end.ending, end.start));
         }
         Ok(Survey { landmarks, rests, endings, units, cones: atlas.cones.len(), is_complete })
     }
@@ -202,29 +212,39 @@ impl Pieces<'_> {
         failure.take().map_or(Ok(path), Err)
     }
 
-    /// Follows one solution, and marks what it ends at as an attractor, whose number it returns.
-    fn settle(
-        &self,
-        start: &[f64],
-        units: Units,
-        rests: &mut Vec<Rest>,
-    ) -> Result<(Ending, Option<usize>), Error> {
-        let path = self.follow(start, units, FOREVER)?;
+    /// Follows one solution to its end.
+    fn end_from(&self, start: Vec<f64>, units: Units) -> Result<End, Error> {
+        let path = self.follow(&start, units, FOREVER)?;
         let (kind, legs) = match (path.ending, path.legs.last()) {
             (Ending::Cycle(first), _) => (AttractorKind::Cycle, &path.legs[first..]),
             (Ending::Rest, Some(last)) if last.cones.len() > 1 => {
                 (AttractorKind::Sliding, std::slice::from_ref(last))
             }
             (Ending::Rest, Some(last)) => (AttractorKind::Interior, std::slice::from_ref(last)),
-            (ending, _) => return Ok((ending, None)),
+            (ending, _) => return Ok(End { start, ending, rest: None }),
         };
         let mut cones: Vec<Cone> = legs.iter().flat_map(|leg| leg.cones.clone()).collect();
         cones.sort();
         cones.dedup();
         let point = vector::scaled(units.length, &path.end);
-        let end = Rest { kind, cones, ..Rest::interior(point, ARRIVED * units.length, true) };
+        let rest = Rest { kind, cones, ..Rest::interior(point, ARRIVED * units.length, true) };
+        Ok(End { start, ending: path.ending, rest: Some(rest) })
+    }
+}
+
+/// Where the solution from a start ends.
+struct End {
+    start: Vec<f64>,
+    ending: Ending,
+    rest: Option<Rest>,
+}
+
+impl End {
+    /// Marks it as an attractor among the `rests`, and returns its number.
+    fn mark(&self, rests: &mut Vec<Rest>) -> Option<usize> {
+        let end = self.rest.clone()?;
         // A start that is itself an equilibrium does not show that it attracts.
-        let has_moved = vector::distance(&end.point, start) > end.error;
+        let has_moved = vector::distance(&end.point, &self.start) > end.error;
 
         let is_cycle = |rest: &Rest| rest.kind == AttractorKind::Cycle;
         let spans_end = |known: &Rest| end.cones.iter().all(|cone| known.cones.contains(cone));
@@ -245,6 +265,6 @@ impl Pieces<'_> {
             rests.push(Rest { is_stable: has_moved, ..end });
             rests.len() - 1
         };
-        Ok((path.ending, Some(index)))
+        Some(index)
     }
 }

@@ -101,10 +101,7 @@ impl<'a> Geometry<'a> {
     pub(super) fn cones(&self, each: f64, budget: Budget<'_>) -> Result<Cones, Error> {
         let each = each + 300.0 * (self.rows().count() * (self.dimension() + 2).pow(2)) as f64;
         let most = ((budget.planned_work() / each) as usize).min(MOST_CONES);
-        let sampled = self.sampled_cones();
-        // Where hardly two sample points share a cone, there are far too many to walk through.
-        let is_hopeless = sampled.len() > most || sampled.len() * 100 > 95 * SAMPLED_CONES;
-        if !is_hopeless {
+        if self.fewest_cones() <= most as f64 {
             let goes_on =
                 |count: usize| count <= most && budget.afford(count as f64 * each).is_ok();
             if let Some(atlas) = self.fan.atlas_while(goes_on) {
@@ -112,18 +109,39 @@ impl<'a> Geometry<'a> {
             }
             budget.afford(most as f64 * each)?;
         }
+        let sampled = self.sampled_cones();
         budget.afford(sampled.len().min(most) as f64 * each)?;
         Ok(Cones { atlas: Atlas { cones: sampled, facets: Vec::new() }, is_complete: false })
     }
 
+    /// The distinct cones of some points.
     fn sampled_cones(&self) -> Vec<Cone> {
+        let mut cones = self.cones_at_random(SAMPLED_CONES);
+        cones.dedup();
+        cones
+    }
+
+    /// Chao's estimate of how many cones there are at least, from those that a sample meets once and twice.
+    fn fewest_cones(&self) -> f64 {
+        // A larger sample sees more of the narrow cones, and is worth it for as long as it is cheap.
+        const WORK: usize = 20_000_000;
+        let count = (WORK / (self.rows().count() * self.dimension()))
+            .clamp(SAMPLED_CONES, 10 * SAMPLED_CONES);
+        let cones = self.cones_at_random(count);
+        let met: Vec<usize> = cones.chunk_by(Cone::eq).map(<[Cone]>::len).collect();
+        let [once, twice] =
+            [1, 2].map(|times| met.iter().filter(|&&own| own == times).count() as f64);
+        met.len() as f64 + once * (once - 1.0) / (2.0 * (twice + 1.0))
+    }
+
+    /// The cones of so many points, in order.
+    fn cones_at_random(&self, count: usize) -> Vec<Cone> {
         let search =
-            Search { density: SAMPLED_CONES as f64 / self.dimension() as f64, ..Search::default() };
+            Search { density: count as f64 / self.dimension() as f64, ..Search::default() };
         let points = search.points(self.dimension(), 1.0, 10.0, 1.0);
         let mut cones: Vec<Cone> =
             points.iter().map(|x| self.fan.cone_at(&off_the_axes(x))).collect();
         cones.sort();
-        cones.dedup();
         cones
     }
 
@@ -179,8 +197,10 @@ impl<'a> Geometry<'a> {
         }
         let mut matrix = Matrix::zeros(dimension, dimension);
         let mut offset = vec![0.0; dimension];
+        let mut gap = vec![0.0; dimension];
         for row in self.rows() {
-            let mut gap = vector::scaled(step.own[row], &self.phi[row]);
+            gap.fill(0.0);
+            vector::add_scaled(&mut gap, step.own[row], &self.phi[row]);
             for (state, weight) in step.next.row(row) {
                 vector::add_scaled(&mut gap, weight, &next_phi[state * dimension..]);
             }

@@ -7,6 +7,7 @@ use meanpath_markov::{ClosedClass, stream};
 use meanpath_sa::rule::{Operand, Successor};
 use meanpath_sa::{Experience, Learner, Recursion};
 use rand::RngExt;
+use rayon::prelude::*;
 
 use super::sampled::Sampled;
 use super::{Curved, Search, Source};
@@ -14,6 +15,7 @@ use crate::Error;
 use crate::field::Outset;
 
 const LARGEST_DIMENSION: usize = 64;
+const TERMS_FOR_A_THREAD: usize = 512;
 
 struct Averaged<'a> {
     learner: &'a Learner,
@@ -136,9 +138,10 @@ impl Source for Averaged<'_> {
             .exploration()
             .map(|_| self.learner.mean_experiences(x, &self.class))
             .transpose()?;
+        let chunks = following.as_ref().unwrap_or(&self.terms).par_chunks(TERMS_FOR_A_THREAD);
         let mut sum = vec![0.0; x.len()];
-        for (y, weight) in following.as_ref().unwrap_or(&self.terms) {
-            vector::add_scaled(&mut sum, *weight, &self.learner.increment_at(x, y));
+        for part in chunks.map(|terms| self.learner.mean_increment(x, terms)).collect::<Vec<_>>() {
+            vector::add_scaled(&mut sum, 1.0, &part);
         }
         Ok(sum)
     }
