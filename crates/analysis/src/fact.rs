@@ -43,6 +43,8 @@ pub enum Witness {
     GrowingDirection(Vec<f64>),
     /// An X(s) for each state with X − LX ≻ 0. The moment operator L is stable exactly if X ≻ 0.
     Moments(Vec<Matrix>),
+    /// An X with X − E[MᵀXM] ≻ 0, for the matrix M of an episode. The same holds of it.
+    EpisodeMoments(Matrix),
 }
 
 /// Why a fact is believed. It has no default.
@@ -75,7 +77,7 @@ pub(crate) struct Fact {
     grounds: Grounds,
     /// The number that settles it.
     value: Option<f64>,
-    /// For the reader only.
+    /// For the reader only. Any value ends it.
     detail: String,
     /// A point at which it fails.
     counterexample: Option<Vec<f64>>,
@@ -84,8 +86,7 @@ pub(crate) struct Fact {
 impl Fact {
     /// A fact that one number settles. The number ends the detail that `label` begins.
     pub(crate) fn on(grounds: Grounds, holds: bool, label: &str, value: f64) -> Self {
-        let detail = format!("{label} {}", number(value));
-        Self { value: Some(value), ..Self::stated(grounds, holds, &detail) }
+        Self { value: Some(value), ..Self::stated(grounds, holds, label) }
     }
 
     pub(crate) fn computed(holds: bool, label: &str, value: f64) -> Self {
@@ -143,8 +144,11 @@ impl Fact {
         self.value
     }
 
-    pub(crate) fn detail(&self) -> &str {
-        &self.detail
+    pub(crate) fn detail(&self) -> String {
+        self.value.map_or_else(
+            || self.detail.clone(),
+            |value| format!("{} {}", self.detail, number(value)),
+        )
     }
 
     pub(crate) fn counterexample(&self) -> Option<&[f64]> {

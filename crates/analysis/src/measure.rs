@@ -102,12 +102,20 @@ impl Measure {
             }
             Form::Values { weights, truth } => {
                 let features = learner?.features();
-                let error =
-                    |values: &[f64]| weighted_norm(weights, &vector::difference(values, truth));
-                match features.is_tabular() {
-                    true => Box::new(error),
-                    false => Box::new(move |x| error(&features.matrix().apply(x))),
+                if features.is_tabular() {
+                    return Some(Box::new(|x| {
+                        weighted_norm(weights, &vector::difference(x, truth))
+                    }));
                 }
+                Box::new(move |x| {
+                    let mut square = 0.0;
+                    for (row, (weight, truth)) in
+                        weights.iter().zip(truth).enumerate().filter(|(_, own)| *own.0 > 0.0)
+                    {
+                        square += weight * (features.dot(row, x) - truth).powi(2);
+                    }
+                    square.sqrt()
+                })
             }
             Form::Centered { weights, truth } => {
                 let features = learner?.features();

@@ -11,6 +11,8 @@ use crate::Error;
 pub enum Depth {
     /// Only the limit, which an error curve needs, and only if that takes no search. The rest of the result means nothing.
     Limit,
+    /// The verdict, its basis and the limit, with nothing in words.
+    Tally,
     /// The verdict, with its theorems.
     Verdict,
     /// The rate, the moments and the steps to settle.

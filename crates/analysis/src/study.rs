@@ -113,6 +113,10 @@ impl<'a> Study<'a> {
         let judgement = &judge(branches, &self.means(structure, request));
         tell(judgement);
         let judged = Judged { judgement, branches };
+        if request.depth == Depth::Tally {
+            let (verdict, basis) = (judgement.verdict(), judgement.basis());
+            return Ok(Analysis { verdict, basis, limit: judged.limit(), ..Analysis::default() });
+        }
 
         let (runner, chain) = (structure.runner.as_deref(), structure.chain.as_ref());
         let mut forecasts = Forecasts::default();

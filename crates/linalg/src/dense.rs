@@ -136,6 +136,11 @@ pub fn solve(a: &Matrix, b: &[f64]) -> Result<Vec<f64>, Error> {
     Factors::new(a)?.solve(b)
 }
 
+/// The same without refinement or any check, for a caller that checks what it makes of x.
+pub fn solve_unchecked(a: &Matrix, b: &[f64]) -> Vec<f64> {
+    a.partial_piv_lu().solve(from_columns(&[b])).col_as_slice(0).to_vec()
+}
+
 /// The x at which |Ax − b| is least, for an A whose columns are independent.
 pub fn solve_least_squares(a: &Matrix, b: &[f64]) -> Vec<f64> {
     use faer::linalg::solvers::SolveLstsq;

@@ -23,6 +23,7 @@ pub fn sum_of_pairs(x: &[f64], y: &[f64], f: impl Fn(f64, f64) -> f64) -> f64 {
 }
 
 /// The Euclidean norm.
+#[inline]
 pub fn norm(x: &[f64]) -> f64 {
     dot(x, x).sqrt()
 }
@@ -33,6 +34,7 @@ pub fn sup_norm(x: &[f64]) -> f64 {
 }
 
 /// The Euclidean distance |x − y|.
+#[inline]
 pub fn distance(x: &[f64], y: &[f64]) -> f64 {
     sum_of_pairs(x, y, |x, y| (x - y) * (x - y)).sqrt()
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub(crate) use affine::{
     Affine, Estimate, LinearSystem, LongRunNoise, MeanField, Moment, MomentOperator, Outset,
-    Residual, Traces, has_independent_states,
+    Radius, Residual, Traces, has_independent_states,
 };
 pub(crate) use confined::Confined;
 pub(crate) use control::{EpsilonGreedy, Geometry, MeloMargin, Piecewise, SoftmaxField};

@@ -1,12 +1,12 @@
 //! An affine recursion at a constant step. What counts is that step, and not the mean ODE: a large one
 //! can ruin a stable field, and can even tame an unstable one.
 
-use meanpath_linalg::vector;
+use meanpath_linalg::{Matrix, vector};
 
 use super::{Attempt, Claim, Means};
 use crate::Error;
 use crate::fact::{Fact, Grounds, Status, Witness};
-use crate::field::{Estimate, Moment, Rest};
+use crate::field::{Estimate, Moment, Radius, Rest};
 use crate::process::Process;
 use crate::text::number;
 
@@ -65,6 +65,50 @@ pub(super) fn mean_square(process: &Process<'_>, means: &Means<'_>) -> Result<Ve
         ));
     }
     Ok(attempts)
+}
+
+/// Where the end of an episode wipes out the traces, the moments close from one episode to the next.
+pub(super) fn episodes(process: &Process<'_>, means: &Means<'_>) -> Result<Vec<Attempt>, Error> {
+    let Process { field, ode, noise: _, steps, constraint: None, start: _, reported } = process
+    else {
+        return Ok(Vec::new());
+    };
+    let (Some(affine), Some(rest), true) =
+        (field.affine(), ode.rests.first(), steps.are_constant())
+    else {
+        return Ok(Vec::new());
+    };
+    // The equations of a single step say the same, and more.
+    if affine.mean_square_work().is_some_and(|work| work <= means.budget.work()) {
+        return Ok(Vec::new());
+    }
+    let witnessed = |x: &Matrix, found: &str| {
+        let label = format!("an X with X − E[MᵀXM] ≻ 0 {found} positive definite, at the step");
+        Fact::witnessed(Witness::EpisodeMoments(x.clone()), true, &label, steps.main_step())
+    };
+    let few = Fact::structural(true, "each was multiplied out")
+        .named("An episode can go in few ways, and its end wipes out the traces");
+    let source = "Hu and Syed (2019), from episode to episode";
+    let grows = match affine.episode_radius(steps, means.budget)? {
+        Some(Radius::BelowOne(x)) => {
+            let below_one =
+                witnessed(&x, "is").named("E[M ⊗ M] of an episode has spectral radius below 1");
+            let claim =
+                Claim::stationary(rest, affine.is_silent_at(&rest.point), *reported, || Ok(None))?;
+            return Ok(vec![Attempt::new("episodes", source, vec![few, below_one], Some(claim))]);
+        }
+        Some(Radius::NotBelowOne(x)) if rest.is_stable => witnessed(&x, "is not"),
+        Some(Radius::AtLeast(radius)) if rest.is_stable => {
+            Fact::computed(true, "by a trace, it is at least", radius)
+        }
+        _ => return Ok(Vec::new()),
+    };
+    let assumptions = vec![
+        few,
+        ode.attracts.clone().named("The mean ODE is stable"),
+        grows.named("E[M ⊗ M] of an episode has spectral radius 1 or more"),
+    ];
+    Ok(vec![Attempt::new("episodes-growth", source, assumptions, Some(Claim::StepTooLarge))])
 }
 
 /// The same question by sampling, where the moments do not close. And where the mean ODE grows,

@@ -33,7 +33,7 @@ use crate::request::Budget;
 pub(crate) type Theorem = fn(&Process<'_>, &Means<'_>) -> Result<Vec<Attempt>, Error>;
 
 /// Among those that apply on the same basis, the first gives the verdict.
-const THEOREMS: [Theorem; 18] = [
+const THEOREMS: [Theorem; 19] = [
     melo::melo,
     melo::strong_monotonicity,
     markov_noise::markov_noise,
@@ -51,6 +51,7 @@ const THEOREMS: [Theorem; 18] = [
     synchronous::wasserstein_contraction,
     mean_square::mean_square,
     contraction::coupling,
+    mean_square::episodes,
     growth::unstable_ode,
 ];
 

@@ -63,7 +63,9 @@ impl Experiment {
             detail_work: self.effort.work * (FEW as f64 / analyses as f64).min(1.0),
         };
         self.each(&Vec::from_iter(0..draws), |&draw| {
-            self.prepare_draw(batch, draw, allowance, control)
+            // Only the first draw is put into words.
+            let depth = if draw > 0 { depth.min(Depth::Tally) } else { depth };
+            self.prepare_draw(batch, draw, Allowance { depth, ..allowance }, control)
         })
     }
 

@@ -22,6 +22,13 @@ pub struct Walker {
     carried: Vec<f64>,
 }
 
+impl Walker {
+    /// Whether its traces carry nothing into the next step.
+    pub fn has_forgotten(&self) -> bool {
+        self.carried[1..].iter().all(|&entry| entry == 0.0)
+    }
+}
+
 impl TraceChain {
     /// Prepares to sample the chain.
     pub fn walk(&self) -> TraceWalk<'_> {
@@ -39,6 +46,12 @@ impl TraceWalk<'_> {
 
     /// Takes one step.
     pub fn advance(&self, walker: &mut Walker, stream: &mut Stream) {
+        let (transition, next) = self.sampler.step(walker.state, stream);
+        self.take(walker, transition as usize, next as usize);
+    }
+
+    /// Takes this transition, which leaves the walker's state and leads to `next`.
+    pub fn take(&self, walker: &mut Walker, transition: usize, next: usize) {
         let state = walker.state as usize;
         std::mem::swap(&mut walker.zeta, &mut walker.carried);
         for (index, component) in self.components.iter().enumerate() {
@@ -46,9 +59,8 @@ impl TraceWalk<'_> {
                 walker.zeta[index] += weights[state] * walker.zeta[*from];
             }
         }
-        let (transition, next) = self.sampler.step(walker.state, stream);
-        walker.transition = transition as usize;
-        walker.state = next;
+        walker.transition = transition;
+        walker.state = next as u32;
         for (carried, component) in walker.carried.iter_mut().zip(&self.components) {
             let decay = self.chain.decay(component.trace, walker.transition);
             *carried = decay * walker.zeta[component.carries];

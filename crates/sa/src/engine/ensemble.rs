@@ -273,7 +273,9 @@ struct Stop {
 impl RunRecord {
     /// Takes the measurements of one stop, and keeps that many weights if asked to.
     fn measure(&mut self, stop: &Stop, gauges: &[Gauge<'_>], keep: Option<usize>) {
-        self.last.take_if(|weights| !(0.0..OVERFLOW).contains(&vector::norm(weights)));
+        self.last.take_if(|weights| {
+            !(0.0..OVERFLOW * OVERFLOW).contains(&vector::dot(weights, weights))
+        });
         for (gauge, area) in gauges.iter().zip(&mut self.areas) {
             let error = self
                 .last

@@ -1,5 +1,7 @@
 //! A recursion that is affine in the weights and in its traces. All about it is exact.
 
+mod episode_test;
+mod episodes;
 mod exponent;
 mod from_formulas;
 mod from_learner;
@@ -18,8 +20,10 @@ mod system;
 mod traces;
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use episode_test::EpisodeTest;
+pub(crate) use episode_test::Radius;
 pub(crate) use exponent::{Estimate, Moment};
 pub(crate) use from_formulas::has_independent_states;
 pub(crate) use mean::MeanField;
@@ -32,7 +36,7 @@ use system::{Direction, Fidelity, Vector};
 pub(crate) use system::{LinearSystem, Outset};
 pub(crate) use traces::Traces;
 
-use super::{MeanOde, Slope, along_basis};
+use super::{Landscape, MeanOde, Slope, along_basis};
 use crate::Error;
 use crate::memo::Memo;
 
@@ -57,6 +61,9 @@ pub(crate) struct Affine<'a> {
     largest_steps: Memo<mean_square::Path, f64>,
     /// By the steps.
     exponents: Memo<(Vec<f64>, Moment), Estimate>,
+    /// By the gains and the first weights, on one time scale.
+    landscapes: Memo<[Vec<f64>; 2], Arc<Landscape>>,
+    episodes: OnceLock<Option<EpisodeTest>>,
 }
 
 impl<'a> Affine<'a> {
@@ -87,6 +94,8 @@ impl<'a> Affine<'a> {
             long_run_noises: Memo::default(),
             largest_steps: Memo::default(),
             exponents: Memo::default(),
+            landscapes: Memo::default(),
+            episodes: OnceLock::new(),
         })
     }
 

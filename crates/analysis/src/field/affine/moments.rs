@@ -50,8 +50,8 @@ impl MomentOperator {
             let constant = u[origin.len()] + vector::dot(&u, origin);
             let u = [subspace.coordinates(&u[..origin.len()]), vec![constant]].concat();
             Factor {
-                u: nonzeros(&u, &units),
-                v: nonzeros(&subspace.coordinates(&v), &per_unit),
+                u: nonzeros(&vector::entrywise_product(&u, &units)),
+                v: nonzeros(&vector::entrywise_product(&subspace.coordinates(&v), &per_unit)),
                 pacer: update.pacer,
                 is_white_noise: update.is_white_noise,
             }
@@ -62,7 +62,7 @@ impl MomentOperator {
             for k in system.chain.leaving(state) {
                 let mut factors = Vec::new();
                 for update in &system.updates {
-                    let terms = terms_of_rank_one(system, update, k.index);
+                    let terms = terms_of_rank_one(system, update, k.index, &|_| &[]);
                     factors.extend(terms.into_iter().map(|term| in_coordinates(update, term)));
                 }
                 let to = states.binary_search(&k.to).unwrap_or(states.len());
@@ -207,10 +207,9 @@ impl MomentOperator {
     }
 }
 
-/// The entries that are not zero, each times its scale.
-fn nonzeros(entries: &[f64], scales: &[f64]) -> Vec<(usize, f64)> {
-    let scaled = vector::entrywise_product(entries, scales);
-    scaled.into_iter().enumerate().filter(|(_, entry)| *entry != 0.0).collect()
+/// The entries that are not zero.
+pub(super) fn nonzeros(entries: &[f64]) -> Vec<(usize, f64)> {
+    entries.iter().copied().enumerate().filter(|(_, entry)| *entry != 0.0).collect()
 }
 
 /// What a copy does to (y, 1), for x = `origin` + Vy.
@@ -229,27 +228,31 @@ fn copy_matrix(copy: &Copying, origin: &[f64], subspace: &Subspace) -> Matrix {
     )
 }
 
-/// An update at a transition, as the u and the v of terms v(u·x) on (x, 1). Those that vanish are left out.
-fn terms_of_rank_one(
+/// An update at a transition and given each `trace`, as the u and the v of terms v(u·x) on (x, 1). Those that vanish
+/// are left out.
+pub(super) fn terms_of_rank_one<'a>(
     system: &LinearSystem<'_>,
     update: &Update<'_>,
     k: usize,
+    trace: &dyn Fn(usize) -> &'a [f64],
 ) -> Vec<[Vec<f64>; 2]> {
+    let add = |vector: &Vector, factor: f64, sum: &mut [f64]| match vector {
+        Vector::Row(lookup) => lookup.table.add_row(lookup.row(k), factor, sum),
+        Vector::Trace(index) => vector::add_scaled(sum, factor, trace(*index)),
+    };
     let dimension = system.dimension();
     let mut u = vec![0.0; dimension + 1];
     for part in &update.parts {
         match &part.probe {
-            Some((Vector::Row(lookup), offset)) => {
-                lookup.table.add_row(lookup.row(k), part.coefficients[k], &mut u[*offset..])
-            }
-            _ => u[dimension] += part.coefficients[k],
+            Some((probe, offset)) => add(probe, part.coefficients[k], &mut u[*offset..]),
+            None => u[dimension] += part.coefficients[k],
         }
     }
     match &update.direction {
         _ if vector::sup_norm(&u) == 0.0 => Vec::new(),
-        Direction::Along(Vector::Row(lookup)) => {
+        Direction::Along(direction) => {
             let mut v = vec![0.0; dimension];
-            lookup.table.add_row(lookup.row(k), 1.0, &mut v[update.target.clone()]);
+            add(direction, 1.0, &mut v[update.target.clone()]);
             vec![[u, v]]
         }
         Direction::Weights(source) => {
@@ -261,6 +264,5 @@ fn terms_of_rank_one(
             };
             (0..update.target.len()).map(entry).collect()
         }
-        Direction::Along(Vector::Trace(_)) => Vec::new(),
     }
 }

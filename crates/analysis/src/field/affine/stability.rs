@@ -35,6 +35,15 @@ impl Affine<'_> {
     }
 
     pub(crate) fn landscape(&self, steps: &Steps, start: &[f64]) -> Result<Arc<Landscape>, Error> {
+        match steps.time_scales().len() {
+            1 => self
+                .landscapes
+                .get([self.gains(steps)?, start.to_vec()], || self.survey(steps, start)),
+            _ => self.survey(steps, start),
+        }
+    }
+
+    fn survey(&self, steps: &Steps, start: &[f64]) -> Result<Arc<Landscape>, Error> {
         let has_one_scale = steps.time_scales().len() == 1;
         let deciding = if has_one_scale { None } else { self.scales(steps)?.pop() };
         let test = match deciding {

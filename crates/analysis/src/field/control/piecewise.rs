@@ -89,7 +89,7 @@ impl<'a> Piecewise<'a> {
             let tests = self.tests(budget)?;
             let attracts = match (&tests.growth, &tests.common_lyapunov) {
                 (Some(growth), _) => {
-                    Fact::stated(growth.fact.grounds().clone(), false, growth.fact.detail())
+                    Fact::stated(growth.fact.grounds().clone(), false, &growth.fact.detail())
                         .failing_at(&growth.direction)
                 }
                 (None, None) => tests.monotone.clone(),

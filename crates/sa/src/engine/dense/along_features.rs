@@ -24,7 +24,10 @@ impl FeatureLanes {
         let run = |case| {
             (
                 Traces::new(tables.row_length()),
-                Weights::new(tables.start(case).map(|block| pack(&block).collect()), |_| case),
+                Weights::new(
+                    tables.start(case).map(|block| pack(&block).map(|part| [part]).collect()),
+                    |_| case,
+                ),
             )
         };
         Self { cases: cases.iter().map(|case| vec![run(case); runs]).collect() }
@@ -54,7 +57,7 @@ impl Layout for FeatureLanes {
                                 f64x8::splat(simd, main[time]),
                                 f64x8::splat(simd, secondary[time]),
                             ];
-                            weights.update(simd, shape, &mut step, sizes);
+                            weights.update(simd, shape, &mut step, 0, [[sizes[0]], [sizes[1]]]);
                         }
                     }
                 }
@@ -68,7 +71,7 @@ impl Layout for FeatureLanes {
     }
 
     fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64 {
-        flat(self.cases[case][run].1.reported(kept))[feature]
+        self.cases[case][run].1.reported(kept)[feature]
     }
 }
 
@@ -89,7 +92,8 @@ impl Deferred<'_> {
         weights: &mut Weights,
     ) -> f64 {
         let (simd, length) = (step.traces.simd, step.length());
-        let (theta, phi) = (&mut weights.blocks[0][..length], &self.phi[..length]);
+        let (theta, phi) =
+            (&mut weights.blocks[0].as_flattened_mut()[..length], &self.phi[..length]);
         let multiple = f64x8::splat(simd, self.multiple);
         // Even and odd parts take turns at two sums, so that each waits half as often.
         let [mut here, mut there] = [[f64x8::splat(simd, 0.0); 2]; 2];
@@ -110,7 +114,7 @@ impl Deferred<'_> {
     #[inline(always)]
     fn finish<S: Simd>(&self, simd: S, shape: &Shape, traces: &Traces, weights: &mut Weights) {
         let direction = if shape.moves[0][E] { &traces.vectors[0] } else { self.phi };
-        for (theta, v) in weights.blocks[0].iter_mut().zip(direction) {
+        for ([theta], v) in weights.blocks[0].iter_mut().zip(direction) {
             theta.store(
                 f64x8::splat(simd, self.multiple).mul_add_precise(v.load(simd), theta.load(simd)),
             );

@@ -3,16 +3,21 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::kernel::{Step, Traces};
+use super::kernel::{Step, Traces, load};
 use super::shape::{OWN, Shape};
 use super::tables::Tables;
 use super::{BLOCK, Block, Kept, LANES, Layout, Weights};
 use crate::Settings;
-use crate::engine::lanes::{Lanes, flat};
+use crate::engine::lanes::{Lanes, flat, flat_mut};
+
+/// So many [`Lanes`] of cases take a step together, if the registers are wide enough to hold their sums.
+const TILE: usize = 3;
 
 pub(super) struct CaseLanes {
-    /// Each run's traces, and its weights in each eight cases.
-    runs: Vec<(Traces, Vec<Weights>)>,
+    /// Each run's traces, and its weights in each tile of cases.
+    runs: Vec<(Traces, Vec<Weights<TILE>>)>,
+    /// How many [`Lanes`] the cases fill.
+    parts: usize,
     sizes: StepSizes,
 }
 
@@ -20,16 +25,24 @@ impl CaseLanes {
     pub(super) fn new(tables: &Tables, cases: &[Settings], runs: usize) -> Self {
         let weights = |cases: &[Settings]| {
             let case = |lane: usize| &cases[lane.min(cases.len() - 1)];
-            let starts: [_; LANES] = std::array::from_fn(|lane| tables.start(case(lane)));
-            let entry =
-                |block: usize, j: usize| Lanes(starts.each_ref().map(|start| start[block][j]));
-            Weights::new(
-                [0, 1].map(|block| (0..tables.features).map(|j| entry(block, j)).collect()),
-                case,
-            )
+            let mut blocks = [(); 2].map(|()| vec![[Lanes::default(); TILE]; tables.features]);
+            for (lane, case) in cases.iter().enumerate() {
+                for (block, start) in blocks.iter_mut().zip(tables.start(case)) {
+                    block
+                        .iter_mut()
+                        .zip(start)
+                        .for_each(|(entry, first)| flat_mut(entry)[lane] = first);
+                }
+            }
+            Weights::new(blocks, case)
         };
-        let run = (Traces::new(tables.row_length()), cases.chunks(LANES).map(weights).collect());
-        Self { runs: vec![run; runs], sizes: StepSizes::new(cases, 1) }
+        let run =
+            (Traces::new(tables.row_length()), cases.chunks(TILE * LANES).map(weights).collect());
+        Self {
+            runs: vec![run; runs],
+            parts: cases.len().div_ceil(LANES),
+            sizes: StepSizes::new(cases, TILE),
+        }
     }
 }
 
@@ -57,18 +70,40 @@ impl Layout for CaseLanes {
                     record,
                     features: tables.features,
                 };
-                for (weights, (main, secondary)) in cases
-                    .iter_mut()
-                    .zip(self.sizes.main(time).iter().zip(self.sizes.secondary(time)))
+                let sizes = self
+                    .sizes
+                    .main(time)
+                    .chunks_exact(TILE)
+                    .zip(self.sizes.secondary(time).chunks_exact(TILE));
+                for (tile, (weights, (main, secondary))) in cases.iter_mut().zip(sizes).enumerate()
                 {
-                    weights.update(simd, shape, &mut step, [main.load(simd), secondary.load(simd)]);
+                    if const { S::f64s::LEN == LANES } {
+                        weights.update::<S, TILE>(
+                            simd,
+                            shape,
+                            &mut step,
+                            0,
+                            [load(simd, main, 0), load(simd, secondary, 0)],
+                        );
+                    } else {
+                        for part in 0..TILE.min(self.parts - tile * TILE) {
+                            weights.update::<S, 1>(
+                                simd,
+                                shape,
+                                &mut step,
+                                part,
+                                [load(simd, main, part), load(simd, secondary, part)],
+                            );
+                        }
+                    }
                 }
             }
         }
     }
 
     fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64 {
-        self.runs[run].1[case / LANES].reported(kept)[feature].0[case % LANES]
+        const CASES: usize = TILE * LANES;
+        self.runs[run].1[case / CASES].reported(kept)[feature * CASES + case % CASES]
     }
 }
 

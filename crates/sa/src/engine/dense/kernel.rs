@@ -3,9 +3,10 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::Weights;
+use super::Kept;
 use super::shape::{E, MAX_TERMS, OTHER, OWN, PHI, Shape};
-use crate::engine::lanes::{Lanes, unrolled};
+use crate::Settings;
+use crate::engine::lanes::{LANES, Lanes, flat, flat_mut, unrolled};
 
 /// The traces of one run, or of a run in each lane.
 #[derive(Clone)]
@@ -139,29 +140,68 @@ pub(super) trait Step<S: Simd> {
     }
 }
 
-impl Weights {
-    /// Takes one step: the inner products, then a multiple of each direction.
+/// The weights that the kernel updates. Each entry fills `TILE` [`Lanes`], which see the same step.
+#[derive(Clone)]
+pub(super) struct Weights<const TILE: usize = 1> {
+    /// θ and ν.
+    pub(super) blocks: [Vec<[Lanes; TILE]>; 2],
+    /// The sum of all iterates of θ; empty unless a case averages.
+    sum: Vec<[Lanes; TILE]>,
+    /// The radius of the projection; none unless a case projects.
+    radius: Option<[Lanes; TILE]>,
+}
+
+impl<const TILE: usize> Weights<TILE> {
+    /// Weights that start as these, with lane i under the settings `case(i)`.
+    pub(super) fn new<'a>(
+        blocks: [Vec<[Lanes; TILE]>; 2],
+        case: impl Fn(usize) -> &'a Settings,
+    ) -> Self {
+        let (mut radius, cases) = ([Lanes::default(); TILE], (0..TILE * LANES).map(&case));
+        for (radius, case) in flat_mut(&mut radius).iter_mut().zip(cases.clone()) {
+            *radius = case.radius.unwrap_or(f64::INFINITY);
+        }
+        let averages = cases.clone().any(|case| case.average);
+        Self {
+            sum: vec![[Lanes::default(); TILE]; if averages { blocks[0].len() } else { 0 }],
+            radius: cases.clone().any(|case| case.radius.is_some()).then_some(radius),
+            blocks,
+        }
+    }
+
+    /// Entry after entry, with all the lanes of each.
+    pub(super) fn reported(&self, kept: Kept) -> &[f64] {
+        let entries = match kept {
+            Kept::Main => &self.blocks[0],
+            Kept::Secondary => &self.blocks[1],
+            Kept::Sum => &self.sum,
+        };
+        flat(entries.as_flattened())
+    }
+
+    /// Takes one step in `N` parts of the tile, from the `first` on: the inner products, then a multiple of each direction.
     #[inline(always)]
-    pub(super) fn update<S: Simd>(
+    pub(super) fn update<S: Simd, const N: usize>(
         &mut self,
         simd: S,
         shape: &Shape,
         step: &mut impl Step<S>,
-        sizes: [f64x8<S>; 2],
+        first: usize,
+        sizes: [[f64x8<S>; N]; 2],
     ) {
-        let (zero, length) = (f64x8::splat(simd, 0.0), step.length());
+        let (zeros, length) = ([f64x8::splat(simd, 0.0); N], step.length());
         let [theta, nu] = &mut self.blocks;
         let blocks = [&mut theta[..length], &mut nu[..length]];
 
-        let mut products = [[zero; OWN]; 2];
+        let mut products = [[zeros; OWN]; 2];
         #[expect(clippy::needless_range_loop, reason = "one index serves both blocks and the step")]
         for index in 0..length {
             step.advance(shape, index);
             unrolled!(block in [0 1] {
                 unrolled!(vector in [0 1 2 3] {
                     if shape.probes[block][vector] {
-                        let sum = &mut products[block][vector];
-                        *sum = step.vector(vector, index).mul_add_precise(blocks[block][index].load(simd), *sum);
+                        let weights = load(simd, &blocks[block][index], first);
+                        add_multiple(&mut products[block][vector], step.vector(vector, index), weights);
                     }
                 });
             });
@@ -169,30 +209,37 @@ impl Weights {
         unrolled!(block in [0 1] {
             unrolled!(vector in [0 1 2 3] {
                 if shape.probes[block][vector] {
-                    products[block][vector] = step.total(products[block][vector]);
+                    for sum in &mut products[block][vector] {
+                        *sum = step.total(*sum);
+                    }
                 }
             });
         });
 
         // Starting from −0 lets the compiler drop the first addition.
-        let mut multiples = [[-zero; OTHER + 1]; 2];
+        let mut multiples = [[[f64x8::splat(simd, -0.0); N]; OTHER + 1]; 2];
         const { assert!(MAX_TERMS == 16) };
         unrolled!(slot in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] {
             if let Some(term) = shape.terms[slot] {
-                let multiple = &mut multiples[term.target][term.direction];
-                *multiple = match term.probe {
-                    Some((vector, block)) => step.slot(slot).mul_add_precise(products[block][vector], *multiple),
-                    None => step.slot(slot) + *multiple,
+                let factor = match term.probe {
+                    Some((vector, block)) => products[block][vector],
+                    None => [f64x8::splat(simd, 1.0); N],
                 };
+                add_multiple(&mut multiples[term.target][term.direction], step.slot(slot), factor);
             }
         });
-
         unrolled!(block in [0 1] {
-            unrolled!(vector in [0 1 2 3 4 5] { multiples[block][vector] *= sizes[block]; });
+            unrolled!(vector in [0 1 2 3 4 5] {
+                for part in 0..N {
+                    multiples[block][vector][part] *= sizes[block][part];
+                }
+            });
         });
+
         #[expect(clippy::needless_range_loop, reason = "likewise")]
         for index in 0..length {
-            let old = [blocks[0][index].load(simd), blocks[1][index].load(simd)];
+            let old: [[_; N]; 2] =
+                [load(simd, &blocks[0][index], first), load(simd, &blocks[1][index], first)];
             let mut new = old;
             unrolled!(vector in [4 5 0 1 2 3] {
                 unrolled!(block in [0 1] {
@@ -200,35 +247,72 @@ impl Weights {
                         let direction = match vector {
                             OWN => old[block],
                             OTHER => old[1 - block],
-                            _ => step.vector(vector, index),
+                            _ => [step.vector(vector, index); N],
                         };
-                        new[block] = multiples[block][vector].mul_add_precise(direction, new[block]);
+                        for part in 0..N {
+                            new[block][part] = multiples[block][vector][part].mul_add_precise(direction[part], new[block][part]);
+                        }
                     }
                 });
             });
-            blocks[0][index].store(new[0]);
+            store(new[0], &mut blocks[0][index], first);
             if shape.has_secondary {
-                blocks[1][index].store(new[1]);
+                store(new[1], &mut blocks[1][index], first);
             }
         }
-        self.project_and_sum(simd, step);
+        if self.radius.is_some() || !self.sum.is_empty() {
+            for part in first..first + N {
+                self.project_and_sum(simd, step, part);
+            }
+        }
     }
 
     #[inline(always)]
-    fn project_and_sum<S: Simd>(&mut self, simd: S, step: &impl Step<S>) {
+    fn project_and_sum<S: Simd>(&mut self, simd: S, step: &impl Step<S>, part: usize) {
         if let Some(radius) = &self.radius {
             let mut square = f64x8::splat(simd, 0.0);
             for entry in self.blocks.iter().flatten() {
-                square = entry.load(simd).mul_add_precise(entry.load(simd), square);
+                square = entry[part].load(simd).mul_add_precise(entry[part].load(simd), square);
             }
-            let (norm, radius) = (step.total(square).sqrt(), radius.load(simd));
+            let (norm, radius) = (step.total(square).sqrt(), radius[part].load(simd));
             let shrink = norm.simd_gt(radius).select(radius / norm, f64x8::splat(simd, 1.0));
             for entry in self.blocks.iter_mut().flatten() {
-                entry.store(entry.load(simd) * shrink);
+                entry[part].store(entry[part].load(simd) * shrink);
             }
         }
         for (sum, theta) in self.sum.iter_mut().zip(&self.blocks[0]) {
-            sum.store(sum.load(simd) + theta.load(simd));
+            sum[part].store(sum[part].load(simd) + theta[part].load(simd));
         }
+    }
+}
+
+#[inline(always)]
+pub(super) fn load<S: Simd, const N: usize>(
+    simd: S,
+    tile: &[Lanes],
+    first: usize,
+) -> [f64x8<S>; N] {
+    let mut parts = [f64x8::splat(simd, 0.0); N];
+    for part in 0..N {
+        parts[part] = tile[first + part].load(simd);
+    }
+    parts
+}
+
+#[inline(always)]
+fn store<S: Simd, const N: usize>(parts: [f64x8<S>; N], tile: &mut [Lanes], first: usize) {
+    for part in 0..N {
+        tile[first + part].store(parts[part]);
+    }
+}
+
+#[inline(always)]
+fn add_multiple<S: Simd, const N: usize>(
+    sums: &mut [f64x8<S>; N],
+    factor: f64x8<S>,
+    parts: [f64x8<S>; N],
+) {
+    for part in 0..N {
+        sums[part] = factor.mul_add_precise(parts[part], sums[part]);
     }
 }

@@ -13,13 +13,14 @@ mod tables;
 
 use std::ops::Range;
 
+use kernel::Weights;
 use meanpath_markov::{Sampler, Stream};
 use rank_one::RankOne;
 use shape::{COMPILED, Shape};
 use tables::Tables;
 
 use super::blocks;
-use super::lanes::{LANES, Lanes};
+use super::lanes::LANES;
 use super::simd::vectorized;
 use super::walkers::{BLOCK, Walkers};
 use crate::{
@@ -109,7 +110,7 @@ impl Simulator for Dense<'_> {
 }
 
 /// Each step of a run waits for the one before, so runs take turns: as many as fit in the fastest cache, if each
-/// works on so many [`Lanes`].
+/// works on so many cache lines.
 fn team_size(each_run: usize) -> usize {
     const ROOM: usize = 256;
     (ROOM / each_run).clamp(1, LANES)
@@ -228,36 +229,4 @@ fn update_compiled(layout: &mut impl Layout, simd: Simd, block: &Block<'_>) {
 #[inline(never)]
 fn update_plainly(layout: &mut impl Layout, simd: fearless_simd::Fallback, block: &Block<'_>) {
     layout.update(simd, &block.tables.shape, block);
-}
-
-/// The weights of one case, or of a case in each lane, as the kernel updates them.
-#[derive(Clone)]
-struct Weights {
-    /// θ and ν.
-    blocks: [Vec<Lanes>; 2],
-    /// The sum of all iterates of θ; empty unless a case averages.
-    sum: Vec<Lanes>,
-    /// The radius of the projection; none unless a case projects.
-    radius: Option<Lanes>,
-}
-
-impl Weights {
-    /// Weights that start as these, with lane i under the settings `case(i)`.
-    fn new<'a>(blocks: [Vec<Lanes>; 2], case: impl Fn(usize) -> &'a Settings) -> Self {
-        let zeros = vec![Lanes::default(); blocks[0].len()];
-        let radius = Lanes(std::array::from_fn(|lane| case(lane).radius.unwrap_or(f64::INFINITY)));
-        Self {
-            sum: if (0..LANES).any(|lane| case(lane).average) { zeros } else { Vec::new() },
-            radius: radius.0.iter().any(|radius| radius.is_finite()).then_some(radius),
-            blocks,
-        }
-    }
-
-    fn reported(&self, kept: Kept) -> &[Lanes] {
-        match kept {
-            Kept::Main => &self.blocks[0],
-            Kept::Secondary => &self.blocks[1],
-            Kept::Sum => &self.sum,
-        }
-    }
 }

@@ -19,7 +19,7 @@ pub(super) struct RunLanes {
 impl RunLanes {
     pub(super) fn new(tables: &Tables, cases: &[Settings]) -> Self {
         let start = |case| {
-            tables.start(case).map(|block| block.iter().map(|&x| Lanes([x; LANES])).collect())
+            tables.start(case).map(|block| block.iter().map(|&x| [Lanes([x; LANES])]).collect())
         };
         let zeros = vec![Lanes::default(); tables.features.next_multiple_of(QUAD)];
         let cases = cases
@@ -65,14 +65,15 @@ impl Layout for RunLanes {
                     simd,
                     shape,
                     &mut RunStep { traces, record: &record },
-                    [f64x8::splat(simd, main[time]), f64x8::splat(simd, secondary[time])],
+                    0,
+                    [[f64x8::splat(simd, main[time])], [f64x8::splat(simd, secondary[time])]],
                 );
             }
         }
     }
 
     fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64 {
-        self.cases[case].1.reported(kept)[feature].0[run]
+        self.cases[case].1.reported(kept)[feature * LANES + run]
     }
 }
 
