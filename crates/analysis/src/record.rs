@@ -120,7 +120,7 @@ fn theorem(attempt: &Attempt) -> Theorem {
         status: assumption.fact.status(),
         basis: assumption.fact.grounds().basis(),
         value: assumption.fact.value(),
-        detail: assumption.fact.detail().to_owned(),
+        detail: assumption.fact.detail(),
         witness: assumption.fact.counterexample().map(<[f64]>::to_vec),
     });
     Theorem {

@@ -16,6 +16,10 @@ use meanpath::report::{self, Folder, Report, text};
 use signals::undisturbed;
 use tracing::Level;
 
+/// The analysis makes many small aligned matrices, on which the system's allocator spends a third of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A message, and the exit status that goes with it.
 struct Failure(String, u8);
 
@@ -65,9 +69,6 @@ fn set_up(arguments: &Arguments) -> Result<(), Failure> {
         .num_threads(arguments.threads.unwrap_or(0).into())
         .build_global()
         .map_err(Failure::other)?;
-    // Once glibc has freed a large block, it stops handing smaller ones back to the system. The solvers
-    // would otherwise spend up to half their time taking them again.
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
     signals::watch().map_err(Failure::other)
 }
 

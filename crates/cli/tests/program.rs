@@ -220,6 +220,26 @@ fn after_sigterm_the_same_command_keeps_the_finished_runs() {
     assert!(contents(&folder.path().join("x-results")) == contents(&folder.path().join("whole")));
 }
 
+#[test]
+fn a_long_run_tells_its_verdict_and_its_progress_before_it_ends() {
+    let endless = "model.builtin = 'baird'\nalgorithm = [{ name = 'etd', step = { scale = 0.01, power = 1 } }]
+                   simulation = { runs = 8, steps = 1_000_000_000_000 }";
+    let folder = folder_with(endless);
+    let mut run =
+        program(folder.path(), "run x.toml --threads 1").stderr(Stdio::piped()).spawn().unwrap();
+    let lines = std::io::BufRead::lines(std::io::BufReader::new(run.stderr.take().unwrap()));
+    let mut told = String::new();
+    for line in lines.take(4) {
+        told += &line.unwrap();
+        if told.contains("simulating 0%") {
+            break;
+        }
+    }
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert!(told.contains("converges") && told.contains("working for 2 s"), "{told}");
+}
+
 /// In the manual, a block whose fence names a file is saved under
 /// that name, any other `toml` block must pass `check`, and a `console` block is run: each line that
 /// it shows must be printed, up to a closing `…`.

@@ -7,6 +7,8 @@ pub struct Sparse {
     row_starts: Vec<usize>,
     columns: Vec<u32>,
     values: Vec<f64>,
+    /// The number of entries in each row, if that is the same.
+    common_length: Option<usize>,
 }
 
 impl Sparse {
@@ -16,7 +18,13 @@ impl Sparse {
         width: usize,
         rows: impl IntoIterator<Item = Row>,
     ) -> Self {
-        let mut matrix = Self { width, row_starts: vec![0], columns: vec![], values: vec![] };
+        let mut matrix = Self {
+            width,
+            row_starts: vec![0],
+            columns: vec![],
+            values: vec![],
+            common_length: None,
+        };
         let mut entries = Vec::new();
         for row in rows {
             entries.clear();
@@ -29,7 +37,7 @@ impl Sparse {
             }
             matrix.row_starts.push(matrix.columns.len());
         }
-        matrix
+        Self { common_length: common_length(&matrix.row_starts), ..matrix }
     }
 
     /// The number of rows.
@@ -74,7 +82,7 @@ impl Sparse {
         if columns.len() == self.width {
             return vector::dot(values, &x[..self.width]);
         }
-        columns.iter().zip(values).fold(0.0, |sum, (&j, m)| sum + m * x[j as usize])
+        sum_of_products(columns, values, x)
     }
 
     /// `sum` += `factor` × row `i`.
@@ -89,21 +97,20 @@ impl Sparse {
 
     /// The product Mx, for an x with an entry for each column.
     pub fn apply(&self, x: &[f64]) -> Vec<f64> {
-        if self.entries() == self.height() * self.width {
-            return (0..self.height()).map(|i| self.dot_row(i, x)).collect();
+        // Short rows of one length are usual, and looking each up would cost more than its sum.
+        match self.common_length {
+            Some(1) => self.apply_to_rows_of::<1>(x),
+            Some(2) => self.apply_to_rows_of::<2>(x),
+            Some(3) => self.apply_to_rows_of::<3>(x),
+            Some(4) => self.apply_to_rows_of::<4>(x),
+            _ => (0..self.height()).map(|i| self.dot_row(i, x)).collect(),
         }
-        // Short rows are the usual ones, and looking each up would cost as much as its sum.
-        let (mut product, mut next) = (vec![0.0; self.height()], 0);
-        let values = &self.values[..self.columns.len()];
-        for (sum, &end) in product.iter_mut().zip(&self.row_starts[1..]) {
-            let (mut own, end) = (0.0, end.min(values.len()));
-            while next < end {
-                own += values[next] * x[self.columns[next] as usize];
-                next += 1;
-            }
-            *sum = own;
-        }
-        product
+    }
+
+    fn apply_to_rows_of<const LENGTH: usize>(&self, x: &[f64]) -> Vec<f64> {
+        let rows =
+            self.columns.as_chunks::<LENGTH>().0.iter().zip(self.values.as_chunks::<LENGTH>().0);
+        rows.map(|(columns, values)| sum_of_products(columns, values, x)).collect()
     }
 
     /// The product Mᵀx.
@@ -128,7 +135,13 @@ impl Sparse {
                 free[j] += 1;
             }
         }
-        Self { width: self.height(), row_starts, columns, values }
+        Self {
+            width: self.height(),
+            common_length: common_length(&row_starts),
+            row_starts,
+            columns,
+            values,
+        }
     }
 
     /// The square block on these rows and columns, numbered in the given order.
@@ -147,4 +160,16 @@ impl Sparse {
         }
         dense
     }
+}
+
+#[inline(always)]
+fn sum_of_products(columns: &[u32], values: &[f64], x: &[f64]) -> f64 {
+    columns.iter().zip(values).fold(0.0, |sum, (&j, m)| sum + m * x[j as usize])
+}
+
+fn common_length(row_starts: &[usize]) -> Option<usize> {
+    row_starts
+        .get(1)
+        .copied()
+        .filter(|&first| row_starts.windows(2).all(|ends| ends[1] - ends[0] == first))
 }

@@ -8,18 +8,38 @@ pub fn dot(x: &[f64], y: &[f64]) -> f64 {
     sum_of_pairs(x, y, |x, y| x * y)
 }
 
-/// Σ f(xᵢ, yᵢ). Four partial sums let the compiler vectorize, in an order that no processor changes.
+/// From this length on, it pays to ask for the processor's widest vectors.
+const LONG: usize = 48;
+
+/// Σ f(xᵢ, yᵢ). Partial sums let the compiler vectorize, in an order that no processor changes.
 #[inline(always)]
 pub fn sum_of_pairs(x: &[f64], y: &[f64], f: impl Fn(f64, f64) -> f64) -> f64 {
-    let length = x.len().min(y.len());
-    let ((x_quads, x_rest), (y_quads, y_rest)) =
-        (x[..length].as_chunks::<4>(), y[..length].as_chunks::<4>());
-    let mut sums = [0.0; 4];
-    for (x, y) in x_quads.iter().zip(y_quads) {
-        sums = std::array::from_fn(|i| sums[i] + f(x[i], y[i]));
+    match x.len().min(y.len()) {
+        length @ ..LONG => sum_in_parts::<4>(&x[..length], &y[..length], f),
+        length => sum_widely(&x[..length], &y[..length], f),
     }
-    let quads = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-    x_rest.iter().zip(y_rest).fold(quads, |sum, (&x, &y)| sum + f(x, y))
+}
+
+#[inline(never)]
+fn sum_widely(x: &[f64], y: &[f64], f: impl Fn(f64, f64) -> f64) -> f64 {
+    dispatch!(Level::new(), _ => sum_in_parts::<16>(x, y, f))
+}
+
+#[inline(always)]
+fn sum_in_parts<const PARTS: usize>(x: &[f64], y: &[f64], f: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((x_chunks, x_rest), (y_chunks, y_rest)) = (x.as_chunks::<PARTS>(), y.as_chunks::<PARTS>());
+    let mut sums = [0.0; PARTS];
+    for (x, y) in x_chunks.iter().zip(y_chunks) {
+        for part in 0..PARTS {
+            sums[part] += f(x[part], y[part]);
+        }
+    }
+    for level in (0..PARTS.ilog2()).rev() {
+        for part in 0..1 << level {
+            sums[part] += sums[part + (1 << level)];
+        }
+    }
+    x_rest.iter().zip(y_rest).fold(sums[0], |sum, (&x, &y)| sum + f(x, y))
 }
 
 /// The Euclidean norm.
@@ -42,8 +62,6 @@ pub fn distance(x: &[f64], y: &[f64]) -> f64 {
 /// x += factor · y.
 #[inline]
 pub fn add_scaled(x: &mut [f64], factor: f64, y: &[f64]) {
-    /// From this length on, it pays to ask for the processor's widest vectors.
-    const LONG: usize = 48;
     match x.len().min(y.len()) {
         ..LONG => x.iter_mut().zip(y).for_each(|(x, y)| *x += factor * y),
         _ => add_scaled_widely(x, factor, y),

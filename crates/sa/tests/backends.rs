@@ -83,6 +83,8 @@ fn every_trace_algorithm_agrees_on_every_dense_backend_and_code_path() {
         tdc(by_state),
         unusual,
         residual_gradient(),
+        n_step_td(2),
+        n_step_td(5),
         Rule::parse(&tdc(0.3).text()).unwrap().with_setting("lambda", 0.3).with_setting("eta", 2.0),
     ];
     for lambda in [0.0, 0.6] {
@@ -215,8 +217,12 @@ fn any_rule_agrees_on_the_general_backend() {
 fn plain_tables_agree_on_their_own_kernel() {
     let on_policy = Task::uniform(task().mdp().clone()).unwrap();
     for (task, rule, rows) in [(task(), q_learning(), 18), (on_policy, td(0.0), 9)] {
-        let learner = Learner::new(task, Features::tabular(rows), &rule).unwrap();
-        assert_agrees(&learner, Backend::Table, &cases(rows)[..3]);
+        for sampling in [Sampling::Trajectory, Sampling::Stationary] {
+            let learner =
+                Learner::sampled(task.clone(), Features::tabular(rows), &rule, sampling, None)
+                    .unwrap();
+            assert_agrees(&learner, Backend::Table, &cases(rows)[..3]);
+        }
     }
 }
 

@@ -46,8 +46,7 @@ fn batches_keep_memory_and_copies() {
     let rule = rule::Rule::parse(text).unwrap();
     let settings =
         Settings { radius: Some(0.4), ..Settings::new(Schedule::new(1.0, 5.0, 0.8).unwrap()) };
-    for rule in
-        [rule.clone(), rule::Rule::parse("x += alpha * (normal() - old); old = x every 3").unwrap()]
+    for rule in [rule, rule::Rule::parse("x += alpha * (normal() - old); old = x every 3").unwrap()]
     {
         let formulas =
             Formulas::of_rule(&rule, &[], Chain::from_matrix(&[[1.0]]).unwrap(), vec![vec![]])

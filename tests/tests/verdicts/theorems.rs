@@ -292,6 +292,45 @@ fn mean_square_and_its_growth() {
 }
 
 #[test]
+fn episodes_and_their_growth() {
+    let model = "model = { discount = 1, start = [1, 0], transitions = [
+            [0, 0, 1, 0.5, 1], [0, 0, 0, 0.5, 0, true], [1, 0, 0, 1, 3, true],
+        ] }
+        features.states = [[1], [2]]";
+    // An episode multiplies the gap by 1 − α or, if it goes on with the trace 2.5, by (1 + α)(1 − 5α).
+    let square = |a: f64| f64::midpoint((1.0 - a).powi(2), ((1.0 + a) * (1.0 - 5.0 * a)).powi(2));
+    let (below, above) = (0.3839, 0.3841);
+    assert!(square(below) < 1.0 && square(above) > 1.0);
+    let at = |step| file(model, &format!("name = 'td', lambda = 0.5, step = {step}"));
+    applies("episodes", &at(below), Fluctuates, Proved);
+    applies("episodes-growth", &at(above), StepTooLarge, Proved);
+}
+
+#[test]
+fn episodes_with_a_faint_trace_agree_with_the_moments_of_none() {
+    let model = "model = { discount = 0.9, start = [0.7, 0.3, 0], transitions = [
+            [0, 0, 1, 0.6, 1], [0, 0, 2, 0.4, 0], [0, 1, 2, 1, 2],
+            [1, 0, 2, 1, -1], [1, 1, 0, 1, 0, true], [2, 0, 0, 1, 3, true], [2, 1, 0, 1, 1, true],
+        ] }
+        features.states = [[1, 0], [0.5, 1], [-1, 1]]
+        policy.target = [[0.7, 0.3], [0.4, 0.6], [0.5, 0.5]]";
+    for name in ["td", "tdc"] {
+        let at = |lambda| {
+            let steps: Vec<f64> = (1..=40).map(|k| 0.04 * f64::from(k)).collect();
+            let cases = check(&file(
+                model,
+                &format!("name = '{name}', lambda = {lambda}, step = {steps:?}"),
+            ));
+            assert!(cases.iter().all(|case| case.basis == Some(Proved)), "{name} at {lambda}");
+            cases.iter().map(|case| case.verdict).collect::<Vec<_>>()
+        };
+        let without = at(0.0);
+        assert_eq!((without[0], without[39]), (Fluctuates, StepTooLarge));
+        assert_eq!(at(1e-12), without);
+    }
+}
+
+#[test]
 fn unstable_ode() {
     let td = |step| file("model.builtin = 'theta-two-theta'", &format!("name = 'td', {step}"));
     let found = applies("unstable-ode", &td(FALLING), Diverges, Proved);

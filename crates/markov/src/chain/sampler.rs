@@ -64,7 +64,7 @@ impl Sampler {
     /// The same, given the one draw that it takes.
     #[inline]
     pub fn start_by(&self, draw: u64) -> u32 {
-        self.pick(self.rows[self.rows.len() - 1], draw).1
+        pick(&self.columns, self.rows[self.rows.len() - 1], draw).1
     }
 
     /// A transition from a state that the chain can reach: its number, and the next state.
@@ -77,13 +77,32 @@ impl Sampler {
     #[inline(always)]
     pub fn step_by(&self, state: u32, draw: u64) -> (u32, u32) {
         if let Some(width) = self.common_width {
-            return self.pick((state * width, width), draw);
+            return pick(&self.columns, (state * width, width), draw);
         }
-        let (transition, target) = self.pick(self.rows[state as usize], draw);
+        let (transition, target) = pick(&self.columns, self.rows[state as usize], draw);
         (transition, if target == self.hub { self.restart(draw) } else { target })
     }
 
-    /// The same from each of some states, with a draw for each.
+    /// For a caller that keeps what it needs of the transitions in a table of its own: each column's threshold, its
+    /// own transition, and its alias.
+    pub fn columns(&self) -> impl Iterator<Item = (u32, [u32; 2])> {
+        let of_states = self.rows[self.rows.len() - 1].0;
+        (0..of_states)
+            .zip(&self.columns)
+            .map(|(own, column)| (column.threshold, [own, column.alias]))
+    }
+
+    /// The column that a draw picks in a state, and a number. From the threshold on, that picks the alias.
+    #[inline(always)]
+    pub fn column_by(&self, state: u32, draw: u64) -> (u32, u32) {
+        split(
+            self.common_width
+                .map_or_else(|| self.rows[state as usize], |width| (state * width, width)),
+            draw,
+        )
+    }
+
+    /// A transition from each of some states, with a draw for each.
     #[inline(never)] // As arguments, the slices are known not to overlap the tables.
     pub fn step_each(
         &self,
@@ -92,12 +111,15 @@ impl Sampler {
         transitions: &mut [u32],
         next: &mut [u32],
     ) {
-        self.step_all(states, draws, transitions, next);
+        let moves = transitions.iter_mut().zip(next);
+        for ((&state, &draw), (transition, next)) in states.iter().zip(draws).zip(moves) {
+            (*transition, *next) = self.step_by(state, draw);
+        }
     }
 
     /// Takes the first `count` of `N` walks from their `states` through some steps, one draw each, and writes
     /// down the transitions and the states that they lead to.
-    #[inline(never)]
+    #[inline(always)] // So that it takes the caller's instructions.
     pub fn walk<const N: usize>(
         &self,
         count: usize,
@@ -106,23 +128,24 @@ impl Sampler {
         transitions: &mut [[u32; N]],
         later: &mut [[u32; N]],
     ) {
-        let mut states = &states;
+        let (mut states, columns) = (&states, &self.columns[..]);
+        let width = self.common_width.filter(|_| count == N && N.is_multiple_of(8));
         for (draws, (transitions, next)) in draws.iter().zip(transitions.iter_mut().zip(later)) {
-            // A count that the compiler knows unrolls the loop.
-            match count == N {
-                true => self.step_all(states, draws, transitions, next),
-                false => self.step_all(&states[..count], draws, transitions, next),
+            if let Some(width) = width {
+                // In eights, which the compiler unrolls.
+                let before = states.as_chunks::<8>().0.iter().zip(draws.as_chunks::<8>().0);
+                let after =
+                    transitions.as_chunks_mut::<8>().0.iter_mut().zip(next.as_chunks_mut::<8>().0);
+                for ((states, draws), (transitions, next)) in before.zip(after) {
+                    for i in 0..8 {
+                        (transitions[i], next[i]) =
+                            pick(columns, (states[i] * width, width), draws[i]);
+                    }
+                }
+            } else {
+                self.step_each(&states[..count], draws, transitions, next);
             }
             states = next;
-        }
-    }
-
-    #[inline(always)]
-    fn step_all(&self, states: &[u32], draws: &[u64], transitions: &mut [u32], next: &mut [u32]) {
-        for ((&state, &draw), (transition, next)) in
-            states.iter().zip(draws).zip(transitions.iter_mut().zip(next))
-        {
-            (*transition, *next) = self.step_by(state, draw);
         }
     }
 
@@ -134,16 +157,23 @@ impl Sampler {
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
         self.start_by(mixed ^ (mixed >> 31))
     }
+}
 
-    #[inline(always)]
-    fn pick(&self, (first, width): (u32, u32), draw: u64) -> (u32, u32) {
-        let scaled = u128::from(draw) * u128::from(width);
-        let own = first + (scaled >> 64) as u32;
-        let column = &self.columns[own as usize];
-        let is_alias = (scaled >> 32) as u32 >= column.threshold;
-        let target = select_unpredictable(is_alias, column.targets >> 32, column.targets);
-        (select_unpredictable(is_alias, column.alias, own), target as u32)
-    }
+/// The transition that a draw picks in the row with these columns, and where it leads.
+#[inline(always)]
+fn pick(columns: &[Column], row: (u32, u32), draw: u64) -> (u32, u32) {
+    let (own, rest) = split(row, draw);
+    let column = &columns[own as usize];
+    let is_alias = rest >= column.threshold;
+    let target = select_unpredictable(is_alias, column.targets >> 32, column.targets);
+    (select_unpredictable(is_alias, column.alias, own), target as u32)
+}
+
+/// A column of a row, and what is left of the draw.
+#[inline(always)]
+fn split((first, width): (u32, u32), draw: u64) -> (u32, u32) {
+    let scaled = u128::from(draw) * u128::from(width);
+    (first + (scaled >> 64) as u32, (scaled >> 32) as u32)
 }
 
 /// Vose's construction, for the row with these transitions.

@@ -107,6 +107,7 @@ impl Mdp {
     }
 
     /// Where the outcomes of a pair stand in [`all_outcomes`](Self::all_outcomes).
+    #[inline]
     pub fn outcome_range(&self, state: usize, action: usize) -> Range<usize> {
         let pair = state * self.actions + action;
         self.pair_starts[pair] as usize..self.pair_starts[pair + 1] as usize
@@ -118,6 +119,7 @@ impl Mdp {
     }
 
     /// The actions that a state has.
+    #[inline]
     pub fn available(&self, state: usize) -> impl Iterator<Item = usize> + Clone + '_ {
         (0..self.actions).filter(move |&action| !self.outcome_range(state, action).is_empty())
     }

@@ -6,6 +6,7 @@ use meanpath_markov::{Sampler, Stream};
 use rand::SeedableRng;
 
 use super::lanes::{LANES, unrolled};
+use super::simd::vectorized;
 
 /// Blackman and Vigna's xoshiro256++ in every lane, so each draws just as its [`Stream`] would.
 #[derive(Clone, Copy, Default)]
@@ -54,6 +55,12 @@ impl Streams {
             advance(&mut words).store_array(draw);
         }
         unrolled!(word in [0 1 2 3] { words[word].store_array(&mut self.words[word]); });
+    }
+
+    /// The same, for a caller that is not compiled for a code path.
+    #[inline(never)]
+    pub(super) fn draw(&mut self, path: super::Simd, draws: &mut [[u64; LANES]]) {
+        vectorized!(path, simd => self.fill(simd, draws));
     }
 
     /// A number from each stream whose bit is set. The others stay as they are.

@@ -52,19 +52,13 @@ impl<'a, const N: usize> Walkers<'a, N> {
         self.states[0] = self.states[std::mem::replace(&mut self.length, length)];
         for first in (0..length).step_by(DRAWN / N) {
             let draws = &mut self.draws[..(DRAWN / N).min(length - first)];
+            let (earlier, later) = self.states.split_at_mut(first + 1);
             vectorized!(self.simd, simd => {
                 for (part, streams) in self.streams.iter_mut().enumerate().take(N / LANES) {
                     streams.fill(simd, draws.iter_mut().map(|draws| &mut draws.as_chunks_mut().0[part]));
                 }
+                self.sampler.walk(self.count, earlier[first], draws, &mut self.transitions[first..], later);
             });
-            let (earlier, later) = self.states.split_at_mut(first + 1);
-            self.sampler.walk(
-                self.count,
-                earlier[first],
-                draws,
-                &mut self.transitions[first..],
-                later,
-            );
         }
     }
 

@@ -61,7 +61,8 @@ impl Exploration {
             if let Self::EpsilonGreedy(epsilon) = self {
                 let (mut best, mut sum, mut count) = (f64::NEG_INFINITY, 0.0, 0.0);
                 for value in values {
-                    (best, sum, count) = (best.max(value), sum + value, count + 1.0);
+                    (best, sum, count) =
+                        (if value > best { value } else { best }, sum + value, count + 1.0);
                 }
                 *mean = if count > 0.0 { best + epsilon * (sum / count - best) } else { 0.0 };
             } else {

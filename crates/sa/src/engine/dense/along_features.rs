@@ -23,7 +23,7 @@ impl FeatureLanes {
     pub(super) fn new(tables: &Tables, cases: &[Settings], runs: usize) -> Self {
         let run = |case| {
             (
-                Traces::new(tables.row_length()),
+                Traces::new(tables.row_length(), tables.window),
                 Weights::new(
                     tables.start(case).map(|block| pack(&block).map(|part| [part]).collect()),
                     |_| case,

@@ -36,8 +36,10 @@ impl CaseLanes {
             }
             Weights::new(blocks, case)
         };
-        let run =
-            (Traces::new(tables.row_length()), cases.chunks(TILE * LANES).map(weights).collect());
+        let run = (
+            Traces::new(tables.row_length(), tables.window),
+            cases.chunks(TILE * LANES).map(weights).collect(),
+        );
         Self {
             runs: vec![run; runs],
             parts: cases.len().div_ceil(LANES),

@@ -5,6 +5,7 @@ use fearless_simd::prelude::*;
 
 use super::Kept;
 use super::shape::{E, MAX_TERMS, OTHER, OWN, PHI, Shape};
+use super::window::Window;
 use crate::Settings;
 use crate::engine::lanes::{LANES, Lanes, flat, flat_mut, unrolled};
 
@@ -16,15 +17,17 @@ pub(super) struct Traces {
     decays: [Lanes; 2],
     /// The scalar trace, already decayed.
     scalar: Lanes,
+    window: Window,
 }
 
 impl Traces {
-    pub(super) fn new(length: usize) -> Self {
+    pub(super) fn new(length: usize, window: usize) -> Self {
         let zeros = vec![Lanes::default(); length];
         Self {
             vectors: [zeros.clone(), zeros],
             decays: Default::default(),
             scalar: Lanes::default(),
+            window: Window::new(window, length),
         }
     }
 
@@ -56,6 +59,9 @@ impl Traces {
             }
         });
         let [e, u] = &mut self.vectors;
+        if shape.has_window {
+            self.window.advance(simd, [decays[0], gains[0]], phi, e);
+        }
         OwnTraces {
             simd,
             features: [phi, &next[..phi.len()]],
@@ -101,7 +107,7 @@ impl<S: Simd> OwnTraces<'_, S> {
     pub(super) fn advance(&mut self, shape: &Shape, index: usize) {
         let phi = self.vector(PHI, index);
         unrolled!(trace in [0 1] {
-            if trace < shape.vector_traces {
+            if trace < shape.vector_traces && !shape.has_window {
                 let entry = &mut self.traces[trace][index];
                 entry.store(self.decays[trace].mul_add_precise(entry.load(self.simd), self.gains[trace] * phi));
             }
@@ -250,7 +256,8 @@ impl<const TILE: usize> Weights<TILE> {
                             _ => [step.vector(vector, index); N],
                         };
                         for part in 0..N {
-                            new[block][part] = multiples[block][vector][part].mul_add_precise(direction[part], new[block][part]);
+                            let multiple = multiples[block][vector][part];
+                            new[block][part] = multiple.mul_add_precise(direction[part], new[block][part]);
                         }
                     }
                 });

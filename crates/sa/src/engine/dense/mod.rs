@@ -10,6 +10,7 @@ mod rank_one;
 mod run_lanes;
 mod shape;
 mod tables;
+mod window;
 
 use std::ops::Range;
 
@@ -61,7 +62,13 @@ impl<'a> Dense<'a> {
         let cases = cases.iter().map(|case| for_kernel(learner, case)).collect::<Option<_>>()?;
         let rule =
             learner.affine().ok().filter(|_| *learner.sampling() != Sampling::Synchronous)?;
-        let tables = Tables::new(learner, rule, &Shape::of(learner, rule)?);
+        let (rule, window) = window::whole_window(learner, rule);
+        let tables = Tables::new(
+            learner,
+            &rule,
+            &Shape::of(learner, &rule)?.with_window(window > 0),
+            window,
+        );
         Some(Self { sampler: learner.sampler(), tables, cases, backend, simd })
     }
 
@@ -213,16 +220,22 @@ impl<L: Layout> Runs for DenseRuns<'_, L> {
 
 /// Runs the copy of the kernel in which the shape is a constant, if there is one.
 fn update_compiled(layout: &mut impl Layout, simd: Simd, block: &Block<'_>) {
+    macro_rules! update {
+        ($shape:expr) => {
+            vectorized!(simd, simd => layout.update(simd, $shape, block),
+                scalar simd => update_plainly(layout, simd, block))
+        };
+    }
     macro_rules! arms {
         ($($index:literal)*) => {
             match block.tables.compiled {
-                $(Some($index) => vectorized!(simd, simd => layout.update(simd, &COMPILED[$index], block), scalar simd => update_plainly(layout, simd, block)),)*
-                _ => vectorized!(simd, simd => layout.update(simd, &block.tables.shape, block), scalar simd => update_plainly(layout, simd, block)),
+                $(Some($index) => update!(&COMPILED[$index]),)*
+                _ => update!(&block.tables.shape),
             }
         };
     }
-    const { assert!(COMPILED.len() == 9) };
-    arms!(0 1 2 3 4 5 6 7 8);
+    const { assert!(COMPILED.len() == 10) };
+    arms!(0 1 2 3 4 5 6 7 8 9);
 }
 
 /// Without vector instructions, one copy of the kernel serves every shape.

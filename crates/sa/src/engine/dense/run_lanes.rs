@@ -24,7 +24,9 @@ impl RunLanes {
         let zeros = vec![Lanes::default(); tables.features.next_multiple_of(QUAD)];
         let cases = cases
             .iter()
-            .map(|case| (Traces::new(tables.features), Weights::new(start(case), |_| case)))
+            .map(|case| {
+                (Traces::new(tables.features, tables.window), Weights::new(start(case), |_| case))
+            })
             .collect();
         Self { cases, features: [zeros.clone(), zeros] }
     }

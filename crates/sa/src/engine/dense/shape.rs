@@ -40,6 +40,8 @@ pub(super) struct Shape {
     pub(super) vector_traces: usize,
     pub(super) has_scalar_trace: bool,
     pub(super) has_secondary: bool,
+    /// Whether the one vector trace is truncated.
+    pub(super) has_window: bool,
 }
 
 const fn term(target: usize, direction: usize, vector: usize, block: usize) -> Pattern {
@@ -71,10 +73,11 @@ const SOFT_TARGET: [Pattern; 4] = [
     Pattern { target: NU, direction: OTHER, probe: None },
 ];
 
-pub(super) const COMPILED: [Shape; 9] = [
+pub(super) const COMPILED: [Shape; 10] = [
     Shape::new(&[&td_error(THETA, PHI)], 0, false),
     Shape::new(&[&td_error(THETA, E)], 1, false),
     Shape::new(&[&td_error(THETA, E)], 1, true),
+    Shape::new(&[&td_error(THETA, E)], 1, false).with_window(true),
     Shape::new(&[&SOFT_TARGET, &SHRINKAGE], 0, false),
     Shape::new(&[&correction(THETA, E), &td_error(NU, E), &REGRESSION], 1, false),
     Shape::new(
@@ -127,6 +130,7 @@ impl Shape {
             vector_traces,
             has_scalar_trace,
             has_secondary: false,
+            has_window: false,
         };
         let mut groups = groups;
         while let [group, later @ ..] = groups {
@@ -138,6 +142,10 @@ impl Shape {
             groups = later;
         }
         shape
+    }
+
+    pub(super) const fn with_window(self, has_window: bool) -> Self {
+        Self { has_window, ..self }
     }
 
     const fn add(&mut self, pattern: Pattern) {
@@ -168,19 +176,20 @@ impl Shape {
         Some(Self::new(&[&patterns?], vector_traces, scalar_traces > 0))
     }
 
-    /// Whether the terms are those of θ += (c + c₁φ·θ + c₂φ′·θ) v, in that order.
+    /// Whether the terms are those of θ += (c + c₁φ·θ + c₂φ′·θ) v, in that order, and v is no window.
     #[inline(always)]
     pub(super) const fn is_rank_one(&self) -> bool {
-        matches!(
-            self.terms,
-            [
-                Some(Pattern { target: THETA, direction: first @ (PHI | E), probe: None }),
-                Some(Pattern { target: THETA, direction: second, probe: Some((PHI, THETA)) }),
-                Some(Pattern { target: THETA, direction: third, probe: Some((NEXT, THETA)) }),
-                None,
-                ..
-            ] if first == second && first == third
-        )
+        !self.has_window
+            && matches!(
+                self.terms,
+                [
+                    Some(Pattern { target: THETA, direction: first @ (PHI | E), probe: None }),
+                    Some(Pattern { target: THETA, direction: second, probe: Some((PHI, THETA)) }),
+                    Some(Pattern { target: THETA, direction: third, probe: Some((NEXT, THETA)) }),
+                    None,
+                    ..
+                ] if first == second && first == third
+            )
     }
 
     /// Whether a step can be taken in one pass over the weights, together with the next one's inner product.
@@ -192,6 +201,7 @@ impl Shape {
     /// Whether this shape can stand in for the other, with zeros for the terms that it adds.
     pub(super) fn covers(&self, other: &Self) -> bool {
         (self.vector_traces, self.has_scalar_trace) == (other.vector_traces, other.has_scalar_trace)
+            && self.has_window == other.has_window
             && other.terms.iter().flatten().all(|&pattern| self.terms.contains(&Some(pattern)))
     }
 

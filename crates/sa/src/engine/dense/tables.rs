@@ -10,6 +10,8 @@ pub(super) struct Tables {
     pub(super) compiled: Option<usize>,
     pub(super) features: usize,
     row_length: usize,
+    /// The steps after which the trace is truncated, or 0.
+    pub(super) window: usize,
     pub(super) layout: Layout,
     /// Each row of the features, packed.
     pub(super) rows: Vec<Lanes>,
@@ -22,7 +24,12 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    pub(super) fn new(learner: &Learner, rule: &AffineRule, own_shape: &Shape) -> Self {
+    pub(super) fn new(
+        learner: &Learner,
+        rule: &AffineRule,
+        own_shape: &Shape,
+        window: usize,
+    ) -> Self {
         let compiled = COMPILED.iter().position(|shape| shape.covers(own_shape));
         let shape = compiled.map_or(*own_shape, |index| COMPILED[index]);
         let slot_of =
@@ -59,6 +66,7 @@ impl Tables {
         Self {
             shape,
             compiled,
+            window,
             features: features.count(),
             row_length: features.count().div_ceil(LANES),
             layout: learner.layout(),

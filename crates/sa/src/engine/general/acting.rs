@@ -18,8 +18,8 @@ use crate::{Learner, Simd};
 type Mask = u32;
 
 /// What happens in each lane at one step.
+#[repr(C, align(64))]
 pub(super) struct Outcomes {
-    pub(super) transitions: Indices,
     /// The rows of φ.
     pub(super) rows: Indices,
     pub(super) next_states: Indices,
@@ -29,22 +29,22 @@ pub(super) struct Outcomes {
 }
 
 impl Outcomes {
-    pub(super) const NONE: Self = Self {
-        transitions: [0; GROUP],
-        rows: [0; GROUP],
-        next_states: [0; GROUP],
-        next_pairs: [0; GROUP],
-        ties: ZEROS,
-    };
+    pub(super) const NONE: Self =
+        Self { rows: [0; GROUP], next_states: [0; GROUP], next_pairs: [0; GROUP], ties: ZEROS };
 
     /// Gives the machine the records of the transitions, and reads their links.
-    pub(super) fn look_up_records(&mut self, tables: &Tables, machine: &mut Machine<'_>) {
+    pub(super) fn look_up_records(
+        &mut self,
+        tables: &Tables,
+        transitions: &Indices,
+        machine: &mut Machine<'_>,
+    ) {
         let (registers, parts) = (&mut machine.registers[..], machine.shape.lanes.div_ceil(LANES));
         vectorized!(machine.simd, simd => {
             for (left, &lookback) in (LEFT..).zip(&machine.plan.lookbacks) {
                 registers[lookback] = registers[left];
             }
-            tables.records.look_up(simd, &self.transitions, parts, &mut registers[RECORD..]);
+            tables.records.look_up(simd, transitions, parts, &mut registers[RECORD..]);
             let links: &[[u32; 16]] = bytemuck::cast_slice(&registers[RECORD].0);
             unrolled!(half in [0 1] {
                 let [low, high] = [u32x16::load_array(simd, links[2 * half]), u32x16::load_array(simd, links[2 * half + 1])];
@@ -62,6 +62,9 @@ pub(super) struct Actors<'a> {
     simd: Simd,
     lanes: usize,
     streams: [Streams; PARTS],
+    /// The last whole draws, and the last numbers in [0, 1).
+    draws: [u64; GROUP],
+    numbers: Column,
     states: Indices,
     /// The last transitions that were drawn, and the states after them.
     transitions: Indices,
@@ -79,6 +82,8 @@ impl<'a> Actors<'a> {
             simd,
             lanes,
             streams: [Streams::default(); PARTS],
+            draws: [0; GROUP],
+            numbers: ZEROS,
             states: zeros,
             transitions: zeros,
             targets: zeros,
@@ -93,7 +98,7 @@ impl<'a> Actors<'a> {
 
     /// Puts each lane in a state from the start distribution.
     pub(super) fn restart(&mut self) {
-        let (draws, sampler) = (self.next(self.all()), self.learner.sampler());
+        let (draws, sampler) = (*self.draw(self.all()), self.learner.sampler());
         for (state, draw) in self.states[..self.lanes].iter_mut().zip(draws) {
             *state = sampler.start_by(draw);
         }
@@ -107,15 +112,15 @@ impl<'a> Actors<'a> {
     /// Has each lane begin with this row of a table: in that state, or by taking that pair.
     pub(super) fn restart_at(&mut self, row: u32) {
         if self.learner.rule().is_control() {
-            let draws = self.next(self.all());
-            self.take_transitions(self.learner.pair_sampler(), &[row; GROUP], &draws, self.all());
+            self.draw(self.all());
+            self.take_transitions(self.learner.pair_sampler(), &[row; GROUP], self.all());
             self.is_ahead = self.all();
         } else {
             self.states[..self.lanes].fill(row);
         }
     }
 
-    /// Draws the next step, acting on the machine's weights, and gives it the coin and the draws.
+    /// Draws the next step, acting on the machine's weights, and gives it the record, the coin and the draws.
     pub(super) fn step(
         &mut self,
         machine: &mut Machine<'_>,
@@ -125,18 +130,19 @@ impl<'a> Actors<'a> {
         let (compiled, all) = (self.learner.compiled(), self.all());
         if self.is_ahead != all {
             let states = self.states;
-            self.act(&states, all & !self.is_ahead, machine, choices);
+            self.act(&states, all & !self.is_ahead, machine, choices, &mut outcomes.next_pairs);
         }
-        (outcomes.transitions, self.states, self.is_ahead) = (self.transitions, self.targets, 0);
-        outcomes.look_up_records(self.tables, machine);
+        outcomes.look_up_records(self.tables, &self.transitions, machine);
+        (self.states, self.is_ahead) = (self.targets, 0);
         if compiled.reads_next_action {
             self.act_ahead(machine, choices, outcomes);
         }
         if compiled.tosses_coin {
-            machine.registers[COIN].0 = self.next(all).map(|draw| (draw >> 63) as f64);
+            machine.registers[COIN].0 = self.draw(all).map(|draw| (draw >> 63) as f64);
         }
         if compiled.breaks_ties {
-            outcomes.ties = self.uniform(all);
+            self.draw_numbers(all);
+            outcomes.ties = self.numbers;
         }
         for (&register, law) in machine.plan.draws.iter().zip(&self.learner.expansion().draws) {
             for (lane, value) in machine.registers[register].0[..self.lanes].iter_mut().enumerate()
@@ -152,8 +158,7 @@ impl<'a> Actors<'a> {
         choices: &mut Choices<'_>,
         outcomes: &mut Outcomes,
     ) {
-        let (&Tables { end, actions, .. }, pairs) =
-            (self.tables, &self.learner.task().chain().pairs);
+        let Tables { end, actions, .. } = *self.tables;
         let ends = vectorized!(self.simd, simd => {
             let mut ends: Mask = 0;
             for (part, states) in outcomes.next_states.as_chunks().0.iter().enumerate() {
@@ -162,82 +167,74 @@ impl<'a> Actors<'a> {
             ends
         });
         let goes_on = self.all() & !ends;
-        self.act(&outcomes.next_states, goes_on, machine, choices);
-        for (pair, &transition) in
-            outcomes.next_pairs[..self.lanes].iter_mut().zip(&self.transitions)
-        {
-            *pair = pairs[transition as usize];
-        }
-        for lane in lanes_of(ends) {
-            outcomes.next_pairs[lane] = end * actions as u32;
+        self.act(&outcomes.next_states, goes_on, machine, choices, &mut outcomes.next_pairs);
+        if self.learner.exploration().is_none() {
+            for lane in lanes_of(goes_on) {
+                outcomes.next_pairs[lane] =
+                    self.learner.pair(self.transitions[lane] as usize) as u32;
+            }
+            lanes_of(ends).for_each(|lane| outcomes.next_pairs[lane] = end * actions as u32);
         }
         self.is_ahead = if self.learner.sampling().redraws() { 0 } else { goes_on };
     }
 
-    /// Draws an action and its outcome in each state that is due.
+    /// Draws an action and its outcome in each state that is due. Under exploration, it writes down the `pairs`.
     fn act(
         &mut self,
         states: &Indices,
         due: Mask,
         machine: &Machine<'_>,
         choices: &mut Choices<'_>,
+        pairs: &mut Indices,
     ) {
-        let draws = self.next(due);
+        self.draw(due);
         let Some(exploration) = self.learner.exploration() else {
-            return self.take_transitions(self.learner.sampler(), states, &draws, due);
+            return self.take_transitions(self.learner.sampler(), states, due);
         };
-        let (numbers, mut pairs) = (self.uniform(due), [0; GROUP]);
+        self.draw_numbers(due);
         choices.evaluate(states, &machine.plan.explored, &*machine.vectors);
-        choices.pick(exploration, states, &numbers, &mut pairs);
-        self.take_transitions(self.learner.pair_sampler(), &pairs, &draws, due);
+        choices.pick(exploration, states, &self.numbers, pairs);
+        self.take_transitions(self.learner.pair_sampler(), pairs, due);
     }
 
-    fn take_transitions(
-        &mut self,
-        sampler: &Sampler,
-        from: &Indices,
-        draws: &[u64; GROUP],
-        due: Mask,
-    ) {
+    /// The transitions that the last draws pick.
+    fn take_transitions(&mut self, sampler: &Sampler, from: &Indices, due: Mask) {
         if due == self.all() {
             return sampler.step_each(
                 &from[..self.lanes],
-                draws,
+                &self.draws,
                 &mut self.transitions,
                 &mut self.targets,
             );
         }
         for lane in lanes_of(due) {
-            (self.transitions[lane], self.targets[lane]) = sampler.step_by(from[lane], draws[lane]);
+            (self.transitions[lane], self.targets[lane]) =
+                sampler.step_by(from[lane], self.draws[lane]);
         }
     }
 
-    fn all(&self) -> Mask {
+    pub(super) fn all(&self) -> Mask {
         Mask::MAX >> (GROUP - self.lanes)
     }
 
     /// A draw for each lane that is due.
-    pub(super) fn next(&mut self, due: Mask) -> [u64; GROUP] {
-        let mut draws = [0; GROUP];
+    pub(super) fn draw(&mut self, due: Mask) -> &[u64; GROUP] {
         vectorized!(self.simd, simd => {
             let parts = self.streams.iter_mut().zip(due.to_le_bytes());
-            for ((streams, due), draws) in parts.zip(draws.as_chunks_mut().0) {
+            for ((streams, due), draws) in parts.zip(self.draws.as_chunks_mut().0) {
                 streams.next(simd, due).store_array(draws);
             }
         });
-        draws
+        &self.draws
     }
 
-    /// The same, as numbers in [0, 1).
-    fn uniform(&mut self, due: Mask) -> Column {
-        let mut numbers = ZEROS;
+    fn draw_numbers(&mut self, due: Mask) {
         vectorized!(self.simd, simd => {
             for (part, (streams, due)) in self.streams.iter_mut().zip(due.to_le_bytes()).enumerate() {
                 let whole: f64x8<_> = (streams.next(simd, due) >> UNUSED_BITS).to_float();
-                store(whole * UNIT, &mut numbers, part);
+                store(whole * UNIT, &mut self.numbers, part);
             }
         });
-        numbers
     }
 }
 

@@ -202,10 +202,7 @@ impl Compiler<'_> {
     }
 
     /// A trace that is truncated after `length` steps, where `input` would set it to this step's input alone.
-    ///
-    /// The steps go in rounds of that length. The trace is that of this round, plus what is left in the window of
-    /// the last round, whose tails are summed once at its end. So a step costs the same for any length, and nothing
-    /// is ever subtracted, which would let rounding pile up.
+    /// It goes in rounds, for the reasons given at the dense backends' `Window`.
     fn compile_window(&mut self, kind: Kind, input: Addition, decay: usize, length: usize) {
         let inputs: Vec<usize> = (0..length).map(|_| self.room(kind)).collect();
         let decays: Vec<usize> = (0..length).map(|_| self.room(Kind::Number)).collect();

@@ -139,8 +139,11 @@ impl<'a> Group<'a> {
     fn sample_one_step(&mut self, number: usize) {
         let General { plan, tables, .. } = self.general;
         if let Some(walkers) = &self.walkers {
-            self.outcomes.transitions = walkers.transitions()[number];
-            self.outcomes.look_up_records(tables, &mut self.machine);
+            self.outcomes.look_up_records(
+                tables,
+                &walkers.transitions()[number],
+                &mut self.machine,
+            );
         } else {
             self.redraw_states();
             self.actors.step(&mut self.machine, &mut self.choices, &mut self.outcomes);
@@ -214,10 +217,10 @@ impl<'a> Group<'a> {
             for row in learner.live_rows() {
                 vectors.look_up(slot, &[row as u32; GROUP]);
                 vectors.dot(slot, plan.blocks[block.0].index, &mut value);
-                for lane in 0..GROUP {
+                for (lane, best_row) in rows.iter_mut().enumerate() {
                     let is_better = value.0[lane] > best.0[lane];
                     best.0[lane] = if is_better { value.0[lane] } else { best.0[lane] };
-                    rows[lane] = if is_better { row as u32 } else { rows[lane] };
+                    *best_row = if is_better { row as u32 } else { *best_row };
                 }
             }
             vectors.look_up(slot, &rows);
@@ -227,7 +230,7 @@ impl<'a> Group<'a> {
     /// Works out the change of every entry of a table, each on a stream of its own.
     fn sample_every_entry(&mut self, rollout: &Rollout) {
         let (General { learner, tables, simd, .. }, lanes) = (self.general, self.settings.len());
-        let seeds = self.actors.next(u32::MAX);
+        let seeds = *self.actors.draw(self.actors.all());
         let mut actors = Actors::new(learner, tables, lanes, *simd);
         let mut totals = vec![ZEROS; rollout.sums.len()];
         for row in learner.live_rows() {

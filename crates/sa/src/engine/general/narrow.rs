@@ -110,7 +110,8 @@ impl Vectors for Narrow<'_> {
     }
 
     fn take_over(&mut self, slot: usize, rows: &Indices, old: usize) {
-        if self.held[old].as_ref() == Some(rows) {
+        if vectorized!(self.simd, _simd => self.held[old].as_ref().is_some_and(|held| are_equal(held, rows)))
+        {
             self.firsts.swap(slot, old);
         } else {
             self.look_up(slot, rows);
@@ -192,4 +193,10 @@ impl Vectors for Narrow<'_> {
             column.0[lane] = *entry;
         }
     }
+}
+
+/// Unlike `==`, this calls no library function.
+#[inline(always)]
+fn are_equal(a: &Indices, b: &Indices) -> bool {
+    a.iter().zip(b).fold(0, |differences, (a, b)| differences | (a ^ b)) == 0
 }

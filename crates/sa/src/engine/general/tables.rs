@@ -127,15 +127,14 @@ impl Rows {
         parts: usize,
         columns: &mut [Column],
     ) {
-        let mut starts = *rows;
-        starts.iter_mut().for_each(|row| *row *= self.stride as u32);
+        let stride = self.stride;
         for (offset, columns) in columns[..self.width].chunks_mut(LANES).enumerate() {
             let (table, quads) = (&self.packed[offset..], columns.as_chunks_mut::<QUAD>().0);
-            for (part, starts) in starts.as_chunks::<LANES>().0.iter().enumerate().take(parts) {
+            for (part, rows) in rows.as_chunks::<LANES>().0.iter().enumerate().take(parts) {
                 transpose(
                     simd,
                     QUAD * quads.len(),
-                    |lane| &table[starts[lane] as usize],
+                    |lane| &table[rows[lane] as usize * stride],
                     #[inline(always)]
                     |quad, entries| {
                         unrolled!(entry in [0 1 2 3] { store(entries[entry], &mut quads[quad][entry], part); });

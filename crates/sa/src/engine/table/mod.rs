@@ -8,11 +8,13 @@ mod fixed;
 
 use std::ops::Range;
 
-use exploring::Explorers;
+use exploring::{Column, Explorers};
+use fixed::WALKS;
 use meanpath_markov::Stream;
 
 use super::blocks;
 use super::lanes::LANES;
+use super::simd::vectorized;
 use super::walkers::{BLOCK, Walkers};
 use crate::rule::Successor;
 use crate::{Clock, Exploration, Learner, Recursion, Runs, Sampling, Settings, Simd, Simulator};
@@ -26,10 +28,18 @@ pub(super) struct Table<'a> {
     width: usize,
     /// Whether q′ is that of the next action, and not the largest of the next state.
     is_sampled: bool,
-    /// c₁ and c₂.
-    slopes: [f64; 2],
+    slopes: Slopes,
     /// One for each transition.
     updates: Vec<Update>,
+    /// Under exploration, those of the sampler that draws the outcomes of a pair.
+    columns: Vec<Column>,
+}
+
+/// c₁ and c₂.
+#[derive(Clone, Copy)]
+struct Slopes {
+    here: f64,
+    there: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +85,9 @@ impl<'a> Table<'a> {
             let is_regular = own == here && (outcome.ends || onward == there);
             is_regular.then_some(Update { constant, entry: learner.row(k) as u32, next })
         };
+        let updates: Vec<Update> = transitions.map(update).collect::<Option<_>>()?;
+        let columns =
+            learner.exploration().map(|_| Column::all(learner.pair_sampler(), &updates, width));
         Some(Self {
             learner,
             simd,
@@ -82,17 +95,23 @@ impl<'a> Table<'a> {
             entries,
             width,
             is_sampled: successor == Successor::Sampled,
-            slopes: [here, there],
-            updates: transitions.map(update).collect::<Option<_>>()?,
+            slopes: Slopes { here, there },
+            updates,
+            columns: columns.unwrap_or_default(),
         })
+    }
+
+    /// The length of a run's table, with the zeros after it.
+    #[inline(always)]
+    fn stride(&self) -> usize {
+        self.entries + self.width
     }
 }
 
-impl Update {
+impl Slopes {
     #[inline(always)]
-    fn apply(&self, table: &mut [f64], [here, there]: [f64; 2], step: f64, next_value: f64) {
-        let entry = &mut table[self.entry as usize];
-        *entry += step * (self.constant + here * *entry + there * next_value);
+    fn apply(self, entry: &mut f64, step: f64, constant: f64, next_value: f64) {
+        *entry += step * (constant + self.here * *entry + self.there * next_value);
     }
 }
 
@@ -119,11 +138,11 @@ impl Simulator for Table<'_> {
     }
 
     fn group(&self) -> usize {
-        LANES
+        if self.learner.exploration().is_some() { LANES } else { WALKS }
     }
 
     fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
-        let tables = |case: &Settings| vec![case.start(self.entries + self.width); streams.len()];
+        let tables = |case: &Settings| case.start(self.stride()).repeat(streams.len());
         let actors = match self.learner.exploration() {
             Some(Exploration::EpsilonGreedy(epsilon)) => {
                 Actors::Exploring(vec![Explorers::new(self, epsilon, streams); self.cases.len()])
@@ -137,13 +156,13 @@ impl Simulator for Table<'_> {
 struct TableRuns<'a> {
     table: &'a Table<'a>,
     actors: Actors<'a>,
-    /// By case and run.
-    values: Vec<Vec<Vec<f64>>>,
+    /// For each case, the table of one run after another.
+    values: Vec<Vec<f64>>,
 }
 
 enum Actors<'a> {
     /// The cases share these.
-    Fixed(Walkers<'a, LANES>),
+    Fixed(Walkers<'a, WALKS>),
     Exploring(Vec<Explorers>),
 }
 
@@ -172,24 +191,25 @@ impl Runs for TableRuns<'_> {
     }
 
     fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
-        weights.copy_from_slice(&self.values[case][run][..weights.len()]);
+        weights.copy_from_slice(&self.values[case][run * self.table.stride()..][..weights.len()]);
     }
 }
 
 impl Actors<'_> {
     /// Takes the runs of a case through a block. `WIDTH` is that of the table, or 0 for any.
+    #[inline(never)]
     fn update<const WIDTH: usize>(
         &mut self,
         table: &Table<'_>,
         case: usize,
-        values: &mut [Vec<f64>],
+        values: &mut [f64],
         sizes: &[f64],
     ) {
         let width = if WIDTH > 0 { WIDTH } else { table.width };
         match self {
-            Self::Fixed(walkers) => {
-                fixed::update(table, width, walkers.transitions(), values, sizes)
-            }
+            Self::Fixed(walkers) => vectorized!(table.simd, _simd => {
+                fixed::update(table, if WIDTH > 0 { WIDTH } else { width }, walkers.transitions(), values, sizes);
+            }),
             Self::Exploring(all) => all[case].update(table, width, values, sizes),
         }
     }
