@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,8 +23,9 @@ import numpy as np
 import ot
 import with_arrays
 import with_numba
+import with_numba_rules
 import with_pot
-from workloads import MAIN, OTHER_WIDTHS, Workload
+from workloads import MAIN, OTHER_RULES, OTHER_WIDTHS, Workload
 
 T = TypeVar("T")
 PAIRS = 3
@@ -62,9 +64,14 @@ class Program:
         ).T, seconds
 
 
-def check_agreement(peer: str, ours: np.ndarray, theirs: np.ndarray) -> None:
+def check_agreement(
+    peer: str, ours: np.ndarray, theirs: np.ndarray, has_rare_entries: bool = False
+) -> None:
     """Holds our mean weights against the peer's weights by run."""
     spread = theirs.std(0, ddof=1) * np.sqrt(2 / len(theirs)) + 1e-12
+    if has_rare_entries:
+        # An action that turns greedy in one run of hundreds can show no spread in the peer's runs.
+        spread = np.maximum(spread, np.median(spread))
     errors = np.abs(ours - theirs.mean(0)) / spread
     if not errors.max() < 7:
         sys.exit(f"the mean weights differ from {peer}'s by {errors.max():.0f} standard errors")
@@ -90,20 +97,18 @@ def array_peers(program: Program, work: Workload, rate: float) -> list[str]:
 
 
 def engine_rows(program: Program, peak: float) -> Iterator[list[str]]:
-    for name, shape in (MAIN | OTHER_WIDTHS).items():
-        work = Workload(shape)
-        with_numba.last_weights(work, 2)
+    for name, shape in (MAIN | OTHER_RULES | OTHER_WIDTHS).items():
+        work, peer = Workload(shape), with_numba_rules if name in OTHER_RULES else with_numba
+        peer.last_weights(work, 2)
         times = []
         for _ in range(PAIRS):
             means, ours = program.simulate(work.experiment())
-            weights, theirs = clocked(
-                lambda work=work: with_numba.last_weights(work, work.shape.steps)
-            )
+            weights, theirs = clocked(partial(peer.last_weights, work, shape.steps))
             times.append((ours, theirs / ours))
-        check_agreement("Numba", means, weights)
+        check_agreement("Numba", means, weights, has_rare_entries=name == "explore")
         seconds, ratio = np.median(times, axis=0)
         others = array_peers(program, work, work.updates / seconds) if name in MAIN else ["", ""]
-        share = f"{work.operations() / seconds / peak:.0%}" if shape.features and peak else ""
+        share = f"{work.operations() / seconds / peak:.0%}" if work.operations() and peak else ""
         yield [
             name,
             f"{work.updates / seconds / 1e6:.0f} M updates/s",

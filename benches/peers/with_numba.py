@@ -9,11 +9,17 @@ Tables = tuple[ndarray, ndarray, ndarray, ndarray]
 
 
 @njit(inline="always")
-def draw(seed: int, s: int, cut: ndarray, alias: ndarray) -> tuple[int, int]:
+def uniform(seed: int) -> tuple[int, float]:
     seed += uint64(0x9E3779B97F4A7C15)
     z = (seed ^ (seed >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> uint64(27))) * uint64(0x94D049BB133111EB)
-    u = np.int64(z >> uint64(11)) * 2.0**-53 * cut.shape[1]
+    return seed, np.int64(z >> uint64(11)) * 2.0**-53
+
+
+@njit(inline="always")
+def draw(seed: int, s: int, cut: ndarray, alias: ndarray) -> tuple[int, int]:
+    seed, u = uniform(seed)
+    u *= cut.shape[1]
     k = int(u)
     return seed, k + (alias[s, k] - k) * (u - k >= cut[s, k])
 

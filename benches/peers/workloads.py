@@ -6,8 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 ALPHA, LAMBDA, GAMMA, BRANCHING = 0.01, 0.5, 0.9, 3
+EPSILON, WINDOW = 0.1, 8
 SWEEP_LAMBDAS = [0.0, 0.1, 0.2, 0.3, 0.5, 0.75, 0.875, 0.9, 0.9375, 0.96875, 0.984375, 1.0]
 SWEEP_STEPS = [2.0**-k for k in range(8, 27)]
+# The keys of each rule beyond the linear core.
+RULES = {
+    "explore": {"name": '"q-learning"', "exploration": f"{{ epsilon = {EPSILON} }}"},
+    "sarsa": {"name": '"sarsa"', "exploration": f"{{ epsilon = {EPSILON} }}"},
+    "clipped": {"name": '"custom"', "increment": '"rho * max(-1, min(1, delta)) * phi"'},
+    "target": {
+        "name": '"custom"',
+        "increment": '"rho * (reward + gamma * dot(next_phi, nu) - dot(phi, theta)) * phi"',
+        "secondary_increment": '"theta - nu"',
+    },
+    "n-step": {"name": '"n-step-td"', "n": str(WINDOW)},
+}
 
 
 @dataclass(frozen=True)
@@ -20,12 +33,23 @@ class Shape:
     steps: int
     is_sweep: bool = False
 
+    @property
+    def explores(self) -> bool:
+        return "exploration" in RULES.get(self.algorithm, {})
+
 
 MAIN = {
     "ensemble": Shape("gtd", 30, 4, 8, 4096, 60_000),
     "sweep": Shape("etd", 30, 4, 8, 50, 200_000, is_sweep=True),
     "wide": Shape("td", 1000, 4, 128, 64, 1_200_000),
     "tabular": Shape("q-learning", 500, 6, 0, 256, 1_200_000),
+}
+OTHER_RULES = {
+    "explore": Shape("explore", 500, 6, 0, 256, 300_000),
+    "sarsa": Shape("sarsa", 30, 4, 8, 1024, 50_000),
+    "clipped": Shape("clipped", 30, 4, 8, 2048, 60_000),
+    "target": Shape("target", 30, 4, 8, 2048, 60_000),
+    "n-step": Shape("n-step", 30, 4, 8, 2048, 50_000),
 }
 OTHER_WIDTHS = {
     f"{algorithm}, {features} features": Shape(algorithm, 300, 4, features, runs, 400_000)
@@ -53,15 +77,24 @@ class Workload:
         self.reward = random.normal(size=self.next.shape).round(3)
         self.target = random.dirichlet(np.full(actions, 30.0), states)
         self.rho = np.take_along_axis(self.target, self.action, 1) * actions
-        self.phi = random.normal(size=(states, shape.features)) / np.sqrt(max(shape.features, 1))
-        self.cut, self.alias = map(
-            np.array, zip(*map(alias_table, self.chance / actions), strict=True)
-        )
+        scale = np.sqrt(max(shape.features, 1))
+        self.phi = random.normal(size=(states, shape.features)) / scale
+        self.pair_phi = random.normal(size=(states, actions, shape.features)) / scale
+        # Random first weights leave no ties between actions.
+        self.initial = random.normal(size=shape.features or states * actions).round(6)
+        self.cut, self.alias = alias_tables(self.chance / actions)
         self.lambdas, self.steps = (
             (SWEEP_LAMBDAS, SWEEP_STEPS) if shape.is_sweep else ([LAMBDA], [ALPHA])
         )
         self.grid = np.array([(trace, step) for trace in self.lambdas for step in self.steps])
         self.updates = shape.runs * shape.steps * len(self.grid)
+
+    def by_pair(self) -> tuple[np.ndarray, ...]:
+        """The alias tables, next states and rewards, with a row for each state and action."""
+        chance, nxt, reward = (
+            table.reshape(-1, BRANCHING) for table in (self.chance, self.next, self.reward)
+        )
+        return *alias_tables(chance), nxt, reward
 
     def experiment(self, **replaced: str) -> str:
         """The same work as an experiment file, with some keys of its algorithm replaced."""
@@ -69,22 +102,31 @@ class Workload:
         columns = (state, self.action, self.next, self.chance, self.reward)
         rows = json.dumps(list(zip(*(column.ravel().tolist() for column in columns), strict=True)))
         lines = ["[model]", f"discount = {GAMMA}", f"transitions = {rows}"]
-        keys = {"name": json.dumps(self.shape.algorithm)}
-        if self.shape.features:
+        shape = self.shape
+        if shape.algorithm in RULES:
+            keys = RULES[shape.algorithm] | {"initial": str(self.initial.tolist())}
+        else:
+            keys = {"name": json.dumps(shape.algorithm)}
+            keys |= {"lambda": str(self.lambdas)} if shape.features else {}
+        if shape.features and shape.explores:
+            lines += ["[features]", f"pairs = {self.pair_phi.reshape(-1, shape.features).tolist()}"]
+        elif shape.features:
             lines += ["[features]", f"states = {self.phi.tolist()}"]
             lines += ["[policy]", f"target = {self.target.tolist()}"]
-            keys["lambda"] = str(self.lambdas)
         keys |= {"step": str(self.steps), **replaced}
         lines += ["[[algorithm]]", *(f"{key} = {value}" for key, value in keys.items())]
-        return "\n".join(
-            [*lines, "[simulation]", f"runs = {self.shape.runs}", f"steps = {self.shape.steps}"]
-        )
+        return "\n".join([*lines, "[simulation]", f"runs = {shape.runs}", f"steps = {shape.steps}"])
 
     def operations(self) -> float:
         """The floating-point operations of all updates, in the leanest form of each."""
         traces = 2 / len(self.steps)
         each_feature = {"td": 4 + 2 * traces, "etd": 4 + 2.5 * traces, "gtd": 12 + 2 * traces}
         return self.updates * each_feature.get(self.shape.algorithm, 0) * self.shape.features
+
+
+def alias_tables(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cuts, aliases = zip(*map(alias_table, rows), strict=True)
+    return np.array(cuts), np.array(aliases)
 
 
 def alias_table(chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
