@@ -127,15 +127,22 @@ fn leaps_give_the_moments_of_every_step_to_four_digits() {
     }
 }
 
-/// For x += α(ξ − x) from 1, the mean is (1 − α)ⁿ, and the variance α(1 − (1 − α)²ⁿ)/(2 − α).
+/// For x += α(σξ − x) from 1, the mean is (1 − α)ⁿ, and the variance σ²α(1 − (1 − α)²ⁿ)/(2 − α).
 #[test]
 fn squaring_gives_the_moments_after_a_billion_steps() {
-    let text = "recursion.rule = 'x += alpha * (normal() - x)'\nalgorithm = [{ name = 'robbins-monro', step = 1e-9, initial = [1] }]";
-    let exact =
-        check(&format!("{text}\nsimulation.steps = 1_000_000_000")).remove(0).exact.unwrap();
-    let mean = (-1.0_f64).exp();
-    assert!((exact.mean[0] / mean - 1.0).abs() < 1e-6);
-    assert!((exact.covariance.unwrap()[0][0] / (0.5e-9 * (1.0 - mean * mean)) - 1.0).abs() < 1e-3);
+    let exact = |sigma: f64| {
+        let text = format!(
+            "recursion.rule = 'x += alpha * ({sigma} * normal() - x)'
+             algorithm = [{{ name = 'robbins-monro', step = 1e-9, initial = [1] }}]
+             simulation.steps = 1_000_000_000"
+        );
+        check(&text).remove(0).exact
+    };
+    let (found, mean) = (exact(1e4).unwrap(), (-1.0_f64).exp());
+    assert!((found.mean[0] / mean - 1.0).abs() < 1e-6);
+    assert!((found.covariance.unwrap()[0][0] / (0.05 * (1.0 - mean * mean)) - 1.0).abs() < 1e-5);
+    // This variance is 3×10⁻⁹ of the second moment, which a billion roundings can swamp.
+    assert!(exact(1.0).is_none());
 }
 
 #[test]

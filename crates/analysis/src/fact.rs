@@ -43,7 +43,7 @@ pub enum Witness {
     GrowingDirection(Vec<f64>),
     /// An X(s) for each state with X − LX ≻ 0. The moment operator L is stable exactly if X ≻ 0.
     Moments(Vec<Matrix>),
-    /// An X with X − E[MᵀXM] ≻ 0, for the matrix M of an episode. The same holds of it.
+    /// An X with `X − E[MᵀXM] ≻ 0`, for the matrix M of an episode. The same holds of it.
     EpisodeMoments(Matrix),
 }
 

@@ -87,6 +87,7 @@ impl ExactMoments {
         };
         let mut method = course.method(system, request.steps);
         let planned = course.planned_work(&method, request.steps);
+        let is_squared = matches!(method, Method::Squaring(..));
         let mut moments_at = |count: u64| {
             let (mean, covariance) =
                 operator.mean_and_covariance(&course.advance(&mut method, count)?);
@@ -108,9 +109,28 @@ impl ExactMoments {
             budget.afford(planned)?;
         }
         let (mean, covariance) = moments_at(request.steps).map_err(told)?;
+        if is_squared {
+            let distance = vector::distance(&mean, &origin[main]);
+            check_rounding(request.steps as f64, process.steps.main_step(), distance, &covariance)?;
+        }
         self.last = Some(Normal { mean, covariance: Some(covariance) });
         Ok(())
     }
+}
+
+/// Squaring repeats the rounding of L at every step that the runs remember. And the variance is what is left of the
+/// second moment without the squared `distance` of the mean from the limit, so that rounding can drown it.
+fn check_rounding(count: f64, step: f64, distance: f64, covariance: &Matrix) -> Result<(), Error> {
+    const TOLERATED: f64 = 1e-3;
+    // Below this share of the second moment, a variance may as well be 0.
+    const NEGLIGIBLE: f64 = 1e-9;
+    let variance: f64 = (0..covariance.nrows()).map(|i| covariance[(i, i)]).sum();
+    let share = f64::EPSILON * count;
+    let is_drowned = share > NEGLIGIBLE && share * distance * distance > TOLERATED * variance;
+    if is_drowned || share.min(f64::EPSILON / step) > TOLERATED {
+        return Err(Error::unsupported("over so many steps, rounding hides the variance"));
+    }
+    Ok(())
 }
 
 /// The moments Q after `count` steps.
