@@ -1,5 +1,7 @@
 //! The value error and the projected Bellman error of the weights.
 
+use std::array;
+
 use meanpath_linalg::{Matrix, dense, vector};
 use meanpath_markov::{Input, Projection, TraceChain, weighted_norm};
 use meanpath_ode::AffineField;
@@ -12,6 +14,9 @@ use crate::{Error, Rows};
 
 /// Beyond this many features, a dense matrix over them is not formed.
 const LARGEST_DENSE: usize = 1200;
+
+/// In entries of a dense matrix.
+const COST_OF_A_SPARSE_ENTRY: usize = 3;
 
 type ErrorFunction<'a> = dyn Fn(&[f64]) -> f64 + Send + Sync + 'a;
 
@@ -40,7 +45,8 @@ impl Measure {
         if learner.task().mdp().is_average() {
             return Ok(Self(Form::Centered { weights, truth }));
         }
-        let is_cheaper_by_rows = features.count().pow(2) >= features.matrix().entries();
+        let is_cheaper_by_rows = features.is_tabular()
+            || features.count().pow(2) >= COST_OF_A_SPARSE_ENTRY * features.matrix().entries();
         if features.count() > LARGEST_DENSE || is_cheaper_by_rows {
             return Ok(Self(Form::Values { weights, truth }));
         }
@@ -98,7 +104,8 @@ impl Measure {
     fn try_gauge<'a>(&'a self, learner: Option<&'a Learner>) -> Option<Box<ErrorFunction<'a>>> {
         Some(match &self.0 {
             Form::Affine { matrix, offset, floor } => {
-                Box::new(move |x| affine_norm(matrix, x, offset, *floor))
+                let norm = AffineNorm::new(matrix, offset, *floor);
+                Box::new(move |x| norm.at(x))
             }
             Form::Values { weights, truth } => {
                 let features = learner?.features();
@@ -130,10 +137,9 @@ impl Measure {
             }
             Form::Residual { weights, whitening } => {
                 let step = one_step(learner?)?;
-                let residual = move |x: &[f64]| match whitening {
-                    Some(matrix) => {
-                        step.velocity(weights, x).map(|h| affine_norm(matrix, &h, &[], 0.0))
-                    }
+                let whitened = whitening.as_ref().map(|matrix| AffineNorm::new(matrix, &[], 0.0));
+                let residual = move |x: &[f64]| match &whitened {
+                    Some(norm) => step.velocity(weights, x).map(|h| norm.at(&h)),
                     None => step.errors(x).map(|errors| weighted_norm(weights, &errors)),
                 };
                 Box::new(move |x| residual(x).unwrap_or(f64::NAN))
@@ -147,13 +153,39 @@ fn one_step(learner: &Learner) -> Option<OneStep<'_>> {
     OneStep::of(if learner.lags() { learner.at_small_steps().ok()?.0 } else { learner })
 }
 
-/// The root of |Mx + offset|² + floor². An empty offset counts as 0.
-fn affine_norm(matrix: &Rows, x: &[f64], offset: &[f64], floor: f64) -> f64 {
-    let mut square = floor * floor;
-    for (i, row) in matrix.iter().enumerate() {
-        square += (vector::dot(row, x) + offset.get(i).unwrap_or(&0.0)).powi(2);
+/// x ↦ the root of |Mx + offset|² + floor².
+struct AffineNorm {
+    /// Some rows at a time: their offsets, and their columns.
+    strips: Vec<([f64; Self::STRIP], Vec<[f64; Self::STRIP]>)>,
+    floor: f64,
+}
+
+impl AffineNorm {
+    /// The sums of so many rows stay in registers.
+    const STRIP: usize = 8;
+
+    /// An empty offset counts as 0.
+    fn new(matrix: &Rows, offset: &[f64], floor: f64) -> Self {
+        let mut strips = Vec::new();
+        for (rows, first) in matrix.chunks(Self::STRIP).zip((0..).step_by(Self::STRIP)) {
+            let column = |j: usize| array::from_fn(|i| rows.get(i).map_or(0.0, |row| row[j]));
+            let offsets = array::from_fn(|i| offset.get(first + i).copied().unwrap_or(0.0));
+            strips.push((offsets, (0..rows[0].len()).map(column).collect()));
+        }
+        Self { strips, floor }
     }
-    square.sqrt()
+
+    fn at(&self, x: &[f64]) -> f64 {
+        let mut square = self.floor * self.floor;
+        for (offsets, columns) in &self.strips {
+            let mut sums = *offsets;
+            for (column, x) in columns.iter().zip(x) {
+                sums = array::from_fn(|i| sums[i] + x * column[i]);
+            }
+            square += vector::dot(&sums, &sums);
+        }
+        square.sqrt()
+    }
 }
 
 /// The share of the updates that each row of the features gets; under exploration, that of the

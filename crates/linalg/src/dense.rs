@@ -49,7 +49,9 @@ pub fn add_outer(a: &mut Matrix, factor: f64, x: &[f64], y: &[f64]) {
 
 /// A + shift · I.
 pub fn shifted(a: &Matrix, shift: f64) -> Matrix {
-    a + Matrix::identity(a.nrows(), a.ncols()) * shift
+    let mut shifted = a.clone();
+    shifted.diagonal_mut().column_vector_mut().iter_mut().for_each(|entry| *entry += shift);
+    shifted
 }
 
 /// diag(`scales`)·A.

@@ -1,4 +1,6 @@
-use meanpath_linalg::vector;
+use std::convert::Infallible;
+
+use meanpath_linalg::{find_root, vector};
 
 use crate::runge_kutta::combine;
 use crate::solution::Piece;
@@ -85,7 +87,7 @@ impl Adaptive {
             // An error that is not a number shrinks the step as much as a huge one does.
             step = piece.step.min(step) * if error.is_nan() { 0.2 } else { growth(error) };
             if error <= 1.0 {
-                let crossing = locate_event(&piece, &event);
+                let crossing = self.locate_event(&piece, &event);
                 (time, x) =
                     crossing.map_or((next_time, piece.ends[1].clone()), |t| (t, piece.at(t)));
                 slope.clone_from(&piece.slopes[1]);
@@ -123,26 +125,39 @@ impl Adaptive {
         };
         (piece, error)
     }
+
+    /// A time in the step just past the first at which `event` turns negative, as accurate as the step itself.
+    fn locate_event(&self, piece: &Piece, event: impl Fn(&[f64]) -> f64) -> Option<f64> {
+        // Looking inside the step catches a solution that dips below zero and returns.
+        const PROBES: u32 = 4;
+        // The step runs from 1 to 2, so that a relative tolerance is a share of it.
+        let time = |place: f64| piece.time + piece.step * (place - 1.0);
+        let value = |place: f64| event(&piece.at(time(place)));
+        let probe = |i: u32| 1.0 + f64::from(i) / f64::from(PROBES);
+        let mut probes = (1..=PROBES).map(|i| (i, value(probe(i))));
+        let (first, below) = probes.find(|(_, value)| *value < 0.0)?;
+
+        let mut past = probe(first);
+        let sign = |place: f64| {
+            let value = value(place);
+            if value < 0.0 {
+                past = past.min(place);
+            }
+            // The search would stop at an exact zero, where the event has not happened yet.
+            Ok::<_, Infallible>(if value == 0.0 { f64::MIN_POSITIVE } else { value })
+        };
+        let speed = vector::max(piece.slopes.iter().map(|slope| vector::sup_norm(slope)));
+        let allowed = self.relative_tolerance * vector::sup_norm(&piece.ends[0]);
+        let tolerance = (allowed / (speed * piece.step)).clamp(4.0 * f64::EPSILON, 1e-6);
+        let before = (probe(first - 1), value(probe(first - 1)).max(f64::MIN_POSITIVE));
+        let Ok(_) = find_root(sign, before, (probe(first), below), tolerance);
+        Some(time(past))
+    }
 }
 
 /// The factor that would bring the error just within the tolerance.
 fn growth(error: f64) -> f64 {
     (0.9 * error.powf(-0.2)).clamp(0.2, 5.0)
-}
-
-/// The first time in the step at which `event` is negative, to the last bit.
-fn locate_event(piece: &Piece, event: impl Fn(&[f64]) -> f64) -> Option<f64> {
-    // Looking inside the step catches a solution that dips below zero and returns.
-    const PROBES: u32 = 4;
-    let probe = |i: u32| piece.time + piece.step * f64::from(i) / f64::from(PROBES);
-    let happened = |time: f64| event(&piece.at(time)) < 0.0;
-    let first = (1..=PROBES).find(|&i| happened(probe(i)))?;
-    let (mut before, mut after) = (probe(first - 1), probe(first));
-    for _ in 0..f64::MANTISSA_DIGITS {
-        let middle = before.midpoint(after);
-        *(if happened(middle) { &mut after } else { &mut before }) = middle;
-    }
-    Some(after)
 }
 
 #[cfg(test)]

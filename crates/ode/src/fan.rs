@@ -98,19 +98,20 @@ impl Fan {
         vector::min(self.walls(cone).map(|wall| vector::dot(&wall.normal, x)))
     }
 
-    /// The cone of x + εy for a small ε, where x is within `tolerance` of some walls.
-    pub(crate) fn cone_beside(&self, x: &[f64], tolerance: f64, y: &[f64]) -> Cone {
-        let choose = |group: &Group| {
-            let best = group.best(group.distinct.iter().copied(), x);
-            let tied = group
-                .walls
-                .get(best)
-                .into_iter()
-                .flatten()
-                .filter(|wall| vector::dot(&wall.normal, x) <= tolerance);
-            group.best([best].into_iter().chain(tied.map(|wall| wall.rival)), y)
-        };
-        self.groups.iter().map(choose).collect()
+    /// The fan as it looks from very near x, which is taken to be on the walls within `tolerance` of it.
+    pub(crate) fn corner(&self, x: &[f64], tolerance: f64) -> Corner<'_> {
+        let (cone, mut ties) = (self.cone_at(x), Vec::new());
+        let is_near = |wall: &&Wall| vector::dot(&wall.normal, x) <= tolerance;
+        for (index, (group, &best)) in self.groups.iter().zip(&cone).enumerate() {
+            let near =
+                |option: usize| group.walls.get(option).into_iter().flatten().filter(is_near);
+            if near(best).next().is_some() {
+                let options = [best].into_iter().chain(near(best).map(|wall| wall.rival));
+                let options = options.map(|option| (option, near(option).collect())).collect();
+                ties.push(Tie { index, group, options });
+            }
+        }
+        Corner { cone, ties }
     }
 
     /// Walks from cone to neighboring cone, and so meets only those with an interior. None if there
@@ -181,6 +182,43 @@ impl Fan {
             }
         }
         facets
+    }
+}
+
+/// The cones that meet at a point.
+pub(crate) struct Corner<'a> {
+    /// The one that holds the point itself.
+    cone: Cone,
+    ties: Vec<Tie<'a>>,
+}
+
+/// A group with several best options.
+struct Tie<'a> {
+    index: usize,
+    group: &'a Group,
+    /// Each with its walls that pass through the point.
+    options: Vec<(usize, Vec<&'a Wall>)>,
+}
+
+impl Corner<'_> {
+    /// How many walls of the point's own cone pass through it.
+    pub(crate) fn wall_count(&self) -> usize {
+        self.ties.iter().map(|tie| tie.options.len() - 1).sum()
+    }
+
+    /// The cone that lies in the direction y.
+    pub(crate) fn cone_toward(&self, y: &[f64]) -> Cone {
+        let mut cone = self.cone.clone();
+        for Tie { index, group, options } in &self.ties {
+            cone[*index] = group.best(options.iter().map(|(option, _)| *option), y);
+        }
+        cone
+    }
+
+    /// The walls of such a cone that pass through the point.
+    pub(crate) fn walls<'s>(&'s self, cone: &'s [usize]) -> impl Iterator<Item = &'s Wall> {
+        let chosen = |tie: &'s Tie<'_>| tie.options.iter().find(|own| own.0 == cone[tie.index]);
+        self.ties.iter().filter_map(chosen).flat_map(|(_, walls)| walls.iter().copied())
     }
 }
 

@@ -6,6 +6,8 @@ use crate::{Adaptive, Cone, Error, Fan, FnField, Solution, Stop, VectorField, ch
 /// A point is on a wall when it is this near, relative to its size.
 const ON_WALL: f64 = 1e-8;
 const MOST_LEGS: usize = 4000;
+/// A point that chatters through more cones than these, as at the origin of a large fan, is taken to be passing.
+const MOST_CONES: usize = 256;
 
 /// The differential inclusion of a field that is smooth in each cone of a fan and jumps at the walls:
 /// x′ is in the convex hull of the pieces of the cones that touch x.
@@ -111,23 +113,24 @@ impl<'a, F: VectorField, P: Fn(&Cone) -> F> Inclusion<'a, P> {
     /// This zooms in until the velocities are constant, and lets a point chatter between the walls
     /// with a little overshoot. The cones that it keeps visiting are those that hold it.
     fn probe(&self, x: &[f64], tolerance: f64) -> Result<Vec<Cone>, Vec<f64>> {
-        let is_near = |wall: &&crate::Wall| vector::dot(&wall.normal, x) <= tolerance;
+        let corner = self.fan.corner(x, tolerance);
         let mut y = vector::scaled(0.1, &generic_point(x.len()));
         let (mut visits, mut velocities) = (Vec::new(), Vec::<(Cone, Vec<f64>)>::new());
-        let switches = 24 + 8 * self.fan.walls(&self.fan.cone_at(x)).filter(is_near).count();
+        let switches = 24 + 8 * corner.wall_count();
         for _ in 0..switches {
-            let cone = self.fan.cone_beside(x, tolerance, &y);
+            let cone = corner.cone_toward(&y);
             let index = velocities.iter().position(|known| known.0 == cone).unwrap_or_else(|| {
                 velocities.push((cone.clone(), (self.piece)(&cone).at(x)));
                 velocities.len() - 1
             });
+            if velocities.len() > MOST_CONES {
+                return Err(vector::normalized(&y));
+            }
             let velocity = &velocities[index].1;
-            let approaches = self
-                .fan
-                .walls(&cone)
-                .filter(is_near)
-                .map(|wall| (wall, -vector::dot(&wall.normal, velocity)));
-            let arrivals = approaches.filter(|&(_, speed)| speed > 1e-12 * vector::norm(velocity));
+            let approaches =
+                corner.walls(&cone).map(|wall| (wall, -vector::dot(&wall.normal, velocity)));
+            let least_speed = 1e-12 * vector::norm(velocity);
+            let arrivals = approaches.filter(|&(_, speed)| speed > least_speed);
             let time = vector::min(
                 arrivals.map(|(wall, speed)| (vector::dot(&wall.normal, &y) + 1.0) / speed),
             );
@@ -156,13 +159,14 @@ impl<'a, F: VectorField, P: Fn(&Cone) -> F> Inclusion<'a, P> {
             .fan
             .walls(&cones[0])
             .filter(|wall| cones.iter().any(|cone| cone[wall.group] == wall.rival));
-        let mut normals: Vec<Vec<f64>> = vec![vec![0.0; self.fan.dimension()]];
+        let (mut normals, mut span) = (Vec::new(), Subspace::of_axes(self.fan.dimension(), &[]));
         for wall in between {
-            if !Subspace::of_rows(&dense::from_rows(&normals))?.contains(&wall.normal) {
-                normals.push(wall.normal.clone());
+            if !span.contains(&wall.normal) {
+                normals.push(&wall.normal);
+                span = Subspace::of_rows(&dense::from_rows(&normals))?;
             }
         }
-        Ok(Subspace::of_rows(&dense::from_rows(&normals))?)
+        Ok(span)
     }
 
     /// One leg, and whether it ends at rest.
@@ -252,7 +256,7 @@ fn slide(velocities: &[Vec<f64>], normals: &Subspace) -> (Vec<f64>, f64) {
 /// last one, so after many short legs the walls that they touch are taken as met.
 fn tolerance(x: &[f64], legs: &[Leg]) -> f64 {
     let size = vector::norm(x).max(1e-6);
-    let length = |leg: &Leg| vector::distance(&leg.solution.at(0.0), leg.solution.end());
+    let length = |leg: &Leg| vector::distance(leg.solution.start(), leg.solution.end());
     let recent =
         legs.last_chunk::<40>().map_or(f64::INFINITY, |legs| vector::max(legs.iter().map(length)));
     (ON_WALL * size).max(if recent < 2e-3 * size { 2.0 * recent } else { 0.0 })
@@ -262,7 +266,7 @@ fn tolerance(x: &[f64], legs: &[Leg]) -> f64 {
 fn returns_to(legs: &[Leg]) -> Option<usize> {
     let (end, mut extent) = (legs.last()?.solution.end(), 0.0_f64);
     (0..legs.len()).rev().take(500).find(|&index| {
-        let gap = vector::distance(&legs[index].solution.at(0.0), end);
+        let gap = vector::distance(legs[index].solution.start(), end);
         extent = extent.max(gap);
         extent > 1e-4 * vector::norm(end) && gap <= 1e-7 * extent
     })

@@ -27,6 +27,11 @@ impl Solution {
         self.end_time
     }
 
+    /// The first point.
+    pub fn start(&self) -> &[f64] {
+        self.pieces.first().map_or(&self.end, |piece| &piece.ends[0])
+    }
+
     /// The last point reached.
     pub fn end(&self) -> &[f64] {
         &self.end

@@ -26,7 +26,7 @@ pub use error::Error;
 pub use formulas::{Formulas, Input, Sample};
 pub use layout::{Layout, Pace, Place, Role};
 pub use learner::{
-    AffineRule, Context, Experience, Exploration, Learner, NotAffine, Sampling, Term,
+    AffineRule, Context, Experience, Exploration, Learner, MeanIncrement, NotAffine, Sampling, Term,
 };
 pub use least_squares::LeastSquares;
 pub use recursion::{Driven, Gaussian, Increment, NoiseProcess, Recursion};

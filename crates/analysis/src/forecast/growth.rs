@@ -35,6 +35,18 @@ pub(super) fn is_dormant(process: &Process<'_>, budget: Budget<'_>) -> bool {
     fastest_excited().is_ok_and(|rate| rate <= f64::EPSILON.sqrt() * growth.rate.unwrap_or(0.0))
 }
 
+/// Whether, at too large a step, some directions are never excited and sample runs do not overflow.
+pub(super) fn may_hide_variance(
+    process: &Process<'_>,
+    expected: Option<ExpectedGrowth>,
+    budget: Budget<'_>,
+) -> bool {
+    let Some(affine) = process.field.affine() else { return false };
+    let overflows = expected.is_some_and(|growth| growth.size == Some(f64::INFINITY));
+    let excited = affine.excited_subspace(&process.start.weights, budget);
+    !overflows && excited.is_ok_and(|excited| excited.dimension() < affine.moving().dimension())
+}
+
 /// Only a curved field can grow faster.
 pub(super) fn grows_linearly(process: &Process<'_>, budget: Budget<'_>) -> bool {
     let Process { field, ode, steps, start, constraint, .. } = process;

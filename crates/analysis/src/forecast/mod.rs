@@ -92,6 +92,9 @@ pub(crate) fn forecast(judged: Judged<'_>, pilot: &Pilot<'_>, request: &Request<
         // A first step can wipe out the very part that would grow.
         all.is_dormant |= all.growth.is_some_and(|growth| growth.size == Some(0.0));
     }
+    if verdict == Verdict::StepTooLarge {
+        all.is_dormant = growth::may_hide_variance(process, all.growth, request.detail_budget());
+    }
     if verdict == Verdict::Converges {
         all.rate = rate::rate(judged, request, omissions);
     }

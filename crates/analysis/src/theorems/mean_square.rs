@@ -78,7 +78,7 @@ pub(super) fn episodes(process: &Process<'_>, means: &Means<'_>) -> Result<Vec<A
     else {
         return Ok(Vec::new());
     };
-    // The equations of a single step say the same, and more.
+    // The equations of a single step say the same, and more. Where time is too short for those, this is as firm.
     if affine.mean_square_work().is_some_and(|work| work <= means.budget.work()) {
         return Ok(Vec::new());
     }

@@ -42,7 +42,7 @@ pub(crate) fn sentence(
         (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged, forecasts.law.as_ref()),
         (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref()),
         (None, Some((attempt, Claim::StepTooLarge))) => {
-            too_large(process, attempt.basis(), forecasts.law.as_ref())
+            too_large(process, attempt.basis(), forecasts)
         }
         (None, Some((attempt, Claim::Diverges))) => {
             divergence(process, attempt.basis(), forecasts.is_dormant)
@@ -123,10 +123,10 @@ fn fluctuation(judged: Judged<'_>, law: Option<&Law>) -> String {
     }
 }
 
-fn too_large(process: &Process<'_>, basis: Basis, law: Option<&Law>) -> String {
+fn too_large(process: &Process<'_>, basis: Basis, forecasts: &Forecasts) -> String {
     let step = number(process.steps.main_step());
     let is = if basis == Basis::Proved { "is" } else { "appears" };
-    let remedy = match law.and_then(|law| law.largest_stable) {
+    let remedy = match forecasts.law.as_ref().and_then(|law| law.largest_stable) {
         Some(0.0) => {
             "; no smaller main step is sure to help while the other steps stay as they are"
                 .to_owned()
@@ -134,8 +134,14 @@ fn too_large(process: &Process<'_>, basis: Basis, law: Option<&Law>) -> String {
         Some(largest) => format!("; use a step below {}", number(largest)),
         None => String::new(),
     };
+    let caveat = match forecasts.is_dormant {
+        true => {
+            ". This start and the noise leave some directions at rest, so these runs may never show it"
+        }
+        false => "",
+    };
     format!(
-        "The step {step} {is} too large: the mean ODE is stable, but the variance grows without bound{remedy}"
+        "The step {step} {is} too large: the mean ODE is stable, but the variance grows without bound{remedy}{caveat}"
     )
 }
 

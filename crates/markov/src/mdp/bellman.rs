@@ -118,14 +118,12 @@ impl Mdp {
     /// The largest action value of each state, among the actions that it has; 0 if it is terminal.
     pub fn greedy_values(&self, action_values: &[f64]) -> Result<Vec<f64>, Error> {
         expect_count("action values", self.pairs(), action_values.len())?;
-        let has_every_pair =
-            self.pair_starts.windows(2).fold(true, |all, ends| all & (ends[0] < ends[1]));
         let mut best = vec![0.0; self.states()];
         let larger = |best: f64, value: f64| if best > value { best } else { value };
         for (state, (best, values)) in
             best.iter_mut().zip(action_values.chunks_exact(self.actions)).enumerate()
         {
-            let found = match has_every_pair {
+            let found = match self.has_every_pair {
                 true => values.iter().copied().reduce(larger),
                 false => self.available(state).map(|action| values[action]).reduce(larger),
             };

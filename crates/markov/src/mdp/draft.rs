@@ -166,7 +166,17 @@ impl Draft {
         }
         pair_starts.resize(states * actions + 1, outcomes.len() as u32);
         let names = self.names.clone();
-        Ok(Mdp { actions, pair_starts, outcomes, start, terminal_values, names, is_average })
+        let has_every_pair = pair_starts.is_sorted_by(|start, next| start < next);
+        Ok(Mdp {
+            actions,
+            pair_starts,
+            has_every_pair,
+            outcomes,
+            start,
+            terminal_values,
+            names,
+            is_average,
+        })
     }
 
     fn pair_name(&self, index: usize) -> String {

@@ -22,6 +22,8 @@ pub struct Mdp {
     actions: usize,
     /// The outcomes of pair s·actions + a begin at this entry.
     pair_starts: Vec<u32>,
+    /// Whether each state has each action.
+    has_every_pair: bool,
     outcomes: Vec<Outcome>,
     start: Vec<f64>,
     /// Empty if all are 0.

@@ -35,15 +35,22 @@ impl TraceChain {
         let mut seeds = vec![0.0; (chain.hub() + 1) * width];
         // p(k)E[ζεᵀ; S = s], a row for each component.
         let mut joint = vec![0.0; width];
+        // E[ζζᵀ; S = s] of the last state, which the transitions that leave it share.
+        let (mut state, mut square) = (None, Matrix::new());
         for (k, _) in self.class.flows() {
             let entries = entries(k);
             if entries.is_empty() {
                 continue;
             }
+            if state.replace(k.from) != Some(k.from) {
+                let entry = |i: usize, j: usize| second[i.max(j)][i.min(j)][k.from];
+                square = Matrix::from_fn(components.len(), components.len(), entry);
+            }
             for (i, row) in joint.chunks_mut(dimension).enumerate() {
                 row.fill(0.0);
-                for &NoiseEntry { row: entry, component: j, value } in &entries {
-                    row[entry] += k.probability * value * second[i.max(j)][i.min(j)][k.from];
+                let products = square.col_as_slice(i);
+                for entry in &entries {
+                    row[entry.row] += k.probability * entry.value * products[entry.component];
                 }
             }
             add_applied(&mut gamma, 1.0, &entries, &joint);

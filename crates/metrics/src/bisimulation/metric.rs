@@ -1,15 +1,15 @@
 use meanpath_linalg::vector;
 use meanpath_markov::{Draft, Mdp, Row};
-use rayon::prelude::*;
 
+use super::operator::{Operator, place};
 use super::partition::{ROUNDING, refine};
 use super::{Partition, Plain};
-use crate::{Error, require, transport};
+use crate::{Error, require};
 
 /// How many sweeps reuse the couplings before they are improved.
-const REUSES: usize = 30;
+const REUSES: usize = 20;
 /// The error shrinks by the discount in each sweep, so this serves discounts up to about 1 − 10⁻⁵.
-const MOST_ROUNDS: usize = 100_000;
+const MOST_ROUNDS: usize = 150_000;
 const MOST_NUMBERS: f64 = 1e8;
 
 /// The bisimulation metric of Ferns, Panangaden and Precup: the fixed point of
@@ -34,10 +34,6 @@ pub struct Aggregation {
     pub partition: Partition,
     /// No state's optimal value differs by more than this from its block's in the quotient.
     pub value_error_bound: f64,
-}
-
-fn place(a: usize, b: usize) -> usize {
-    a.max(b) * (a.max(b) + 1) / 2 + a.min(b)
 }
 
 impl Metric {
@@ -78,16 +74,14 @@ impl Metric {
         } else {
             2.0 * vector::max(durations)
         };
-        let mut rows: Vec<Couplings> = Vec::new();
+        let mut operator = Operator::new(&model)?;
         for _ in 0..MOST_ROUNDS {
-            go_on()?;
-            if rows.is_empty() || rows.iter().any(|row| row.has_choice) {
-                rows = (0..reach.len())
-                    .into_par_iter()
-                    .map(|a| go_on().and_then(|()| Couplings::optimal(&model, a, &distances)))
-                    .collect::<Result<_, _>>()?;
+            // Any coupling gives an upper bound, so the last ones serve for a while.
+            for _ in 0..REUSES {
+                go_on()?;
+                operator.relax(&mut distances);
             }
-            let next = sweep(&model, &rows, &distances);
+            let next = operator.apply(&distances, &go_on)?;
             let change = vector::sup_norm(&vector::difference(&next, &distances));
             // A small distance must settle too, however large the others are.
             let has_settled = |(new, old): (&f64, &f64)| {
@@ -102,8 +96,7 @@ impl Metric {
                 blocks.pop();
                 return Ok(Self { blocks, distances: next, error_bound, discount: model.discount });
             }
-            // Any coupling gives an upper bound, so the last ones serve for a while.
-            distances = (0..REUSES).fold(next, |distances, _| sweep(&model, &rows, &distances));
+            distances = next;
         }
         Err(Error::TooSlow(horizon))
     }
@@ -174,70 +167,4 @@ fn longest_durations(mdp: &Mdp) -> Result<Vec<f64>, Error> {
         })
     };
     Ok(Draft::new((0..mdp.pairs()).flat_map(outcomes), 1.0).build()?.policy_iteration()?.values)
-}
-
-/// For one block a, against each earlier block and for each action: the gap in reward, and a coupling.
-#[derive(Default)]
-struct Couplings {
-    /// The gap, and how many of the masses are this pair's.
-    gaps: Vec<(f64, u32)>,
-    /// The place of a distance, and the discounted mass on it.
-    masses: Vec<(u32, f64)>,
-    /// Whether any pair has more than one coupling.
-    has_choice: bool,
-}
-
-impl Couplings {
-    fn optimal(model: &Plain, a: usize, distances: &[f64]) -> Result<Self, Error> {
-        let mut all = Self::default();
-        for (first, second) in (0..a * model.actions)
-            .map(|second| (a * model.actions + second % model.actions, second))
-        {
-            let ((from, p), (to, q)) =
-                (model.successors.row_slices(first), model.successors.row_slices(second));
-            let at = |i: usize, j: usize| place(from[i] as usize, to[j] as usize);
-            let pairs = (0..p.len()).flat_map(|i| (0..q.len()).map(move |j| (i, j)));
-            let plan = if p.len().min(q.len()) == 1 {
-                pairs.map(|(i, j)| (i, j, p[i] * q[j])).collect()
-            } else {
-                all.has_choice = true;
-                transport(p, q, &pairs.map(|(i, j)| distances[at(i, j)]).collect::<Vec<_>>())?
-                    .plan
-                    .0
-            };
-            let before = all.masses.len();
-            all.masses.extend(
-                plan.into_iter()
-                    .filter(|&(i, j, _)| from[i] != to[j])
-                    .map(|(i, j, mass)| (at(i, j) as u32, model.discount * mass)),
-            );
-            all.gaps.push((
-                (model.rewards[first] - model.rewards[second]).abs(),
-                (all.masses.len() - before) as u32,
-            ));
-        }
-        Ok(all)
-    }
-}
-
-/// One application of the operator, with the couplings held fixed.
-fn sweep(model: &Plain, rows: &[Couplings], distances: &[f64]) -> Vec<f64> {
-    let mut next = vec![0.0; distances.len()];
-    let mut rest = &mut next[..];
-    let parts: Vec<&mut [f64]> =
-        (1..=rows.len()).filter_map(|length| rest.split_off_mut(..length)).collect();
-    parts.into_par_iter().zip(rows).with_min_len(8).for_each(|(part, row)| {
-        let mut masses = &row.masses[..];
-        for (distance, gaps) in part.iter_mut().zip(row.gaps.chunks(model.actions)) {
-            for &(gap, count) in gaps {
-                let coupling = masses.split_off(..count as usize).unwrap_or_default();
-                *distance = distance.max(
-                    coupling
-                        .iter()
-                        .fold(gap, |sum, &(at, mass)| sum + mass * distances[at as usize]),
-                );
-            }
-        }
-    });
-    next
 }

@@ -1,6 +1,7 @@
 //! Which states can be merged, exactly or nearly.
 
 mod metric;
+mod operator;
 mod partition;
 
 use meanpath_linalg::Sparse;

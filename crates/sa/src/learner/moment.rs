@@ -16,7 +16,7 @@ pub(crate) struct Compiled {
     pub(super) inputs: Vec<Program>,
     pub(super) entrywise: Vec<Program>,
     /// After tails, and after heads. A weight that a coin leaves out is not written, so a local clock does not count it.
-    terms: [Terms; 2],
+    pub(super) terms: [Terms; 2],
     pub(crate) reads_next_action: bool,
     pub(crate) tosses_coin: bool,
     /// Whether it matters which of several greedy actions is taken.
@@ -24,9 +24,9 @@ pub(crate) struct Compiled {
 }
 
 #[derive(Debug)]
-struct Terms {
-    places: Vec<(Block, Operand)>,
-    coefficients: Program,
+pub(super) struct Terms {
+    pub(super) places: Vec<(Block, Operand)>,
+    pub(super) coefficients: Program,
 }
 
 impl Compiled {
@@ -75,39 +75,6 @@ impl Terms {
     }
 }
 
-impl Learner {
-    /// The sum of the increments at x under some noises, each times its weight.
-    pub fn mean_increment(&self, x: &[f64], noises: &[(Experience, f64)]) -> Vec<f64> {
-        /// So many noises share what interpreting the formulas costs.
-        const BATCH: usize = 64;
-        let mut sum = vec![0.0; x.len()];
-        for (terms, coin) in self.compiled.terms.iter().zip([false, true]) {
-            let mut moments = Vec::new();
-            for (y, weight) in noises {
-                let step = y.step.filter(|step| step.coin == coin);
-                moments.extend(step.map(|step| (Moment::new(self, step, y, x), *weight)));
-            }
-            let mut batch = terms.coefficients.batch(BATCH.min(moments.len()));
-            for moments in moments.chunks(BATCH) {
-                batch.run(|index, column| {
-                    column
-                        .iter_mut()
-                        .zip(moments)
-                        .for_each(|(value, (moment, _))| *value = moment.variable(index));
-                });
-                for (number, &(block, direction)) in terms.places.iter().enumerate() {
-                    let sum = &mut sum[self.layout.of(block)];
-                    for ((moment, weight), coefficient) in moments.iter().zip(batch.output(number))
-                    {
-                        moment.add_to(sum, weight * coefficient, direction);
-                    }
-                }
-            }
-        }
-        sum
-    }
-}
-
 pub(crate) struct Moment<'a> {
     learner: &'a Learner,
     step: Step,
@@ -148,7 +115,7 @@ impl<'a> Moment<'a> {
         terms.places.iter().copied().zip(self.evaluate(&terms.coefficients))
     }
 
-    fn variable(&self, index: usize) -> f64 {
+    pub(super) fn variable(&self, index: usize) -> f64 {
         match &self.learner.expansion.variables[index] {
             Variable::Quantity(Quantity::Coin) => f64::from(self.step.coin),
             Variable::Previous(lookback) => self.y.lookbacks[*lookback],
@@ -173,7 +140,7 @@ impl<'a> Moment<'a> {
 
     /// Whether the vector is made of rows of the features. If so, `visit` gets each with its share.
     #[inline]
-    fn visit_rows(&self, operand: Operand, mut visit: impl FnMut(usize, f64)) -> bool {
+    pub(super) fn visit_rows(&self, operand: Operand, mut visit: impl FnMut(usize, f64)) -> bool {
         match operand {
             Operand::Phi => visit(self.learner.row(self.step.transition), 1.0),
             Operand::Next(successor) => {

@@ -300,9 +300,10 @@ impl MeanSquare<'_> {
             self.pinned(vector::plus_scaled(&self.mixing(unknowns), 1.0, &pulls), &pulls)
         };
         let guide = LazyCell::new(|| {
-            let slope =
-                self.operator.mean_slope(&self.law, &self.path.at(step).1) * self.natural_alpha;
-            Preconditioner::new(&slope, self.law.len(), self.pin, |unknowns| self.mixing(unknowns))
+            let (alpha, gains) = self.path.at(step);
+            let slope = self.operator.mean_slope(&self.law, &gains) * self.natural_alpha;
+            let mixing = |unknowns| self.mixing(unknowns);
+            Preconditioner::new(&slope, &self.law, self.pin, alpha / self.natural_alpha, mixing)
         });
         self.solve_linear(equations, |q| guide.solve(q), source, rows)
     }

@@ -56,6 +56,7 @@ pub(crate) struct Affine<'a> {
     /// By the gains.
     tests: Memo<Vec<f64>, HurwitzTest>,
     /// By the limit.
+    silences: Memo<Vec<f64>, bool>,
     long_run_noises: Memo<Vec<f64>, LongRunNoise>,
     /// By the steps that are held while the main one varies.
     largest_steps: Memo<mean_square::Path, f64>,
@@ -91,6 +92,7 @@ impl<'a> Affine<'a> {
             moving,
             mean,
             tests: Memo::default(),
+            silences: Memo::default(),
             long_run_noises: Memo::default(),
             largest_steps: Memo::default(),
             exponents: Memo::default(),

@@ -41,10 +41,12 @@ impl Affine<'_> {
     /// Whether every update is zero at x.
     pub(crate) fn is_silent_at(&self, x: &[f64]) -> bool {
         let white = self.system.updates.iter().filter(|update| update.is_white_noise);
-        self.class().flows().all(|(k, _)| {
-            self.entries(self.system.drift(), x, k.index).is_empty()
-                && white.clone().all(|update| self.entries([update], x, k.index).is_empty())
-        })
+        let is_silent = |k: usize| {
+            self.entries(self.system.drift(), x, k).is_empty()
+                && white.clone().all(|update| self.entries([update], x, k).is_empty())
+        };
+        let everywhere = || Ok(self.class().flows().all(|(k, _)| is_silent(k.index)));
+        self.silences.get(x.to_vec(), everywhere) == Ok(true)
     }
 
     /// Γ at a zero of the field.

@@ -12,13 +12,16 @@ use super::geometry::{Cones, off_the_axes};
 use super::sliding::{Facet, is_hurwitz};
 use super::{Geometry, ON_WALL};
 use crate::fact::{Fact, Grounds};
-use crate::field::{AttractorKind, Coverage, Growth, Landscape, Obstacle, Rest};
+use crate::field::{AttractorKind, Coverage, Growth, Landscape, MeanOde, Obstacle, Rest};
 use crate::memo::Memo;
 use crate::request::Budget;
 use crate::{Error, Search};
 
 /// About how many solutions are followed.
 const STARTS: f64 = 48.0;
+/// In so many rounds, of which the later ones may be left out after so many switches between cones.
+const ROUNDS: usize = 7;
+const ENOUGH_LEGS: usize = 10_000;
 /// In the field's own units: the time for which a solution is followed, the size at which it has
 /// escaped, and how near to a known rest point it must end to count as there.
 const FOREVER: f64 = 1e12;
@@ -135,9 +138,13 @@ impl Pieces<'_> {
         piece
     }
 
+    fn work_of_a_piece(&self) -> f64 {
+        self.geometry.work() + 3e5
+    }
+
     fn survey(&self, budget: Budget<'_>) -> Result<Survey, Error> {
         let (geometry, fan) = (self.geometry, &self.geometry.fan);
-        let each_piece = crate::field::MeanOde::work(geometry) + 3e5;
+        let each_piece = self.work_of_a_piece();
         budget.afford(1000.0 * each_piece)?;
         let Cones { atlas, is_complete } = geometry.cones(each_piece, budget)?;
         let (mut landmarks, mut rests) = (Vec::new(), Vec::new());
@@ -177,19 +184,40 @@ impl Pieces<'_> {
         let units = Units { length, rate: longest * longest };
         let search =
             Search { density: STARTS / 3.0 / geometry.dimension() as f64, ..Search::default() };
-        let ends = search
-            .points(geometry.dimension(), length / 10.0, length * 100.0, 1.0)
-            .into_par_iter()
-            .map(|start| {
-                budget.go_on()?;
-                self.end_from(off_the_axes(&start), units)
-            });
-        let mut endings = Vec::new();
-        for end in ends.collect::<Result<Vec<_>, _>>()? {
-            end.mark(&mut rests);
-            endings.push((end.ending, end.start));
-        }
+        let starts = search.points(geometry.dimension(), length / 10.0, length * 100.0, 1.0);
+        let endings = self.follow_in_rounds(&starts, units, &mut rests, budget)?;
         Ok(Survey { landmarks, rests, endings, units, cones: atlas.cones.len(), is_complete })
+    }
+
+    /// How the solutions from some starts end, each of which is marked among the `rests`. Where that is costly, it
+    /// goes on only for as long as one point may yet attract them all.
+    fn follow_in_rounds(
+        &self,
+        starts: &[Vec<f64>],
+        units: Units,
+        rests: &mut Vec<Rest>,
+        budget: Budget<'_>,
+    ) -> Result<Vec<(Ending, Vec<f64>)>, Error> {
+        let (mut endings, mut legs) = (Vec::new(), 0);
+        for round in 0..ROUNDS {
+            // Each round has near starts and far ones.
+            let ends = starts.par_iter().skip(round).step_by(ROUNDS).map(|start| {
+                budget.go_on()?;
+                self.end_from(off_the_axes(start), units)
+            });
+            for end in ends.collect::<Result<Vec<_>, _>>()? {
+                end.mark(rests);
+                legs += end.legs;
+                endings.push((end.ending, end.start));
+            }
+            let all_rest = endings.iter().all(|(ending, _)| *ending == Ending::Rest);
+            let attractors = rests.iter().filter(|rest| rest.is_stable).count();
+            let is_too_costly = legs as f64 * self.work_of_a_piece() > budget.planned_work();
+            if (attractors > 1 && legs > ENOUGH_LEGS) || (is_too_costly && !all_rest) {
+                break;
+            }
+        }
+        Ok(endings)
     }
 
     /// The solution from a start, in the field's own units.
@@ -221,14 +249,14 @@ impl Pieces<'_> {
                 (AttractorKind::Sliding, std::slice::from_ref(last))
             }
             (Ending::Rest, Some(last)) => (AttractorKind::Interior, std::slice::from_ref(last)),
-            (ending, _) => return Ok(End { start, ending, rest: None }),
+            (ending, _) => return Ok(End { start, ending, rest: None, legs: path.legs.len() }),
         };
         let mut cones: Vec<Cone> = legs.iter().flat_map(|leg| leg.cones.clone()).collect();
         cones.sort();
         cones.dedup();
         let point = vector::scaled(units.length, &path.end);
         let rest = Rest { kind, cones, ..Rest::interior(point, ARRIVED * units.length, true) };
-        Ok(End { start, ending: path.ending, rest: Some(rest) })
+        Ok(End { start, ending: path.ending, rest: Some(rest), legs: path.legs.len() })
     }
 }
 
@@ -237,6 +265,7 @@ struct End {
     start: Vec<f64>,
     ending: Ending,
     rest: Option<Rest>,
+    legs: usize,
 }
 
 impl End {

@@ -26,6 +26,8 @@ pub(crate) struct Geometry<'a> {
     pub(crate) space: Subspace,
     /// The features of each pair; empty outside the class.
     pub(super) phi: Vec<Vec<f64>>,
+    /// Those of the class, side by side.
+    columns: Matrix,
     /// A group for each state of the class, with an option for each action that it has.
     pub(crate) fan: Fan,
 }
@@ -54,12 +56,13 @@ impl<'a> Geometry<'a> {
             ));
         }
         let mut phi = vec![Vec::new(); features.rows()];
-        for row in rows {
+        for &row in &rows {
             phi[row] = space.coordinates(&features.dense_row(row));
         }
+        let columns = dense::from_columns(&Vec::from_iter(rows.iter().map(|&row| &phi[row])));
         let options = |&state: &usize| step.rows_of(state).map(|row| phi[row].clone()).collect();
         let fan = Fan::new(space.dimension(), class.states().iter().map(options).collect())?;
-        Ok(Self { step, class: class.clone(), space, phi, fan })
+        Ok(Self { step, class: class.clone(), space, phi, columns, fan })
     }
 
     pub(crate) fn dimension(&self) -> usize {
@@ -195,19 +198,20 @@ impl<'a> Geometry<'a> {
                 &self.phi[row],
             );
         }
-        let mut matrix = Matrix::zeros(dimension, dimension);
-        let mut offset = vec![0.0; dimension];
-        let mut gap = vec![0.0; dimension];
-        for row in self.rows() {
-            gap.fill(0.0);
-            vector::add_scaled(&mut gap, step.own[row], &self.phi[row]);
+        // For each pair, its share of the slope of its error, and then of its constant.
+        let mut errors = Matrix::zeros(dimension + 1, self.columns.ncols());
+        for (column, row) in self.rows().enumerate() {
+            let error = errors.col_as_slice_mut(column);
+            vector::add_scaled(error, shares[row] * step.own[row], &self.phi[row]);
             for (state, weight) in step.next.row(row) {
-                vector::add_scaled(&mut gap, weight, &next_phi[state * dimension..]);
+                let next = &next_phi[state * dimension..][..dimension];
+                vector::add_scaled(error, shares[row] * weight, next);
             }
-            dense::add_outer(&mut matrix, shares[row], &self.phi[row], &gap);
-            vector::add_scaled(&mut offset, shares[row] * step.constant[row], &self.phi[row]);
+            error[dimension] = shares[row] * step.constant[row];
         }
-        Ok(AffineField::new(matrix, offset)?)
+        let field = &self.columns * errors.transpose();
+        let offset = field.col_as_slice(dimension).to_vec();
+        Ok(AffineField::new(field.get(.., ..dimension).to_owned(), offset)?)
     }
 
     /// Whether the next value is a mean under the softmax policy, as in SARSA.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use meanpath_linalg::{Subspace, dense, vector};
 use meanpath_markov::{ClosedClass, stream};
 use meanpath_sa::rule::{Operand, Successor};
-use meanpath_sa::{Experience, Learner, Recursion};
+use meanpath_sa::{Experience, Learner, MeanIncrement, Recursion};
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -15,13 +15,15 @@ use crate::Error;
 use crate::field::Outset;
 
 const LARGEST_DIMENSION: usize = 64;
-const TERMS_FOR_A_THREAD: usize = 512;
+const TERMS_FOR_A_THREAD: usize = 4096;
 
 struct Averaged<'a> {
     learner: &'a Learner,
     class: ClosedClass,
     /// The noises that the mean is taken over, with their weights, while the weights are 0.
     terms: Vec<(Experience, f64)>,
+    /// The sum over them, in parts for the threads.
+    parts: Vec<MeanIncrement<'a>>,
     unit: f64,
 }
 
@@ -42,7 +44,8 @@ impl<'a> Curved<'a> {
         let leaves_residue = span_of_blocks(learner, &visited)?.dimension() > moving.dimension();
         let source: Box<dyn Source> = if learner.has_finite_mean() {
             let terms = learner.mean_experiences(&vec![0.0; learner.dimension()], class)?;
-            let averaged = Averaged { learner, class: class.clone(), terms, unit };
+            let parts = in_parts(learner, &terms);
+            let averaged = Averaged { learner, class: class.clone(), terms, parts, unit };
             moving = averaged
                 .joint_span(outset)?
                 .filter(|joint| joint.dimension() < moving.dimension())
@@ -59,6 +62,10 @@ impl<'a> Curved<'a> {
             Search { radius: 100.0 * unit, density: 2.0 / moving.dimension().max(1) as f64 };
         Ok(Self { leaves_residue, ..Self::new(source, moving, search) })
     }
+}
+
+fn in_parts<'a>(learner: &'a Learner, terms: &[(Experience, f64)]) -> Vec<MeanIncrement<'a>> {
+    terms.par_chunks(TERMS_FOR_A_THREAD).map(|terms| MeanIncrement::new(learner, terms)).collect()
 }
 
 /// A subspace that holds every update in these states, block by block.
@@ -133,14 +140,12 @@ impl Averaged<'_> {
 
 impl Source for Averaged<'_> {
     fn mean(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
-        let following = self
-            .learner
-            .exploration()
-            .map(|_| self.learner.mean_experiences(x, &self.class))
-            .transpose()?;
-        let chunks = following.as_ref().unwrap_or(&self.terms).par_chunks(TERMS_FOR_A_THREAD);
+        let parts = match self.learner.exploration() {
+            Some(_) => &in_parts(self.learner, &self.learner.mean_experiences(x, &self.class)?),
+            None => &self.parts,
+        };
         let mut sum = vec![0.0; x.len()];
-        for part in chunks.map(|terms| self.learner.mean_increment(x, terms)).collect::<Vec<_>>() {
+        for part in parts.par_iter().map(|part| part.at(x)).collect::<Vec<_>>() {
             vector::add_scaled(&mut sum, 1.0, &part);
         }
         Ok(sum)

@@ -158,6 +158,14 @@ trait Layout {
 
     /// Entry `feature` of one of a run's vectors.
     fn reported(&self, run: usize, case: usize, feature: usize, kept: Kept) -> f64;
+
+    /// All the entries.
+    #[inline]
+    fn report(&self, run: usize, case: usize, kept: Kept, entries: &mut [f64]) {
+        for (feature, entry) in entries.iter_mut().enumerate() {
+            *entry = self.reported(run, case, feature, kept);
+        }
+    }
 }
 
 /// The vectors that a run keeps.
@@ -204,17 +212,16 @@ impl<L: Layout> Runs for DenseRuns<'_, L> {
     }
 
     fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
-        let is_sum = self.dense.cases[case].average && self.steps > 0;
-        let (kept, count) = if is_sum { (Kept::Sum, self.steps as f64) } else { (Kept::Main, 1.0) };
-        for (feature, weight) in weights.iter_mut().enumerate() {
-            *weight = self.layout.reported(run, case, feature, kept) / count;
+        if self.dense.cases[case].average && self.steps > 0 {
+            self.layout.report(run, case, Kept::Sum, weights);
+            weights.iter_mut().for_each(|weight| *weight /= self.steps as f64);
+        } else {
+            self.layout.report(run, case, Kept::Main, weights);
         }
     }
 
     fn read_others(&self, run: usize, case: usize, others: &mut [f64]) {
-        for (feature, weight) in others.iter_mut().enumerate() {
-            *weight = self.layout.reported(run, case, feature, Kept::Secondary);
-        }
+        self.layout.report(run, case, Kept::Secondary, others);
     }
 }
 
