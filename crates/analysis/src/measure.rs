@@ -77,7 +77,7 @@ impl Measure {
         if features.count() > LARGEST_DENSE {
             return Err(Error::unsupported("there are too many features to project onto"));
         }
-        match (learner.rule().is_control(), is_one_step) {
+        match (learner.is_control(), is_one_step) {
             (true, false) => Err(Error::unsupported("the rule has no Bellman operator")),
             (true, true) => {
                 let weights = row_weights(learner)?;
@@ -215,7 +215,7 @@ fn row_weights(learner: &Learner) -> Result<Vec<f64>, Error> {
 fn true_values(learner: &Learner) -> Result<Vec<f64>, Error> {
     let (task, mdp) = (learner.task(), learner.task().mdp());
     Ok(match (learner.successor(), learner.exploration()) {
-        _ if !learner.rule().is_control() => task.values()?.clone(),
+        _ if !learner.is_control() => task.values()?.clone(),
         (Some(Successor::Expected), None) => mdp.action_values(task.values()?)?,
         (Some(Successor::Sampled), None) => mdp.action_values(&mdp.values(task.behavior())?)?,
         _ => mdp.action_values(&task.optimum()?.values)?,

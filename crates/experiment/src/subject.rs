@@ -159,7 +159,7 @@ impl Instance {
     pub(crate) fn check(&self, settings: &Settings) -> Result<(), Error> {
         match self {
             Self::Learner(learner) => learner.check(settings),
-            Self::LeastSquares(learner) => LeastSquares::new(learner, 1).map(drop),
+            Self::LeastSquares(learner) => LeastSquares::new(learner, 1, Simd::best()).map(drop),
             Self::Typed(typed) => typed.formulas.layout().check(settings),
         }
     }
@@ -179,7 +179,9 @@ impl Instance {
     ) -> Result<Box<dyn Simulator + '_>, Error> {
         match self {
             Self::Learner(learner) => learner.simulator_with(simd, cases),
-            Self::LeastSquares(learner) => Ok(Box::new(LeastSquares::new(learner, cases.len())?)),
+            Self::LeastSquares(learner) => {
+                Ok(Box::new(LeastSquares::new(learner, cases.len(), simd)?))
+            }
             Self::Typed(typed) => typed.formulas.simulator_with(simd, cases),
         }
     }

@@ -118,7 +118,15 @@ impl Routine {
 
 #[inline(never)]
 fn one_by_one<const N: usize>(function: Function, x: &Column<N>) -> Column<N> {
-    x.map(|x| function.apply(x))
+    // With few runs, the points that stand for none are all alike.
+    let (mut values, mut last) = (*x, (x.0[0].to_bits(), function.apply(x.0[0])));
+    for value in &mut values.0 {
+        if value.to_bits() != last.0 {
+            last = (value.to_bits(), function.apply(*value));
+        }
+        *value = last.1;
+    }
+    values
 }
 
 #[inline(never)]

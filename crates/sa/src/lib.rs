@@ -8,7 +8,6 @@ mod error;
 mod formulas;
 mod layout;
 mod learner;
-mod least_squares;
 mod recursion;
 pub mod rule;
 mod run;
@@ -19,7 +18,7 @@ mod task;
 pub use block_sgd::{BlockSgd, Coordinates, Selection};
 pub use controlled::ControlledChain;
 pub use engine::{
-    Backend, Curves, Ensemble, Gauge, Plain, Record, Runs, Simd, Simulator, Summary,
+    Backend, Curves, Ensemble, Gauge, LeastSquares, Plain, Record, Runs, Simd, Simulator, Summary,
     spaced_checkpoints,
 };
 pub use error::Error;
@@ -28,7 +27,6 @@ pub use layout::{Layout, Pace, Place, Role};
 pub use learner::{
     AffineRule, Context, Experience, Exploration, Learner, MeanIncrement, NotAffine, Sampling, Term,
 };
-pub use least_squares::LeastSquares;
 pub use recursion::{Driven, Gaussian, Increment, NoiseProcess, Recursion};
 pub use run::Run;
 pub use schedule::Schedule;

@@ -1,7 +1,7 @@
 //! Every backend against the scalar one, and the scalar one against updates worked out by hand.
 #![cfg(test)]
 
-use meanpath_linalg::vector::{distance, norm};
+use meanpath_linalg::vector::{add_scaled, distance, norm};
 use meanpath_markov::{Draft, Features, Policy, Row, published};
 use meanpath_sa::algorithms::*;
 use meanpath_sa::rule::*;
@@ -308,6 +308,64 @@ fn synchronous_sampling_agrees() {
         GENERAL
             .into_iter()
             .for_each(|backend| assert_agrees_over(&learner, backend, &cases, [3, 12]));
+    }
+}
+
+#[test]
+fn least_squares_finds_where_the_scalar_increments_add_up_to_zero() {
+    let samplings = [Sampling::Trajectory, Sampling::Stationary];
+    for (rule, sampling, count) in [(td(0.0), 1, 3), (td(0.6), 0, 9), (etd(0.5, 1.0, None), 0, 4)] {
+        let features = Features::gaussian(9, count, 1).unwrap();
+        let learner =
+            Learner::sampled(task(), features, &rule, samplings[sampling].clone(), None).unwrap();
+        let on = |simd| {
+            let simulator = LeastSquares::new(&learner, 1, simd).unwrap();
+            Ensemble::new(11, 300).unwrap().run(&simulator, &[]).remove(0).last
+        };
+        let solutions = on(Simd::best());
+        assert!(Simd::available().into_iter().all(|simd| on(simd) == solutions));
+        for (mut stream, solution) in meanpath_markov::streams(0, 0).zip(&solutions) {
+            let (mut noise, mut sum) = (learner.start(&mut stream), vec![0.0; count]);
+            for _ in 0..300 {
+                learner.advance(&mut noise, solution, &mut stream);
+                add_scaled(&mut sum, 1.0, &learner.increment_at(solution, &noise));
+            }
+            assert!(norm(&sum) < 1e-9 * norm(solution), "{rule}");
+        }
+    }
+}
+
+#[test]
+fn a_prepared_mean_is_the_sum_of_the_scalar_increments() {
+    let typed = |text: &str| Rule::parse(text).unwrap();
+    let softmax = Some(Exploration::Softmax(0.5));
+    for (rule, exploration) in [
+        (typed("theta += alpha * tanh(delta) * (phi - dot(phi, next_phi) * next_phi)"), None),
+        (
+            typed(
+                "e = 0.5 * e + phi; level += alpha * (delta - level); theta += alpha * level^3 * e",
+            ),
+            None,
+        ),
+        (typed("theta += alpha * (tanh(delta * phi) - coin * theta)"), None),
+        (double_q(), None),
+        (expected_sarsa(), None),
+        (expected_sarsa(), softmax),
+        (sarsa(), softmax),
+    ] {
+        let features = Features::gaussian(if rule.is_control() { 18 } else { 9 }, 3, 1).unwrap();
+        let learner =
+            Learner::sampled(task(), features, &rule, Sampling::Trajectory, exploration).unwrap();
+        let x: Vec<f64> = (1..=learner.dimension()).map(|i| (i as f64).sin()).collect();
+        let class = &learner.task().classes().unwrap().closed[0];
+        // More than one batch, and the last of them short.
+        let noises = [(); 7].map(|()| learner.mean_experiences(&x, class).unwrap()).concat();
+        let mut sum = vec![0.0; x.len()];
+        for (noise, weight) in &noises {
+            add_scaled(&mut sum, *weight, &learner.increment_at(&x, noise));
+        }
+        let found = MeanIncrement::new(&learner, &noises).at(&x);
+        assert!(norm(&sum) > 0.0 && distance(&found, &sum) < 1e-12 * norm(&sum), "{rule}");
     }
 }
 

@@ -36,6 +36,19 @@ fn a_geometric_error_settles_when_it_has_shrunk_tenfold() {
 }
 
 #[test]
+fn too_large_a_step_says_so_if_the_runs_never_meet_the_direction_that_grows() {
+    // The step is too large only for the second weight, which moves only if it starts away from 0.
+    let model = "model = { discount = 1, transitions = [[0, 0, 1, 1, 1], [1, 0, 0, 1, 0, true]] }
+                 features.states = [[1, 0], [0, 3]]";
+    let [resting, excited] = [0, 1].map(|start| {
+        analysis(&file(model, &format!("name = 'td', step = 0.5, initial = [0, {start}]")))
+    });
+    assert_eq!([resting.verdict, excited.verdict], [Verdict::StepTooLarge; 2]);
+    assert!(resting.sentence.contains("may never show it"), "{}", resting.sentence);
+    assert!(!excited.sentence.contains("may never show it"), "{}", excited.sentence);
+}
+
+#[test]
 fn the_runs_settle_when_they_are_forecast_to() {
     let corridor: Vec<String> =
         (0..7).map(|state| format!("[{state}, 0, {}, 1, -1]", state + 1)).collect();

@@ -58,8 +58,7 @@ impl<'a> OneStep<'a> {
         for k in learner.chain().transitions() {
             let (row, outcome) = (learner.row(k.index), learner.outcome(k.index));
             let [c, here, there] = coefficients(learner, rule, k.index);
-            let chance =
-                if learner.rule().is_control() { outcome.probability } else { k.probability };
+            let chance = if learner.is_control() { outcome.probability } else { k.probability };
             constant[row] += chance * c;
             own[row] += chance * here;
             next[row].push((outcome.next as usize, chance * there));

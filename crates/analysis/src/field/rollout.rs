@@ -43,8 +43,7 @@ impl<'a> Rollout<'a> {
             return Err(uncovered());
         }
         let rollout = Self { learner, rule, successor, table };
-        let is_evaluation =
-            !rule.traces.is_empty() && !learner.rule().is_control() && rollout.is_plain();
+        let is_evaluation = !rule.traces.is_empty() && !learner.is_control() && rollout.is_plain();
         if rollout.table.is_some() || is_evaluation || rollout.is_optimistic_iteration() {
             return Ok(rollout);
         }
@@ -121,7 +120,7 @@ impl<'a> Rollout<'a> {
             ];
             terms.iter().sum::<f64>().abs() <= SOLVED * vector::norm(&terms)
         };
-        Ok(!self.learner.rule().is_control() && self.transitions().all(is_silent))
+        Ok(!self.learner.is_control() && self.transitions().all(is_silent))
     }
 
     pub(super) fn landscape(&self, steps: &Steps, start: &[f64]) -> Result<Arc<Landscape>, Error> {
@@ -129,7 +128,7 @@ impl<'a> Rollout<'a> {
             return table.landscape(steps, start);
         }
         let (task, mdp) = (self.learner.task(), self.learner.task().mdp());
-        let (values, attracts) = if self.learner.rule().is_control() {
+        let (values, attracts) = if self.learner.is_control() {
             let improves = Fact::structural(
                 true,
                 "each policy's returns are at least those of the one before",
@@ -179,7 +178,7 @@ impl<'a> Rollout<'a> {
 impl MeanOde for Rollout<'_> {
     fn velocity(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
         let (task, mdp) = (self.learner.task(), self.learner.task().mdp());
-        if self.learner.rule().is_control() {
+        if self.learner.is_control() {
             let greedy = RewardProcess::new(mdp, &self.learner.behavior_at(x)?)?;
             return Ok(
                 self.on_live_rows(&vector::difference(&mdp.action_values(&greedy.values()?)?, x))

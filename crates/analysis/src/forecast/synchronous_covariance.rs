@@ -130,8 +130,7 @@ fn branches(rollout: &Rollout<'_>, values: &[f64]) -> Vec<Branch> {
                 .collect();
             let error =
                 outcome.reward + reads.iter().map(|&(j, weight)| weight * values[j]).sum::<f64>();
-            let given_row =
-                if learner.rule().is_control() { outcome.probability } else { k.probability };
+            let given_row = if learner.is_control() { outcome.probability } else { k.probability };
             all.push(Branch { row, chance: share * given_row, error, reads, onward });
         }
     }

@@ -97,7 +97,7 @@ fn learner_fields<'a>(
         Ok(match (table_step, affine, step.as_ref().filter(|step| step.rule.is_some() && stays)) {
             (Some(step), affine, _) => Field::Table(Table::new(step.clone(), Some(class), affine)),
             (None, Some(affine), _) => Field::Affine(affine),
-            (None, None, Some(step)) if learner.rule().is_control() => {
+            (None, None, Some(step)) if learner.is_control() => {
                 control_field(Geometry::new(step.clone(), class)?)?
             }
             (None, None, _) => Field::Curved(Curved::of_learner(learner, class, outset)?),

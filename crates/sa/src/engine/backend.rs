@@ -60,7 +60,7 @@ impl Learner {
         let general =
             if is_sparse || count > FEW_FOR_GENERAL { Backend::Wide } else { Backend::Narrow };
         let special = if self.features().is_tabular()
-            && (self.rule().is_control() || is_sparse && !self.has_traces())
+            && (self.is_control() || is_sparse && !self.has_traces())
         {
             Backend::Table
         } else if is_sparse && (!self.has_traces() || count > MOST_FOR_CASE_LANES) {

@@ -3,7 +3,7 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::lanes::LANES;
+use super::lanes::{Fused, LANES};
 
 /// How many vectors of eight a column fills. Three columns then fit in the processor's registers.
 pub(super) const PARTS: usize = 4;
@@ -52,6 +52,6 @@ pub(super) fn store_all<S: Simd>(parts: Parts<S>, column: &mut Column) {
 /// a·b + c.
 #[inline(always)]
 pub(super) fn mul_add<S: Simd>(a: Parts<S>, b: Parts<S>, mut c: Parts<S>) -> Parts<S> {
-    each_part!(part { c[part] = a[part].mul_add_precise(b[part], c[part]); });
+    each_part!(part { c[part] = a[part].fused_mul_add(b[part], c[part]); });
     c
 }

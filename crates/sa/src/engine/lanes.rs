@@ -1,8 +1,10 @@
 //! Numbers in groups of eight, and how rows of them become a vector for each entry.
 
+use std::any::TypeId;
+
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x2, f64x4, f64x8};
+use fearless_simd::{Fallback, f64x2, f64x4, f64x8};
 
 pub(super) const LANES: usize = 8;
 
@@ -30,6 +32,25 @@ impl Lanes {
     pub(super) fn store<S: Simd>(&mut self, value: f64x8<S>) {
         value.store_array(&mut self.0);
     }
+}
+
+/// a·b + c, rounded once on every code path.
+pub(super) trait Fused<S: Simd>: SimdFloat<S> {
+    #[inline(always)]
+    fn fused_mul_add(self, b: impl SimdInto<Self, S>, c: impl SimdInto<Self, S>) -> Self {
+        if TypeId::of::<S>() == TypeId::of::<Fallback>() {
+            return emulated(self, b.simd_into(self.token()), c.simd_into(self.token()));
+        }
+        self.mul_add_precise(b, c)
+    }
+}
+
+impl<S: Simd, V: SimdFloat<S>> Fused<S> for V {}
+
+/// Inlined, this would make the scalar path most of the code to compile.
+#[inline(never)]
+fn emulated<S: Simd, V: SimdFloat<S>>(a: V, b: V, c: V) -> V {
+    a.mul_add_precise(b, c)
 }
 
 /// The numbers that lie along the lanes, one after the other.

@@ -19,6 +19,7 @@ mod walkers;
 use std::ops::Range;
 
 pub use backend::Backend;
+pub use dense::LeastSquares;
 pub use ensemble::{Ensemble, Gauge, Record, spaced_checkpoints};
 use meanpath_markov::Stream;
 pub use plain::Plain;

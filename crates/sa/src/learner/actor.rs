@@ -125,6 +125,11 @@ pub(crate) fn pick(chances: impl Iterator<Item = (usize, f64)>, number: f64) -> 
 }
 
 impl Learner {
+    /// Whether its rule [is for control](crate::rule::Rule::is_control).
+    pub fn is_control(&self) -> bool {
+        self.is_control
+    }
+
     /// The pairs that a state has.
     #[inline]
     pub fn pairs_of(&self, state: usize) -> impl Iterator<Item = usize> + Clone + '_ {

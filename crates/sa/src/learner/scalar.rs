@@ -27,11 +27,6 @@ impl Experience {
     pub fn traces(&self) -> &[Vec<f64>] {
         &self.traces
     }
-
-    /// The last step, with all of it that does not depend on the weights.
-    pub(crate) fn moment<'a>(&'a self, learner: &'a Learner) -> Option<(usize, Moment<'a>)> {
-        self.step.map(|step| (step.transition, Moment::blind(learner, step, self)))
-    }
 }
 
 impl Recursion for Learner {

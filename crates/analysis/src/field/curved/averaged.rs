@@ -77,7 +77,7 @@ fn span_of_blocks(learner: &Learner, states: &[usize]) -> Result<Subspace, Error
         rows.insert(learner.row(k.index));
         let outcome = learner.outcome(k.index);
         if reaches && !outcome.ends && learner.sampling().redraws() {
-            match learner.rule().is_control() {
+            match learner.is_control() {
                 true => rows.extend(learner.pairs_of(outcome.next as usize)),
                 false => rows.extend([outcome.next as usize]),
             }

@@ -8,7 +8,7 @@ use super::shape::{E, NEXT, PHI, Shape};
 use super::tables::Tables;
 use super::{Block, Kept, LANES, Layout, Weights, team_size};
 use crate::Settings;
-use crate::engine::lanes::{Lanes, flat, pack, total};
+use crate::engine::lanes::{Fused, Lanes, flat, pack, total};
 use crate::engine::prefetch::prefetch;
 
 /// How many steps ahead a row of the features is asked for.
@@ -100,14 +100,14 @@ impl Deferred<'_> {
         for index in 0..length {
             let direction =
                 if shape.moves[0][E] { step.vector(E, index) } else { phi[index].load(simd) };
-            let weights = multiple.mul_add_precise(direction, theta[index].load(simd));
-            here = [here[1], step.vector(PHI, index).mul_add_precise(weights, here[0])];
-            there = [there[1], step.vector(NEXT, index).mul_add_precise(weights, there[0])];
+            let weights = multiple.fused_mul_add(direction, theta[index].load(simd));
+            here = [here[1], step.vector(PHI, index).fused_mul_add(weights, here[0])];
+            there = [there[1], step.vector(NEXT, index).fused_mul_add(weights, there[0])];
             step.advance(shape, index);
             theta[index].store(weights);
         }
         let (here, there) = (here[0] + here[1], there[0] + there[1]);
-        flat(step.record)[0] + total(step.slot(2).mul_add_precise(there, step.slot(1) * here))
+        flat(step.record)[0] + total(step.slot(2).fused_mul_add(there, step.slot(1) * here))
     }
 
     /// Applies the update alone.
@@ -116,7 +116,7 @@ impl Deferred<'_> {
         let direction = if shape.moves[0][E] { &traces.vectors[0] } else { self.phi };
         for ([theta], v) in weights.blocks[0].iter_mut().zip(direction) {
             theta.store(
-                f64x8::splat(simd, self.multiple).mul_add_precise(v.load(simd), theta.load(simd)),
+                f64x8::splat(simd, self.multiple).fused_mul_add(v.load(simd), theta.load(simd)),
             );
         }
     }

@@ -7,7 +7,7 @@ use super::Kept;
 use super::shape::{E, MAX_TERMS, OTHER, OWN, PHI, Shape};
 use super::window::Window;
 use crate::Settings;
-use crate::engine::lanes::{LANES, Lanes, flat, flat_mut, unrolled};
+use crate::engine::lanes::{Fused, LANES, Lanes, flat, flat_mut, unrolled};
 
 /// The traces of one run, or of a run in each lane.
 #[derive(Clone)]
@@ -53,7 +53,7 @@ impl Traces {
             if trace < shape.vector_traces {
                 (decays[trace], gains[trace]) = (self.decays[trace].load(simd), slot(shape.trace_slot(trace) + 1));
                 if shape.has_scalar_trace {
-                    gains[trace] = slot(shape.feed_slot(trace)).mul_add_precise(scalar, gains[trace]);
+                    gains[trace] = slot(shape.feed_slot(trace)).fused_mul_add(scalar, gains[trace]);
                 }
                 self.decays[trace].store(slot(shape.trace_slot(trace)));
             }
@@ -109,7 +109,7 @@ impl<S: Simd> OwnTraces<'_, S> {
         unrolled!(trace in [0 1] {
             if trace < shape.vector_traces && !shape.has_window {
                 let entry = &mut self.traces[trace][index];
-                entry.store(self.decays[trace].mul_add_precise(entry.load(self.simd), self.gains[trace] * phi));
+                entry.store(self.decays[trace].fused_mul_add(entry.load(self.simd), self.gains[trace] * phi));
             }
         });
     }
@@ -257,7 +257,7 @@ impl<const TILE: usize> Weights<TILE> {
                         };
                         for part in 0..N {
                             let multiple = multiples[block][vector][part];
-                            new[block][part] = multiple.mul_add_precise(direction[part], new[block][part]);
+                            new[block][part] = multiple.fused_mul_add(direction[part], new[block][part]);
                         }
                     }
                 });
@@ -279,7 +279,7 @@ impl<const TILE: usize> Weights<TILE> {
         if let Some(radius) = &self.radius {
             let mut square = f64x8::splat(simd, 0.0);
             for entry in self.blocks.iter().flatten() {
-                square = entry[part].load(simd).mul_add_precise(entry[part].load(simd), square);
+                square = entry[part].load(simd).fused_mul_add(entry[part].load(simd), square);
             }
             let (norm, radius) = (step.total(square).sqrt(), radius[part].load(simd));
             let shrink = norm.simd_gt(radius).select(radius / norm, f64x8::splat(simd, 1.0));
@@ -320,6 +320,6 @@ fn add_multiple<S: Simd, const N: usize>(
     parts: [f64x8<S>; N],
 ) {
     for part in 0..N {
-        sums[part] = factor.mul_add_precise(parts[part], sums[part]);
+        sums[part] = factor.fused_mul_add(parts[part], sums[part]);
     }
 }

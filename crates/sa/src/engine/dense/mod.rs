@@ -6,6 +6,7 @@
 mod along_features;
 mod case_lanes;
 mod kernel;
+mod least_squares;
 mod rank_one;
 mod run_lanes;
 mod shape;
@@ -15,6 +16,7 @@ mod window;
 use std::ops::Range;
 
 use kernel::Weights;
+pub use least_squares::LeastSquares;
 use meanpath_markov::{Sampler, Stream};
 use rank_one::RankOne;
 use shape::{COMPILED, Shape};
@@ -25,8 +27,7 @@ use super::lanes::LANES;
 use super::simd::vectorized;
 use super::walkers::{BLOCK, Walkers};
 use crate::{
-    Backend, Clock, Learner, Pace, Recursion, Role, Runs, Sampling, SecondaryStep, Settings, Simd,
-    Simulator,
+    Backend, Clock, Learner, Pace, Recursion, Role, Runs, SecondaryStep, Settings, Simd, Simulator,
 };
 
 /// The settings as the kernel reads them, if it can: θ takes the main step, and any second vector the secondary one.
@@ -60,22 +61,14 @@ impl<'a> Dense<'a> {
         simd: Simd,
     ) -> Option<Self> {
         let cases = cases.iter().map(|case| for_kernel(learner, case)).collect::<Option<_>>()?;
-        let rule =
-            learner.affine().ok().filter(|_| *learner.sampling() != Sampling::Synchronous)?;
-        let (rule, window) = window::whole_window(learner, rule);
-        let tables = Tables::new(
-            learner,
-            &rule,
-            &Shape::of(learner, &rule)?.with_window(window > 0),
-            window,
-        );
+        let tables = Tables::of(learner)?;
         Some(Self { sampler: learner.sampler(), tables, cases, backend, simd })
     }
 
     fn start<L: Layout + 'a>(&self, streams: &[Stream], layout: L) -> Box<dyn Runs + '_> {
         Box::new(DenseRuns {
             dense: self,
-            walkers: Walkers::new(self.sampler, streams, self.simd),
+            samples: Samples::new(self.sampler, streams, self.simd),
             layout,
             steps: 0,
         })
@@ -121,6 +114,38 @@ impl Simulator for Dense<'_> {
 fn team_size(each_run: usize) -> usize {
     const ROOM: usize = 256;
     (ROOM / each_run).clamp(1, LANES)
+}
+
+/// Where the blocks of up to eight runs come from.
+struct Samples<'a> {
+    walkers: Walkers<'a, LANES>,
+    /// The rows of φ′, where they are not those of the next states.
+    looked_up: Vec<[u32; LANES]>,
+}
+
+impl<'a> Samples<'a> {
+    fn new(sampler: &'a Sampler, streams: &[Stream], simd: Simd) -> Self {
+        Self { walkers: Walkers::new(sampler, streams, simd), looked_up: Vec::new() }
+    }
+
+    fn draw<'s>(
+        &'s mut self,
+        tables: &'s Tables,
+        cases: &'s [Settings],
+        steps: Range<u64>,
+    ) -> Block<'s> {
+        self.walkers.advance((steps.end - steps.start) as usize);
+        let (transitions, states) = (self.walkers.transitions(), self.walkers.states());
+        let successors = if tables.follows_trajectory {
+            &states[1..]
+        } else {
+            let look_up = |step: &[u32; LANES]| step.map(|k| tables.successors[k as usize]);
+            self.looked_up.clear();
+            self.looked_up.extend(transitions.iter().map(look_up));
+            &self.looked_up
+        };
+        Block { tables, cases, first: steps.start, transitions, states, successors }
+    }
 }
 
 /// The samples of some consecutive steps.
@@ -179,7 +204,7 @@ enum Kept {
 
 struct DenseRuns<'a, L> {
     dense: &'a Dense<'a>,
-    walkers: Walkers<'a, LANES>,
+    samples: Samples<'a>,
     layout: L,
     steps: u64,
 }
@@ -187,26 +212,8 @@ struct DenseRuns<'a, L> {
 impl<L: Layout> Runs for DenseRuns<'_, L> {
     fn advance(&mut self, steps: Range<u64>) {
         let Dense { tables, cases, simd, .. } = self.dense;
-        let mut looked_up = Vec::new();
         for steps in blocks(steps.clone(), BLOCK) {
-            self.walkers.advance((steps.end - steps.start) as usize);
-            let (transitions, states) = (self.walkers.transitions(), self.walkers.states());
-            let successors = if tables.follows_trajectory {
-                &states[1..]
-            } else {
-                looked_up.clear();
-                looked_up.extend(
-                    transitions
-                        .iter()
-                        .map(|transitions| transitions.map(|k| tables.successors[k as usize])),
-                );
-                &looked_up
-            };
-            update_compiled(
-                &mut self.layout,
-                *simd,
-                &Block { tables, cases, first: steps.start, transitions, states, successors },
-            );
+            update_compiled(&mut self.layout, *simd, &self.samples.draw(tables, cases, steps));
         }
         self.steps = steps.end;
     }

@@ -11,7 +11,7 @@ use super::shape::{E, Shape};
 use super::tables::Tables;
 use super::{BLOCK, Block, Kept, LANES, Layout};
 use crate::Settings;
-use crate::engine::lanes::{Lanes, flat, flat_mut, total, unrolled};
+use crate::engine::lanes::{Fused, Lanes, flat, flat_mut, total, unrolled};
 
 /// How many of the processor's own vectors of cases go through a block together.
 const VECTORS: usize = 3;
@@ -175,11 +175,11 @@ impl Script {
             begin(line, transitions[lane]);
             let phi = rows[states[lane] as usize * length].load(simd);
             let next = rows[successors[lane] as usize * length].load(simd);
-            let u = next.mul_add_precise(line.coefficients[2], phi * line.coefficients[1]);
+            let u = next.fused_mul_add(line.coefficients[2], phi * line.coefficients[1]);
             vectors[part][0].store(u);
             vectors[part][1].store(v);
             line.overlap += total(u * v);
-            v = v.mul_add_precise(line.decay, phi * line.gain);
+            v = v.fused_mul_add(line.decay, phi * line.gain);
         }
         last_v[part].store(v);
     }
@@ -259,7 +259,7 @@ impl Tile {
             let sizes: [_; N] = load(simd, &sizes.all[time * sizes.stride], first);
             for vector in 0..N {
                 multiples[vector] =
-                    sizes[vector] * multiples[vector].mul_add_precise(line.overlap, sums[vector]);
+                    sizes[vector] * multiples[vector].fused_mul_add(line.overlap, sums[vector]);
             }
         }
         unrolled!(feature in [0 1 2 3 4 5 6 7] { store::<S, N>(registers[feature], &mut held[feature], first); });
@@ -279,8 +279,8 @@ fn pass<S: Simd, const N: usize>(
 ) {
     let (u, v) = (S::f64s::splat(simd, u), S::f64s::splat(simd, v));
     for vector in 0..N {
-        sums[vector] = weights[vector].mul_add_precise(u, sums[vector]);
-        weights[vector] = multiples[vector].mul_add_precise(v, weights[vector]);
+        sums[vector] = weights[vector].fused_mul_add(u, sums[vector]);
+        weights[vector] = multiples[vector].fused_mul_add(v, weights[vector]);
     }
 }
 

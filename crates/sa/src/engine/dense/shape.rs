@@ -163,7 +163,7 @@ impl Shape {
         let vector_traces = rule.traces.iter().filter(|trace| trace.features.is_some()).count();
         let scalar_traces = rule.traces.len() - vector_traces;
         let has_delay = rule.traces.iter().any(|trace| trace.delays.is_some());
-        if learner.rule().is_control()
+        if learner.is_control()
             || has_delay
             || vector_traces > 2
             || scalar_traces > 1

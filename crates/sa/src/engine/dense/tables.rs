@@ -1,5 +1,6 @@
 use super::LANES;
 use super::shape::{COMPILED, Pattern, Shape};
+use super::window::whole_window;
 use crate::engine::lanes::{Lanes, pack};
 use crate::{AffineRule, Layout, Learner, Recursion, Sampling, Settings};
 
@@ -24,12 +25,16 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    pub(super) fn new(
-        learner: &Learner,
-        rule: &AffineRule,
-        own_shape: &Shape,
-        window: usize,
-    ) -> Self {
+    /// The tables, if the kernel can run the rule.
+    pub(super) fn of(learner: &Learner) -> Option<Self> {
+        let rule =
+            learner.affine().ok().filter(|_| *learner.sampling() != Sampling::Synchronous)?;
+        let (rule, window) = whole_window(learner, rule);
+        let shape = Shape::of(learner, &rule)?.with_window(window > 0);
+        Some(Self::new(learner, &rule, &shape, window))
+    }
+
+    fn new(learner: &Learner, rule: &AffineRule, own_shape: &Shape, window: usize) -> Self {
         let compiled = COMPILED.iter().position(|shape| shape.covers(own_shape));
         let shape = compiled.map_or(*own_shape, |index| COMPILED[index]);
         let slot_of =

@@ -10,7 +10,7 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 use meanpath_markov::Trace;
 
-use crate::engine::lanes::Lanes;
+use crate::engine::lanes::{Fused, Lanes};
 use crate::rule::Operand;
 use crate::{AffineRule, Learner, Term};
 
@@ -83,10 +83,10 @@ impl Window {
             (&mut self.recent[..phi.len()], &tails[..phi.len()], &mut trace[..phi.len()]);
         for index in 0..phi.len() {
             let input = gain * phi[index].load(simd);
-            let own = kept.mul_add_precise(recent[index].load(simd), input);
+            let own = kept.fused_mul_add(recent[index].load(simd), input);
             inputs[index].store(input);
             recent[index].store(own);
-            trace[index].store(fading.mul_add_precise(tails[index].load(simd), own));
+            trace[index].store(fading.fused_mul_add(tails[index].load(simd), own));
         }
         self.phase += 1;
         if self.phase == self.decays.len() {
@@ -101,7 +101,7 @@ impl Window {
             share *= self.decays[step + 1].load(simd);
             let (own, later) = self.inputs[step * length..].split_at_mut(length);
             for (own, later) in own.iter_mut().zip(later) {
-                own.store(share.mul_add_precise(own.load(simd), later.load(simd)));
+                own.store(share.fused_mul_add(own.load(simd), later.load(simd)));
             }
         }
         self.phase = 0;

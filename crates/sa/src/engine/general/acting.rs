@@ -111,7 +111,7 @@ impl<'a> Actors<'a> {
 
     /// Has each lane begin with this row of a table: in that state, or by taking that pair.
     pub(super) fn restart_at(&mut self, row: u32) {
-        if self.learner.rule().is_control() {
+        if self.learner.is_control() {
             self.draw(self.all());
             self.take_transitions(self.learner.pair_sampler(), &[row; GROUP], self.all());
             self.is_ahead = self.all();

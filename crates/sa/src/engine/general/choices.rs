@@ -9,7 +9,7 @@ use crate::Exploration;
 use crate::engine::columns::{
     Column, Indices, PARTS, Parts, ZEROS, each_part, load, load_all, store, store_all,
 };
-use crate::engine::lanes::{LANES, QUAD, unrolled};
+use crate::engine::lanes::{Fused, LANES, QUAD, unrolled};
 use crate::engine::simd::vectorized;
 
 pub(super) struct Choices<'a> {
@@ -165,10 +165,10 @@ fn exp<S: Simd>(simd: S, x: f64x8<S>) -> f64x8<S> {
     // x = k ln 2 + r.
     let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
     let k = rounded - ROUNDER;
-    let r = k.mul_add_precise(-REST_OF_LN_2, k.mul_add_precise(-std::f64::consts::LN_2, x));
+    let r = k.fused_mul_add(-REST_OF_LN_2, k.fused_mul_add(-std::f64::consts::LN_2, x));
     let mut series = f64x8::splat(simd, 0.0);
     for coefficient in COEFFICIENTS.into_iter().rev() {
-        series = series.mul_add_precise(r, coefficient);
+        series = series.fused_mul_add(r, coefficient);
     }
     let power_of_two = f64x8::from_bits(rounded.to_bits() << 52);
     k.simd_lt(-1021.0).select(f64x8::splat(simd, 0.0), series * power_of_two)

@@ -9,7 +9,7 @@ use super::tables::{Rows, feature_rows};
 use super::vectors::Vectors;
 use crate::Learner;
 use crate::engine::columns::{Column, Indices, PARTS, ZEROS, load_all, mul_add, store, store_all};
-use crate::engine::lanes::{LANES, QUAD, transposed, unrolled};
+use crate::engine::lanes::{Fused, LANES, QUAD, transposed, unrolled};
 use crate::engine::simd::vectorized;
 
 pub(super) struct NarrowFeatures {
@@ -23,7 +23,7 @@ impl NarrowFeatures {
         let (features, mdp) = (learner.features(), learner.task().mdp());
         let (count, quads) = (features.count(), mdp.actions().div_ceil(QUAD));
         let mut by_action = Vec::new();
-        if learner.rule().is_control() {
+        if learner.is_control() {
             by_action.resize((mdp.states() + 1) * quads * count, [0.0; QUAD]);
             for pair in 0..mdp.pairs() {
                 let (state, action) = (pair / mdp.actions(), pair % mdp.actions());
@@ -89,7 +89,7 @@ impl<'a> Narrow<'a> {
             for (feature, weights) in (0..self.length).zip(self.slot(slot)) {
                 let weights = &weights.0.as_chunks::<LANES>().0[part];
                 unrolled!(lane in [0 1 2 3 4 5 6 7] {
-                    sums[lane] = f64x4::load_array(simd, features[lane][feature]).mul_add_precise(weights[lane], sums[lane]);
+                    sums[lane] = f64x4::load_array(simd, features[lane][feature]).fused_mul_add(weights[lane], sums[lane]);
                 });
             }
         }

@@ -56,7 +56,7 @@ impl Tables {
             };
             (0..mdp.actions()).filter(lacks).map(|action| (action, f64::NEG_INFINITY))
         };
-        let lacks_actions = learner.rule().is_control() && !learner.has_every_action();
+        let lacks_actions = learner.is_control() && !learner.has_every_action();
         Self {
             actions: mdp.actions(),
             end,

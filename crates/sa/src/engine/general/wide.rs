@@ -13,7 +13,9 @@ use super::tables::{Rows, feature_rows};
 use super::vectors::Vectors;
 use crate::Learner;
 use crate::engine::columns::{Column, Indices, ZEROS, load, store};
-use crate::engine::lanes::{LANES, Lanes, QUAD, flat, flat_mut, total, transposed, unrolled};
+use crate::engine::lanes::{
+    Fused, LANES, Lanes, QUAD, flat, flat_mut, total, transposed, unrolled,
+};
 use crate::engine::simd::vectorized;
 
 /// An active feature costs about as much as this many of a dense row.
@@ -70,7 +72,7 @@ impl<'a> WideFeatures<'a> {
         if let Form::Dense(rows) = &self.form {
             let factor = f64x8::splat(simd, factor);
             for (sum, x) in vector.iter_mut().zip(rows.row(row)) {
-                sum.store(factor.mul_add_precise(x.load(simd), sum.load(simd)));
+                sum.store(factor.fused_mul_add(x.load(simd), sum.load(simd)));
             }
             return;
         }
@@ -200,7 +202,7 @@ impl<'a> Wide<'a> {
                     let factor = f64x8::splat(simd, factor);
                     for index in lane * stride..lane * stride + length {
                         let (x, base) = (entries[along + index].load(simd), entries[base + index].load(simd));
-                        entries[target + index].store(factor.mul_add_precise(x, base));
+                        entries[target + index].store(factor.fused_mul_add(x, base));
                     }
                 }
             });
@@ -344,7 +346,7 @@ impl Vectors for Wide<'_> {
 fn dot<S: Simd>(simd: S, x: &[Lanes], y: &[Lanes]) -> f64 {
     let mut sum = f64x8::splat(simd, 0.0);
     for (x, y) in x.iter().zip(y) {
-        sum = x.load(simd).mul_add_precise(y.load(simd), sum);
+        sum = x.load(simd).fused_mul_add(y.load(simd), sum);
     }
     total(sum)
 }

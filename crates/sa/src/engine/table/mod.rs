@@ -111,7 +111,8 @@ impl<'a> Table<'a> {
 impl Slopes {
     #[inline(always)]
     fn apply(self, entry: &mut f64, step: f64, constant: f64, next_value: f64) {
-        *entry += step * (constant + self.here * *entry + self.there * next_value);
+        let error = self.there.mul_add(next_value, self.here.mul_add(*entry, constant));
+        *entry = step.mul_add(error, *entry);
     }
 }
 
@@ -205,12 +206,14 @@ impl Actors<'_> {
         values: &mut [f64],
         sizes: &[f64],
     ) {
-        let width = if WIDTH > 0 { WIDTH } else { table.width };
+        let width = || if WIDTH > 0 { WIDTH } else { table.width };
         match self {
             Self::Fixed(walkers) => vectorized!(table.simd, _simd => {
-                fixed::update(table, if WIDTH > 0 { WIDTH } else { width }, walkers.transitions(), values, sizes);
+                fixed::update(table, width(), walkers.transitions(), values, sizes);
             }),
-            Self::Exploring(all) => all[case].update(table, width, values, sizes),
+            Self::Exploring(all) => {
+                vectorized!(table.simd, _simd => all[case].update(table, width(), values, sizes));
+            }
         }
     }
 }
