@@ -1,5 +1,6 @@
 //! The verdict. It is made here, once, from the theorems that apply, and nothing can change it afterwards.
 
+use meanpath_linalg::Error::NoConvergence;
 use meanpath_linalg::vector;
 
 use crate::fact::{Basis, Grounds, Witness};
@@ -109,6 +110,13 @@ impl Ruling {
             {
                 ruling.try_theorem(theorem, branch, means);
             }
+        }
+        // Where a solver gives up, the chain is slow, and a sample can miss the rare paths that grow.
+        if ruling.failures.iter().any(|failure| matches!(failure, Error::Linalg(NoConvergence(_))))
+        {
+            let settles =
+                |attempt: &Attempt| attempt.conclusion().and_then(Claim::center).is_some();
+            ruling.attempts.retain(|attempt| attempt.basis() == Basis::Proved || !settles(attempt));
         }
         ruling
     }

@@ -2,7 +2,9 @@ use crate::vector::{add_scaled, difference, dot, norm, plus_scaled, unit};
 use crate::{Error, dense};
 
 /// Up to this many unknowns, forming the matrix is cheaper and safer than iterating.
-const DENSE_LIMIT: usize = 400;
+const ALWAYS_FORMED: usize = 400;
+/// Up to this many, it is formed once iterating has cost about as much.
+const MOST_FORMED: usize = 3000;
 
 /// The x with Ax = b, for an A that is only known by its action.
 ///
@@ -14,11 +16,15 @@ pub fn solve_operator(
     b: &[f64],
     iterations: usize,
 ) -> Result<Vec<f64>, Error> {
-    if b.len() > DENSE_LIMIT {
-        return bicgstab(&apply, &precondition, b, iterations);
+    let formed = || {
+        let columns: Vec<_> = (0..b.len()).map(|j| apply(&unit(b.len(), j))).collect();
+        dense::solve(&dense::from_columns(&columns), b)
+    };
+    match b.len() {
+        ..=ALWAYS_FORMED => formed(),
+        size @ ..=MOST_FORMED => bicgstab(&apply, &precondition, b, size / 2).or_else(|_| formed()),
+        _ => bicgstab(&apply, &precondition, b, iterations),
     }
-    let columns: Vec<_> = (0..b.len()).map(|j| apply(&unit(b.len(), j))).collect();
-    dense::solve(&dense::from_columns(&columns), b)
 }
 
 /// Van der Vorst's BiCGSTAB, restarted from the true residual whenever it stops or breaks down.

@@ -291,6 +291,29 @@ fn mean_square_and_its_growth() {
     applies("mean-square-growth", &at(1.001), StepTooLarge, Proved);
 }
 
+/// On a ring that is walked one way, iteration is at its worst.
+#[test]
+fn the_mean_square_is_decided_on_a_long_ring() {
+    let moves = |state: usize| {
+        format!("[{state}, 0, {state}, 0.1, 1], [{state}, 0, {}, 0.9, 1]", (state + 1) % 90)
+    };
+    let row = |state: usize| match state {
+        0 => "[8, 0, 0]".to_owned(),
+        _ => format!("[0, {}, {}]", (state as f64).sin(), (state as f64).cos()),
+    };
+    let model = format!(
+        "model = {{ discount = 0, transitions = [{}] }}\nfeatures.states = [{}]",
+        Vec::from_iter((0..90).map(moves)).join(", "),
+        Vec::from_iter((0..90).map(row)).join(", "),
+    );
+    // A visit to state 0 multiplies the first weight's square by m = (1 − 64α)², and a stay by 0.9m/(1 − 0.1m).
+    let at = |step| file(&model, &format!("name = 'td', step = {step}"));
+    applies("mean-square", &at(0.031), Fluctuates, Proved);
+    applies("mean-square-growth", &at(0.0315), StepTooLarge, Proved);
+    let found = analysis(&at(0.031)).constant_step.unwrap().largest_stable.unwrap();
+    assert!((found * 32.0 - 1.0).abs() < 1e-8, "{found}");
+}
+
 #[test]
 fn episodes_and_their_growth() {
     let model = "model = { discount = 1, start = [1, 0], transitions = [

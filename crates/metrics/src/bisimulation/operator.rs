@@ -50,15 +50,21 @@ impl<'a> Operator<'a> {
         Ok(Self { model, rows: rows.collect::<Result<_, _>>()? })
     }
 
+    /// Fewer would take less time than handing them over.
+    fn rows_for_a_thread(&self) -> usize {
+        const WORTH_A_THREAD: usize = 10_000;
+        WORTH_A_THREAD.div_ceil(self.model.successors.entries().max(1))
+    }
+
     /// Lowers the distances by the couplings that were last optimal. Later rows see what earlier ones became, as in
     /// the method of Gauss and Seidel, which halves the sweeps.
     pub(super) fn relax(&mut self, distances: &mut [f64]) {
         const ROWS_AT_ONCE: usize = 64;
-        let (actions, mut first) = (self.model.actions, 0);
+        let (actions, share, mut first) = (self.model.actions, self.rows_for_a_thread(), 0);
         for rows in self.rows.chunks_mut(ROWS_AT_ONCE) {
             let lowered: Vec<Vec<f64>> = rows
                 .par_iter_mut()
-                .with_min_len(4)
+                .with_min_len(share)
                 .map(|row| row.relaxed(actions, distances))
                 .collect();
             for row in lowered {
@@ -74,8 +80,8 @@ impl<'a> Operator<'a> {
         distances: &[f64],
         go_on: &(dyn Fn() -> Result<(), Error> + Sync),
     ) -> Result<Vec<f64>, Error> {
-        let model = self.model;
-        let rows = self.rows.par_iter_mut().enumerate().map(|(block, row)| {
+        let (model, share) = (self.model, self.rows_for_a_thread());
+        let rows = self.rows.par_iter_mut().with_min_len(share).enumerate().map(|(block, row)| {
             go_on()?;
             row.improved(model, block, distances)
         });

@@ -4,7 +4,7 @@
 //! moment is written as Q(s) = d(s)(Q̄ + αR(s)), and (I − L)Q/α is formed term by term. In these
 //! unknowns the equations stay regular down to α = 0, where they are Lyapunov's and Poisson's.
 
-use std::cell::LazyCell;
+use std::cell::{Cell, LazyCell};
 
 use meanpath_linalg::Error::{NoConvergence, Singular};
 use meanpath_linalg::{Matrix, dense, find_root, solve_operator, vector};
@@ -24,7 +24,11 @@ const PERIODS: f64 = 60.0;
 /// About how many solves the largest stable step takes, and the most that it may.
 const SOLVES: f64 = 15.0;
 const MOST_SOLVES: usize = 400;
-/// How many of those may fail.
+/// On a slow chain, each takes far longer. The search then goes on for about a second, or for its whole budget.
+const PATIENCE: f64 = 1e10;
+/// The work of an iteration for each moment, beside that of the operator.
+const OVERHEAD: f64 = 150.0;
+/// How many solves may fail.
 const MOST_FAILURES: usize = 2;
 /// The steps are shown to be stable up to this share below the largest, which is found to this accuracy.
 const UNBRIDGED: f64 = 1e-4;
@@ -80,6 +84,8 @@ pub(crate) struct MeanSquare<'a> {
     units: Vec<f64>,
     /// The diagonal of the source W that tests stability. It follows the sizes of the updates.
     pub(super) source: Vec<f64>,
+    /// How often the solves so far have applied the operator.
+    applications: Cell<usize>,
 }
 
 /// The solution of (X − LX)/α = dW at one main step.
@@ -137,6 +143,7 @@ impl<'a> Affine<'a> {
             law,
             natural_step,
             natural_alpha: if has_memory { 1.0 } else { natural_step },
+            applications: Cell::new(0),
             units,
             source: sizes.iter().map(|size| size * size / total).collect(),
         }
@@ -207,7 +214,7 @@ impl MeanSquare<'_> {
             let mut stride = self.natural_step / 2.0;
             let mut failures = 0;
             for _ in 0..MOST_SOLVES {
-                budget.go_on()?;
+                self.go_on(budget)?;
                 let goal = edge * (1.0 - UNBRIDGED);
                 if low.step >= goal {
                     return Ok(edge);
@@ -225,17 +232,32 @@ impl MeanSquare<'_> {
                         failures += 1;
                         stride /= 3.0;
                     }
-                    unstable => edge = self.crossing(&low, (step, excess(unstable)?))?,
+                    unstable => edge = self.crossing(&low, (step, excess(unstable)?), budget)?,
                 }
             }
             Err(NoConvergence("the search for the largest stable step").into())
         })
     }
 
+    fn go_on(&self, budget: Budget<'_>) -> Result<(), Error> {
+        let moments = self.law.len() * self.operator.order().pow(2);
+        let each = MomentOperator::work(&self.affine.system, self.source.len())
+            + OVERHEAD * moments as f64;
+        match each * self.applications.get() as f64 {
+            ..PATIENCE => budget.go_on(),
+            spent => budget.afford(spent),
+        }
+    }
+
     /// A step at which the radius is 1, between a stable one and an unstable one, which comes with its [`excess`].
-    fn crossing(&self, stable: &Probe, unstable: (f64, f64)) -> Result<f64, Error> {
+    fn crossing(
+        &self,
+        stable: &Probe,
+        unstable: (f64, f64),
+        budget: Budget<'_>,
+    ) -> Result<f64, Error> {
         find_root(
-            |step| excess(self.probe(step)),
+            |step| self.go_on(budget).and_then(|()| excess(self.probe(step))),
             (stable.step, -stable.size.recip()),
             unstable,
             ROOT_ACCURACY,
@@ -338,8 +360,12 @@ impl MeanSquare<'_> {
         if places.is_empty() {
             return Ok(unpack(&[]));
         }
+        let apply = |x: &[f64]| {
+            self.applications.update(|count| count + 1);
+            pack(&equations(unpack(x)))
+        };
         Ok(unpack(&solve_operator(
-            |x: &[f64]| pack(&equations(unpack(x))),
+            apply,
             |x: &[f64]| pack(&precondition(unpack(x))),
             &pack(source),
             ITERATIONS,

@@ -13,7 +13,7 @@ use crate::engine::blocks;
 use crate::engine::lanes::{Fused, Lanes, flat};
 use crate::engine::simd::vectorized;
 use crate::error::require;
-use crate::{Error, Learner, Runs, Simd, Simulator};
+use crate::{Error, Learner, Runs, Sampling, Simd, Simulator};
 
 /// Each measurement solves a dense system.
 const MOST_FEATURES: usize = 500;
@@ -37,11 +37,14 @@ impl<'a> LeastSquares<'a> {
             "at most 500",
             features as f64,
         )?;
-        let tables = Tables::of(learner).filter(|tables| tables.shape.is_rank_one()).ok_or(
-            Error::Incompatible(
-                "least squares needs a TD rule for state values, with one sample at a step",
-            ),
-        )?;
+        if *learner.sampling() == Sampling::Synchronous {
+            return Err(Error::Incompatible(
+                "the `sampling` of least squares cannot be synchronous",
+            ));
+        }
+        let tables = Tables::of(learner)
+            .filter(|tables| tables.shape.is_rank_one())
+            .ok_or(Error::Incompatible("least squares needs a TD rule for state values"))?;
         Ok(Self { learner, tables, cases, simd })
     }
 }
