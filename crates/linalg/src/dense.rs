@@ -13,7 +13,12 @@ pub fn from_rows(rows: &[impl AsRef<[f64]>]) -> Matrix {
 
 /// The matrix with these columns.
 pub fn from_columns(columns: &[impl AsRef<[f64]>]) -> Matrix {
-    from_rows(columns).transpose().to_owned()
+    let height = columns.iter().map(|column| column.as_ref().len()).max().unwrap_or(0);
+    let mut matrix = Matrix::zeros(height, columns.len());
+    for (j, column) in columns.iter().map(AsRef::as_ref).enumerate() {
+        matrix.col_as_slice_mut(j)[..column.len()].copy_from_slice(column);
+    }
+    matrix
 }
 
 /// The rows of a matrix.

@@ -58,8 +58,8 @@ pub(crate) struct Affine<'a> {
     /// By the limit.
     silences: Memo<Vec<f64>, bool>,
     long_run_noises: Memo<Vec<f64>, LongRunNoise>,
-    /// By the steps that are held while the main one varies.
-    largest_steps: Memo<mean_square::Path, f64>,
+    /// By the steps that are held while the main one varies, and the budget.
+    largest_steps: Memo<(mean_square::Path, f64), Result<f64, Error>>,
     /// By the steps.
     exponents: Memo<(Vec<f64>, Moment), Estimate>,
     /// By the gains and the first weights, on one time scale.

@@ -2,7 +2,7 @@
 
 use meanpath_linalg::vector;
 
-use super::mean_square::{MeanSquare, StationaryMoments};
+use super::mean_square::{ITERATIONS, MeanSquare, StationaryMoments};
 use crate::Error;
 
 impl MeanSquare<'_> {
@@ -28,6 +28,7 @@ impl MeanSquare<'_> {
             |q| q,
             &self.source_in_each_state(),
             self.operator.order() - 1,
+            ITERATIONS,
         )?;
         Ok((x.clone(), equations(x)))
     }
@@ -43,8 +44,13 @@ impl MeanSquare<'_> {
             self.operator.concentrated(self.law.iter().map(|_| 1.0), &vec![0.0; order - 1]);
         if order > 1 {
             let pushes = vector::scaled(-1.0, &self.surplus_over_period(given_state.clone(), step));
-            let rest =
-                self.solve_linear(|x| self.surplus_over_period(x, step), |q| q, &pushes, order)?;
+            let rest = self.solve_linear(
+                |x| self.surplus_over_period(x, step),
+                |q| q,
+                &pushes,
+                order,
+                ITERATIONS,
+            )?;
             vector::add_scaled(&mut given_state, 1.0, &rest);
         }
         Ok(StationaryMoments {

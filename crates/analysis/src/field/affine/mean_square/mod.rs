@@ -4,35 +4,23 @@
 //! moment is written as Q(s) = d(s)(Q̄ + αR(s)), and (I − L)Q/α is formed term by term. In these
 //! unknowns the equations stay regular down to α = 0, where they are Lyapunov's and Poisson's.
 
+mod largest_step;
+
 use std::cell::{Cell, LazyCell};
 
-use meanpath_linalg::Error::{NoConvergence, Singular};
-use meanpath_linalg::{Matrix, dense, find_root, solve_operator, vector};
+use meanpath_linalg::{Matrix, dense, solve_operator, vector};
 use meanpath_sa::Role;
 
 use super::preconditioner::Preconditioner;
 use super::{Affine, MomentOperator};
 use crate::process::Steps;
-use crate::request::Budget;
 use crate::{Error, Status};
 
 /// The most iterations of one solve, and about how many applications of the operator a typical one takes.
-const ITERATIONS: usize = 1500;
+pub(super) const ITERATIONS: usize = 1500;
 const APPLICATIONS: f64 = 400.0;
 /// With copies, about how many of their periods it takes.
 const PERIODS: f64 = 60.0;
-/// About how many solves the largest stable step takes, and the most that it may.
-const SOLVES: f64 = 15.0;
-const MOST_SOLVES: usize = 400;
-/// On a slow chain, each takes far longer. The search then goes on for about a second, or for its whole budget.
-const PATIENCE: f64 = 1e10;
-/// The work of an iteration for each moment, beside that of the operator.
-const OVERHEAD: f64 = 150.0;
-/// How many solves may fail.
-const MOST_FAILURES: usize = 2;
-/// The steps are shown to be stable up to this share below the largest, which is found to this accuracy.
-const UNBRIDGED: f64 = 1e-4;
-const ROOT_ACCURACY: f64 = 1e-10;
 
 /// How the step of each weight depends on the main one: it is `fixed` + that times `following`.
 #[derive(Clone, Debug, PartialEq)]
@@ -173,7 +161,7 @@ impl MeanSquare<'_> {
         let (given_state, surplus) = match self.affine.system.copies().next() {
             Some(_) => self.solution_over_period(step)?,
             None => {
-                let probe = self.probe(step)?;
+                let probe = self.probe(step, ITERATIONS)?;
                 (
                     self.given_state(&probe.unknowns, step),
                     vector::scaled(probe.size, &self.surplus(&probe.unknowns, step)),
@@ -192,97 +180,6 @@ impl MeanSquare<'_> {
         Ok((status, self.blocks(&x).map(|block| self.without_units(&block)).collect()))
     }
 
-    /// The first main step at which the radius reaches 1; 0 if no small one is stable.
-    ///
-    /// The stable steps need not form an interval, so every stretch below it is [bridged](Self::bridges).
-    pub(crate) fn largest_stable_step(&self, budget: Budget<'_>) -> Result<f64, Error> {
-        self.affine.largest_steps.get(self.path.clone(), || {
-            budget.afford(SOLVES * self.affine.mean_square_work().unwrap_or(f64::INFINITY))?;
-            if self.source.is_empty() {
-                return Ok(f64::INFINITY);
-            }
-            // Beside steps that stay, the main weights would not settle with no step at all.
-            let least = self
-                .path
-                .largest_fixed()
-                .map_or(0.0, |fixed| UNBRIDGED * fixed.min(self.natural_step));
-            let mut low = self.probe(least)?;
-            if !low.is_definite {
-                return Ok(0.0);
-            }
-            let mut edge = f64::INFINITY;
-            let mut stride = self.natural_step / 2.0;
-            let mut failures = 0;
-            for _ in 0..MOST_SOLVES {
-                self.go_on(budget)?;
-                let goal = edge * (1.0 - UNBRIDGED);
-                if low.step >= goal {
-                    return Ok(edge);
-                }
-                let step = goal.min(low.step + stride);
-                stride = step - low.step;
-                match self.probe(step) {
-                    Ok(trial) if trial.is_definite && self.bridges(&low, &trial) => {
-                        low = trial;
-                        stride *= 2.0;
-                    }
-                    Ok(trial) if trial.is_definite => stride /= 3.0,
-                    // Far beyond the edge, the solver may not converge.
-                    Err(Error::Linalg(NoConvergence(_))) if failures < MOST_FAILURES => {
-                        failures += 1;
-                        stride /= 3.0;
-                    }
-                    unstable => edge = self.crossing(&low, (step, excess(unstable)?), budget)?,
-                }
-            }
-            Err(NoConvergence("the search for the largest stable step").into())
-        })
-    }
-
-    fn go_on(&self, budget: Budget<'_>) -> Result<(), Error> {
-        let moments = self.law.len() * self.operator.order().pow(2);
-        let each = MomentOperator::work(&self.affine.system, self.source.len())
-            + OVERHEAD * moments as f64;
-        match each * self.applications.get() as f64 {
-            ..PATIENCE => budget.go_on(),
-            spent => budget.afford(spent),
-        }
-    }
-
-    /// A step at which the radius is 1, between a stable one and an unstable one, which comes with its [`excess`].
-    fn crossing(
-        &self,
-        stable: &Probe,
-        unstable: (f64, f64),
-        budget: Budget<'_>,
-    ) -> Result<f64, Error> {
-        find_root(
-            |step| self.go_on(budget).and_then(|()| excess(self.probe(step))),
-            (stable.step, -stable.size.recip()),
-            unstable,
-            ROOT_ACCURACY,
-        )
-    }
-
-    /// Whether every step between two stable ones is stable. Along the line between their solutions,
-    /// X − LX is a cubic, and it is positive definite throughout if its Bernstein coefficients are.
-    fn bridges(&self, from: &Probe, to: &Probe) -> bool {
-        const INNER_COEFFICIENTS: [[f64; 4]; 2] =
-            [[-5.0, 18.0, -9.0, 2.0], [2.0, -9.0, 18.0, -5.0]];
-        let shift = vector::difference(&to.unknowns, &from.unknowns);
-        let values = [0.0, 1.0 / 3.0, 2.0 / 3.0, 1.0].map(|share| {
-            let unknowns = vector::plus_scaled(&from.unknowns, share, &shift);
-            self.surplus(&unknowns, from.step + share * (to.step - from.step))
-        });
-        INNER_COEFFICIENTS.iter().all(|weights| {
-            let mut coefficient = vec![0.0; shift.len()];
-            for (weight, value) in weights.iter().zip(&values) {
-                vector::add_scaled(&mut coefficient, *weight, value);
-            }
-            self.are_definite(&coefficient)
-        })
-    }
-
     /// The stationary moments at a stable main step.
     pub(crate) fn moments(&self, step: f64) -> Result<StationaryMoments<'_>, Error> {
         let order = self.operator.order();
@@ -290,7 +187,8 @@ impl MeanSquare<'_> {
         let mut given_state = self.operator.concentrated(self.law.iter().map(|_| 1.0), &origin);
         if order > 1 {
             let pushes = self.change(given_state.clone(), step);
-            let unknowns = self.solve(step, &self.pinned(pushes.clone(), &pushes), order)?;
+            let unknowns =
+                self.solve(step, &self.pinned(pushes.clone(), &pushes), order, ITERATIONS)?;
             vector::add_scaled(&mut given_state, 1.0, &self.given_state(&unknowns, step));
         }
         Ok(StationaryMoments { equations: self, given_state })
@@ -305,8 +203,9 @@ impl MeanSquare<'_> {
         source.repeat(self.law.len())
     }
 
-    fn probe(&self, step: f64) -> Result<Probe, Error> {
-        let solution = self.solve(step, &self.source_in_each_state(), self.operator.order() - 1)?;
+    fn probe(&self, step: f64, iterations: usize) -> Result<Probe, Error> {
+        let solution =
+            self.solve(step, &self.source_in_each_state(), self.operator.order() - 1, iterations)?;
         let is_definite = self.are_definite(&self.given_state(&solution, step));
         Ok(Probe {
             step,
@@ -316,7 +215,13 @@ impl MeanSquare<'_> {
         })
     }
 
-    fn solve(&self, step: f64, source: &[f64], rows: usize) -> Result<Vec<f64>, Error> {
+    fn solve(
+        &self,
+        step: f64,
+        source: &[f64],
+        rows: usize,
+        iterations: usize,
+    ) -> Result<Vec<f64>, Error> {
         let equations = |unknowns: Vec<f64>| {
             let pulls = vector::scaled(-1.0, &self.change(self.given_state(&unknowns, step), step));
             self.pinned(vector::plus_scaled(&self.mixing(unknowns), 1.0, &pulls), &pulls)
@@ -327,7 +232,7 @@ impl MeanSquare<'_> {
             let mixing = |unknowns| self.mixing(unknowns);
             Preconditioner::new(&slope, &self.law, self.pin, alpha / self.natural_alpha, mixing)
         });
-        self.solve_linear(equations, |q| guide.solve(q), source, rows)
+        self.solve_linear(equations, |q| guide.solve(q), source, rows, iterations)
     }
 
     /// Solves for the entries (i, j) of each state with j ≤ i < `rows`, but for the corner, which is
@@ -338,6 +243,7 @@ impl MeanSquare<'_> {
         precondition: impl Fn(Vec<f64>) -> Vec<f64>,
         source: &[f64],
         rows: usize,
+        iterations: usize,
     ) -> Result<Vec<f64>, Error> {
         let order = self.operator.order();
         let mut places = Vec::new();
@@ -368,7 +274,7 @@ impl MeanSquare<'_> {
             apply,
             |x: &[f64]| pack(&precondition(unpack(x))),
             &pack(source),
-            ITERATIONS,
+            iterations,
         )?))
     }
 
@@ -448,16 +354,6 @@ impl MeanSquare<'_> {
 
     fn are_definite(&self, q: &[f64]) -> bool {
         self.blocks(q).all(|block| dense::is_positive_definite(&block))
-    }
-}
-
-/// A number that passes smoothly through zero where the radius of L passes through 1.
-fn excess(probe: Result<Probe, Error>) -> Result<f64, Error> {
-    match probe {
-        Ok(probe) => Ok(if probe.is_definite { -1.0 } else { 1.0 } / probe.size),
-        // Only at the crossing itself are the equations singular.
-        Err(Error::Linalg(Singular(_))) => Ok(0.0),
-        Err(other) => Err(other),
     }
 }
 
