@@ -17,6 +17,8 @@ const LARGEST_DENSE: usize = 1200;
 
 /// In entries of a dense matrix.
 const COST_OF_A_SPARSE_ENTRY: usize = 3;
+/// The most entries of a dense copy of the features.
+const MOST_CELLS: usize = 1 << 20;
 
 type ErrorFunction<'a> = dyn Fn(&[f64]) -> f64 + Send + Sync + 'a;
 
@@ -135,14 +137,28 @@ impl Measure {
                     )
                 })
             }
-            Form::Residual { weights, whitening } => {
+            Form::Residual { weights, whitening: None } => {
                 let step = one_step(learner?)?;
-                let whitened = whitening.as_ref().map(|matrix| AffineNorm::new(matrix, &[], 0.0));
-                let residual = move |x: &[f64]| match &whitened {
-                    Some(norm) => step.velocity(weights, x).map(|h| norm.at(&h)),
-                    None => step.errors(x).map(|errors| weighted_norm(weights, &errors)),
-                };
-                Box::new(move |x| residual(x).unwrap_or(f64::NAN))
+                Box::new(move |x| {
+                    step.errors(x).map_or(f64::NAN, |errors| weighted_norm(weights, &errors))
+                })
+            }
+            Form::Residual { weights, whitening: Some(whitening) } => {
+                let (step, norm) = (one_step(learner?)?, AffineNorm::new(whitening, &[], 0.0));
+                let features = learner?.features().matrix();
+                let cells = features.height() * features.width();
+                if cells > MOST_CELLS.min(COST_OF_A_SPARSE_ENTRY * features.entries()) {
+                    return Some(Box::new(move |x| {
+                        step.velocity(weights, x).map_or(f64::NAN, |h| norm.at(&h))
+                    }));
+                }
+                // By columns, the products run along the many rows and not the few features.
+                let features = features.to_dense();
+                let weighted = dense::scaled_rows(weights, &features);
+                Box::new(move |x| match step.errors(&dense::apply(&features, x)) {
+                    Ok(errors) => norm.at(&dense::apply_transpose(&weighted, &errors)),
+                    Err(_) => f64::NAN,
+                })
             }
         })
     }

@@ -117,7 +117,7 @@ impl Sampler {
         }
     }
 
-    /// Takes the first `count` of `N` walks from their `states` through some steps, one draw each, and writes
+    /// Takes at least the first `count` of `N` walks from their `states` through some steps, one draw each, and writes
     /// down the transitions and the states that they lead to.
     #[inline(always)] // So that it takes the caller's instructions.
     pub fn walk<const N: usize>(
@@ -129,7 +129,8 @@ impl Sampler {
         later: &mut [[u32; N]],
     ) {
         let (mut states, columns) = (&states, &self.columns[..]);
-        let width = self.common_width.filter(|_| count == N && N.is_multiple_of(8));
+        // Taking all the walks is faster than taking most of them.
+        let width = self.common_width.filter(|_| 4 * count >= 3 * N && N.is_multiple_of(8));
         for (draws, (transitions, next)) in draws.iter().zip(transitions.iter_mut().zip(later)) {
             if let Some(width) = width {
                 // In eights, which the compiler unrolls.

@@ -18,7 +18,7 @@ pub(super) struct Walkers<'a, const N: usize> {
     sampler: &'a Sampler,
     simd: Simd,
     streams: Vec<Streams>,
-    /// The lanes after so many stay at state 0 and transition 0.
+    /// The lanes after so many stand for no run. They hold some state and some transition.
     count: usize,
     length: usize,
     draws: Vec<[u64; N]>,
