@@ -9,6 +9,11 @@ Tables = tuple[ndarray, ndarray, ndarray, ndarray]
 
 
 @njit(inline="always")
+def first_seed(run: int) -> int:
+    return uint64(run) * uint64(0x2545F4914F6CDD1D)
+
+
+@njit(inline="always")
 def uniform(seed: int) -> tuple[int, float]:
     seed += uint64(0x9E3779B97F4A7C15)
     z = (seed ^ (seed >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
@@ -41,7 +46,7 @@ def linear(
     out = np.zeros((runs, d, 1))
     for run in prange(runs):
         w, v, e = np.zeros(d), np.zeros(d), np.zeros(d)
-        seed, s, carry, follow = uint64(run) * uint64(0x2545F4914F6CDD1D), 0, 0.0, 0.0
+        seed, s, carry, follow = first_seed(run), 0, 0.0, 0.0
         for _ in range(steps):
             seed, k = draw(seed, s, cut, alias)
             t, ratio, delta, decay = nxt[s, k], rho[s, k], reward[s, k], LAMBDA * carry
@@ -87,7 +92,7 @@ def sweep(
     out = np.zeros((runs, d, n))
     for run in prange(runs):
         w, e, delta = np.zeros((d, n)), np.zeros((d, n)), np.zeros(n)
-        seed, s, decay, follow = uint64(run) * uint64(0x2545F4914F6CDD1D), 0, 0.0, 0.0
+        seed, s, decay, follow = first_seed(run), 0, 0.0, 0.0
         for _ in range(steps):
             seed, k = draw(seed, s, cut, alias)
             t, ratio, r = nxt[s, k], rho[s, k], reward[s, k]
@@ -125,7 +130,7 @@ def tabular(
     out = np.zeros((runs, cut.shape[0], actions))
     for run in prange(runs):
         q = out[run]
-        seed, s = uint64(run) * uint64(0x2545F4914F6CDD1D), 0
+        seed, s = first_seed(run), 0
         for _ in range(steps):
             seed, k = draw(seed, s, cut, alias)
             t, a = nxt[s, k], action[s, k]

@@ -1,9 +1,9 @@
 """The rules beyond the linear core in Numba: exploration, a clipped error, a soft target and a window."""
 
 import numpy as np
-from numba import njit, prange, uint64
+from numba import njit, prange
 from numpy import ndarray
-from with_numba import draw, uniform
+from with_numba import draw, first_seed, uniform
 from workloads import ALPHA, EPSILON, GAMMA, WINDOW, Workload
 
 
@@ -20,11 +20,6 @@ def td_error(reward: float, here: ndarray, there: ndarray, w: ndarray) -> float:
     for i in range(len(w)):
         reward += (GAMMA * there[i] - here[i]) * w[i]
     return reward
-
-
-@njit(inline="always")
-def first_seed(run: int) -> int:
-    return uint64(run) * uint64(0x2545F4914F6CDD1D)
 
 
 @njit(parallel=True, fastmath=True)

@@ -42,9 +42,11 @@ pub(super) fn may_hide_variance(
     budget: Budget<'_>,
 ) -> bool {
     let Some(affine) = process.field.affine() else { return false };
-    let overflows = expected.is_some_and(|growth| growth.size == Some(f64::INFINITY));
+    if expected.is_some_and(|growth| growth.size == Some(f64::INFINITY)) {
+        return false;
+    }
     let excited = affine.excited_subspace(&process.start.weights, budget);
-    !overflows && excited.is_ok_and(|excited| excited.dimension() < affine.moving().dimension())
+    excited.is_ok_and(|excited| excited.dimension() < affine.moving().dimension())
 }
 
 /// Only a curved field can grow faster.

@@ -32,14 +32,14 @@ impl<'a> Preconditioner<'a> {
         // On a slow chain, the updates wear a deviation away sooner than the mixing does.
         let damping = (-2.0 * alpha * dense::trace(slope) / slope.nrows() as f64).max(0.0);
         let column = |state: usize| {
+            if state == pin {
+                return vector::unit(states, pin);
+            }
             let deviation: Vec<f64> =
                 (0..states).map(|own| f64::from(own == state) - law[state]).collect();
             let mut column =
                 vector::plus_scaled(&mixing(vector::unit(states, state)), damping, &deviation);
-            if state == pin {
-                column.fill(0.0);
-            }
-            column[pin] = f64::from(state == pin);
+            column[pin] = 0.0;
             column
         };
         let transposed = (states <= MOST_STATES)
