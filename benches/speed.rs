@@ -47,7 +47,7 @@ fn engine(criterion: &mut Criterion) {
     for (name, learner, cases) in &workloads {
         let simulator = learner.simulator(cases).unwrap();
         group.throughput(Throughput::Elements(
-            ensemble.runs() as u64 * ensemble.steps() * cases.len() as u64,
+            ensemble.runs() as u64 * ensemble.length() * cases.len() as u64,
         ));
         group.bench_function(name, |bencher| bencher.iter(|| ensemble.run(&*simulator, &[])));
     }

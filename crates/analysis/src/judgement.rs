@@ -1,13 +1,15 @@
 //! The verdict. It is made here, once, from the theorems that apply, and nothing can change it afterwards.
 
+use std::ops::Range;
+
 use meanpath_linalg::Error::NoConvergence;
 use meanpath_linalg::vector;
 
 use crate::fact::{Basis, Grounds, Witness};
-use crate::field::Rest;
-use crate::process::{Branch, Process};
-use crate::theorems::{Attempt, Claim, Means, Theorem, of_lag};
-use crate::{Error, Verdict};
+use crate::field::{Field, Rest};
+use crate::process::{Branch, Noise, Process};
+use crate::theorems::{Assumption, Attempt, Claim, Means, Theorem, of_lag, of_omitted_trace};
+use crate::{AttractorKind, Error, Verdict};
 
 /// A verdict with all that it rests on.
 #[derive(Clone, Debug)]
@@ -101,14 +103,19 @@ fn common_point(branches: &[Branch<'_>], rests: &[&Rest]) -> Option<Vec<f64>> {
 impl Ruling {
     fn on(branch: &Branch<'_>, means: &Means<'_>) -> Self {
         let (mut ruling, [theorems, last_resorts]) = (Self::default(), means.method.theorems());
+        let mut also = branch.lag.map(|lag| of_lag(lag, &branch.process)).unwrap_or_default();
+        match branch.omits_trace.then(|| of_omitted_trace(&branch.process, means)).transpose() {
+            Ok(of_trace) => also.extend(of_trace.unwrap_or_default()),
+            Err(failure) => return Self { failures: vec![failure], ..ruling },
+        }
         for &theorem in theorems {
-            ruling.try_theorem(theorem, branch, means);
+            ruling.try_theorem(theorem, &branch.process, &also, means);
         }
         for &theorem in last_resorts {
             // A weaker argument must not stand in for one that more time would have settled.
             if ruling.conclusion().is_none() && !ruling.failures.iter().any(Error::is_lack_of_time)
             {
-                ruling.try_theorem(theorem, branch, means);
+                ruling.try_theorem(theorem, &branch.process, &also, means);
             }
         }
         // Where a solver gives up, the chain is slow, and a sample can miss the rare paths that grow.
@@ -121,11 +128,16 @@ impl Ruling {
         ruling
     }
 
-    fn try_theorem(&mut self, theorem: Theorem, branch: &Branch<'_>, means: &Means<'_>) {
-        let also = branch.lag.map(|lag| of_lag(lag, &branch.process)).unwrap_or_default();
-        match theorem(&branch.process, means) {
+    fn try_theorem(
+        &mut self,
+        theorem: Theorem,
+        process: &Process<'_>,
+        also: &[Assumption],
+        means: &Means<'_>,
+    ) {
+        match theorem(process, means) {
             Ok(attempts) => {
-                self.attempts.extend(attempts.into_iter().map(|attempt| attempt.given(&also)))
+                self.attempts.extend(attempts.into_iter().map(|attempt| attempt.given(also)))
             }
             Err(failure) if self.failures.contains(&failure) => {}
             Err(failure) => self.failures.push(failure),
@@ -170,7 +182,9 @@ impl Ruling {
             Some(Claim::StepTooLarge) => Verdict::StepTooLarge,
             Some(Claim::Explodes) if process.steps.are_constant() => Verdict::StepTooLarge,
             Some(Claim::Diverges | Claim::Explodes) => Verdict::Diverges,
-            Some(Claim::SeveralLimits | Claim::RandomLimit) => Verdict::SeveralLimits,
+            Some(Claim::SeveralLimits | Claim::RandomLimit | Claim::Starves) => {
+                Verdict::SeveralLimits
+            }
             None => Verdict::Undecided,
         }
     }
@@ -226,6 +240,20 @@ impl<'a> Judged<'a> {
         self.deciding().0.lag.is_some()
     }
 
+    /// Whether they leave out anything of the runs: a lag, a trace, or the decay of exploration.
+    pub(crate) fn is_simplified(&self) -> bool {
+        let decays = matches!(self.process().noise, Noise::Exploring { decay: Some(_), .. });
+        self.lags() || self.deciding().0.omits_trace || decays
+    }
+
+    /// Whether these entries of x are those of an actor that grows without bound from the start.
+    pub(crate) fn is_at_infinity(&self, entries: &Range<usize>) -> bool {
+        self.branches.iter().any(|Branch { process, .. }| {
+            matches!(process.field, Field::Actor(field) if field.actor() == *entries)
+                && process.ode.limit().is_some_and(|rest| rest.kind == AttractorKind::Boundary)
+        })
+    }
+
     /// Whether all runs end at or around one point.
     pub(crate) fn settles(&self) -> bool {
         matches!(self.judgement.verdict, Verdict::Converges | Verdict::Fluctuates)
@@ -240,10 +268,12 @@ impl<'a> Judged<'a> {
         }
     }
 
-    /// The same, unless an average is known to converge only to somewhere near it.
+    /// The same, unless an average is known to converge only to somewhere near it, or the weights never get there.
     pub(crate) fn limit(&self) -> Option<Vec<f64>> {
-        let is_near =
-            |ruling: &Ruling| matches!(ruling.conclusion(), Some((_, Claim::AverageConverges(_))));
-        self.center().filter(|_| !self.judgement.rulings.iter().any(is_near))
+        let is_near = |ruling: &Ruling| {
+            matches!(ruling.conclusion(), Some((_, Claim::AverageConverges(_) | Claim::Starves)))
+        };
+        let is_at_infinity = self.is_at_infinity(&self.process().steps.main().weights);
+        self.center().filter(|_| !is_at_infinity && !self.judgement.rulings.iter().any(is_near))
     }
 }

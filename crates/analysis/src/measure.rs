@@ -204,16 +204,26 @@ impl AffineNorm {
     }
 }
 
+fn check_has_fixed_target(learner: &Learner) -> Result<(), Error> {
+    match learner.actor_features() {
+        Some(_) => Err(Error::unsupported("the values that a critic learns change with its actor")),
+        None => Ok(()),
+    }
+}
+
 /// The share of the updates that each row of the features gets; under exploration, that of the
 /// uniform policy.
 fn row_weights(learner: &Learner) -> Result<Vec<f64>, Error> {
+    check_has_fixed_target(learner)?;
     let mut weights = vec![0.0; learner.features().rows()];
     if *learner.sampling() == Sampling::Synchronous {
         let share = 1.0 / learner.live_rows().count() as f64;
         for row in learner.live_rows() {
             weights[row] = share;
         }
-    } else if let Sampling::States(_) = learner.sampling() {
+    } else if matches!(learner.sampling(), Sampling::States(_))
+        || learner.task().mdp().time_limit().is_some()
+    {
         let law = learner.chain().start();
         for k in learner.chain().transitions() {
             weights[learner.row(k.index)] += law[k.from] * k.probability;
@@ -241,6 +251,7 @@ fn true_values(learner: &Learner) -> Result<Vec<f64>, Error> {
 /// The mean of ρδe as a field, and the mean multiple of φ that the trace takes in at each state.
 /// A trace that has no exact mean is replaced by φ.
 fn expected_td_update(learner: &Learner) -> Result<(AffineField, Vec<f64>), Error> {
+    check_has_fixed_target(learner)?;
     let sampling = Some(learner.sampling().clone())
         .filter(|own| matches!(own, Sampling::States(_)))
         .unwrap_or_default();
@@ -259,9 +270,14 @@ fn expected_td_update(learner: &Learner) -> Result<(AffineField, Vec<f64>), Erro
         .as_ref()
         .ok()
         .and_then(|own| if own.lags() { Some(own.at_small_steps().ok()?.0) } else { Some(own) });
-    let residual =
-        own.filter(|own| own.layout().is_single() && own.affine().is_ok()).unwrap_or(&plain);
-    let rule = residual.affine().map_err(Error::unsupported)?;
+    let residual = own
+        .filter(|own| {
+            own.layout().is_single()
+                && (own.affine().is_ok()
+                    || own.time_limit().is_some() && own.affine_in_context().is_ok())
+        })
+        .unwrap_or(&plain);
+    let rule = residual.affine_in_context().map_err(Error::unsupported)?;
     let system = LinearSystem::of_learner(residual, None, Outset::USUAL)?;
     let (count, states) = (learner.features().count(), system.chain.states());
     let plain_features = [Input { gain: vec![1.0; states], times: None }];
@@ -269,7 +285,7 @@ fn expected_td_update(learner: &Learner) -> Result<(AffineField, Vec<f64>), Erro
     let inputs = trace.map_or(&plain_features[..], |trace| &trace.inputs);
 
     let mut matrix = Matrix::zeros(count, count);
-    let (mut offset, mut emphasis) = (vec![0.0; count], vec![0.0; states]);
+    let (mut offset, mut emphasis) = (vec![0.0; count], vec![0.0; learner.chain().states()]);
     for class in &system.classes.closed {
         let noise = TraceChain::new(class.clone(), rule.traces.clone())?;
         let means = noise.mean()?;
@@ -279,7 +295,8 @@ fn expected_td_update(learner: &Learner) -> Result<(AffineField, Vec<f64>), Erro
         for input in inputs {
             let mass = &means[input.times.map_or(0, |trace| noise.components_of(trace).start)];
             for state in 0..states {
-                emphasis[state] += class.probability() * input.gain[state] * mass[state];
+                emphasis[system.origins.as_ref().map_or(state, |origins| origins[state])] +=
+                    class.probability() * input.gain[state] * mass[state];
             }
         }
     }

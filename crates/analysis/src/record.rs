@@ -13,9 +13,9 @@ use crate::judgement::Judged;
 use crate::process::{Branch, Noise, Process, Reported};
 use crate::theorems::Attempt;
 use crate::{
-    Analysis, Assumption, Attractor, AttractorKind, BlockLimit, ConstantStep, Covariance, Forecast,
-    Greedy, Landmark, Moments, Ode, Rate, Request, RestPoint, Theorem, TraceTails, Verdict,
-    rows_if_small, words,
+    Actor, Analysis, Assumption, Attractor, AttractorKind, BlockLimit, ConstantStep, Covariance,
+    Forecast, Greedy, Landmark, Moments, Ode, Rate, Request, RestPoint, Theorem, TraceTails,
+    Verdict, rows_if_small, words,
 };
 
 /// More landmarks than this are left out.
@@ -36,6 +36,7 @@ pub(crate) fn record(
     let has_equilibria = matches!(process.field, Field::EpsilonGreedy(_) | Field::Softmax(_));
     let equilibria = process.ode.rests.iter().filter(|rest| rest.kind != AttractorKind::Cycle);
     let last_phase = forecasts.law.as_ref().and_then(|law| law.phase.as_ref());
+    let of_actor = forecasts.actor.as_ref();
 
     Analysis {
         verdict: judged.judgement.verdict(),
@@ -49,6 +50,10 @@ pub(crate) fn record(
             .collect(),
         limit: judged.limit(),
         blocks: IndexMap::new(),
+        policy: of_actor.and_then(|actor| actor.policy.clone()),
+        actor: of_actor
+            .map(|actor| Actor { portrait: figures.policy_portrait, ..actor.facts.clone() }),
+        long_run: forecasts.long_run,
         steps_to_settle: forecasts.settling.map(|settling| settling.steps),
         steps_to_error,
         ode: ode(process, forecasts.rate.as_ref()),
@@ -65,6 +70,7 @@ pub(crate) fn record(
         portrait: figures.portrait,
         forecast: Forecast {
             mean_path: figures.mean_path,
+            policy_values: of_actor.map(|actor| actor.values.clone()).unwrap_or_default(),
             at_last_phase: last_phase.map(|(_, normal)| moments(normal)),
             is_asymptotic: is_asymptotic(process, &forecasts, request),
             rarest: rarest_transition(judged),
@@ -77,6 +83,7 @@ pub(crate) fn record(
         policy_chain: forecasts.policy_chain,
         lyapunov: forecasts.lyapunov,
         stalls_at: forecasts.stalls_at,
+        starving: forecasts.starving,
     }
 }
 
@@ -93,6 +100,7 @@ pub(crate) fn other_limits(
         .collect();
     let limit =
         |entries: Range<usize>| match (&rests, &judged.process().ode.obstacle, judged.branches) {
+            _ if judged.is_at_infinity(&entries) => None,
             (Some(rests), ..) if judged.limit().is_some() => {
                 let own = |rest: &Rest| rest.point[entries.clone()].to_vec();
                 let agrees = |rest: &&Rest| {

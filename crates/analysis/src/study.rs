@@ -72,7 +72,9 @@ impl<'a> Study<'a> {
     /// The mean field on all weights, the main ones last, if it is that of one fixed chain.
     pub fn mean_field(&self) -> Option<Box<dyn VectorField + '_>> {
         let has_no_fixed_chain = |learner: &Learner| {
-            learner.exploration().is_some() || *learner.sampling() == Sampling::Synchronous
+            learner.exploration().is_some()
+                || learner.actor_features().is_some()
+                || *learner.sampling() == Sampling::Synchronous
         };
         if self.subject.lags() || self.subject.learner().is_some_and(has_no_fixed_chain) {
             return None;
@@ -121,7 +123,13 @@ impl<'a> Study<'a> {
         let (runner, chain) = (structure.runner.as_deref(), structure.chain.as_ref());
         let mut forecasts = Forecasts::default();
         if request.depth >= Depth::Forecast && follows_ode {
-            let pilot = Pilot { runner, work: self.subject.step_work(), chain, known: samples };
+            let pilot = Pilot {
+                runner,
+                learner: structure.learner,
+                work: self.subject.step_work(),
+                chain,
+                known: samples,
+            };
             forecasts = forecast(judged, &pilot, request);
         }
         let mut drawn = Figures::default();

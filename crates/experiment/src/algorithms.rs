@@ -1,8 +1,8 @@
 use meanpath_sa::rule::{MEAN_PHI, Rule, Setting, THETA, Vector, best_phi, phi_of};
-use meanpath_sa::{Exploration, Sampling, Task, algorithms};
+use meanpath_sa::{Exploration, Sampling, Schedule, Task, algorithms};
 
 use crate::Error;
-use crate::file::{Entry, Model, Table, custom_rule, numbered};
+use crate::file::{Entry, Model, Table, custom_rule, numbered, other_schedule};
 
 type Recipe = dyn Fn(&Options<'_>) -> Result<Rule, Error> + Send + Sync;
 
@@ -18,6 +18,8 @@ pub(crate) struct Known {
     pub(crate) sampling: Option<Sampling>,
     /// Its exploration, if the file gives none.
     pub(crate) exploration: Option<Exploration>,
+    /// Whether its actor leaves the acting to the behavior, if that does not go by whether one is given.
+    pub(crate) is_off_policy: Option<bool>,
     /// Whether its weights solve the sum of the rule's increments, and take no steps.
     pub(crate) is_least_squares: bool,
 }
@@ -26,6 +28,7 @@ impl Default for Algorithms {
     fn default() -> Self {
         let mut all = prediction().0;
         all.extend(control().0);
+        all.extend(actors().0);
         all.iter_mut().for_each(|known| known.is_average = Some(false));
         all.extend(
             average_reward().0.into_iter().map(|known| Known { is_average: Some(true), ..known }),
@@ -73,15 +76,47 @@ fn prediction() -> Algorithms {
 }
 
 fn control() -> Algorithms {
+    let either = |plain: fn() -> Rule, with_trace: fn(Setting) -> Rule| {
+        move |options: &Options<'_>| {
+            let lambda = options.table.has("lambda").then(|| options.lambda()).transpose()?;
+            Ok(lambda
+                .filter(|lambda| *lambda != Setting::Constant(0.0))
+                .map_or_else(plain, with_trace))
+        }
+    };
     Algorithms(Vec::new())
-        .with("q-learning", |_| Ok(algorithms::q_learning()))
-        .with("sarsa", |_| Ok(algorithms::sarsa()))
-        .with("expected-sarsa", |_| Ok(algorithms::expected_sarsa()))
+        .with("q-learning", either(algorithms::q_learning, algorithms::q_lambda))
+        .with("sarsa", either(algorithms::sarsa, algorithms::sarsa_lambda))
+        .with(
+            "expected-sarsa",
+            either(algorithms::expected_sarsa, algorithms::expected_sarsa_lambda),
+        )
         .with("double-q", |_| Ok(algorithms::double_q()))
         .with("retrace", |options| Ok(algorithms::retrace(options.lambda()?)))
         .with("optimistic-policy-iteration", |_| Ok(algorithms::optimistic_policy_iteration()))
         .adjusting(|known| known.sampling = Some(Sampling::Synchronous))
         .adjusting(|known| known.exploration = Some(Exploration::EpsilonGreedy(0.0)))
+}
+
+fn actors() -> Algorithms {
+    let with_critic = |rule: fn(Setting, Schedule) -> Rule| {
+        move |options: &Options<'_>| Ok(rule(options.lambda()?, options.actor_step()?))
+    };
+    Algorithms(Vec::new())
+        .with("reinforce", |options| match options.table.has("step") {
+            true => {
+                Err(options
+                    .error("step", "`reinforce` has no critic, and its step is `actor_step`"))
+            }
+            false => Ok(algorithms::reinforce(options.actor_step()?)),
+        })
+        .adjusting(|known| known.is_off_policy = Some(false))
+        .with("actor-critic", with_critic(algorithms::actor_critic))
+        .adjusting(|known| known.is_off_policy = Some(false))
+        .with("off-pac", with_critic(algorithms::off_pac))
+        .adjusting(|known| known.is_off_policy = Some(true))
+        .with("ace", with_critic(algorithms::ace))
+        .adjusting(|known| known.is_off_policy = Some(true))
 }
 
 fn average_reward() -> Algorithms {
@@ -110,6 +145,7 @@ impl Algorithms {
             is_average: None,
             sampling: None,
             exploration: None,
+            is_off_policy: None,
             is_least_squares: false,
         });
         self
@@ -152,6 +188,16 @@ impl<'a> Options<'a> {
     ) -> Result<f64, Error> {
         self.table.record(key, default);
         Ok(self.table.optional(key, read)?.unwrap_or(default))
+    }
+
+    /// `actor_step`: a number or a schedule.
+    pub fn actor_step(&self) -> Result<Schedule, Error> {
+        let advice = "; it is a number, or a schedule such as { scale = 1, offset = 100 }";
+        let entry = self
+            .table
+            .setting("actor_step")?
+            .ok_or_else(|| self.table.missing("actor_step", advice))?;
+        other_schedule(&entry, self.table)
     }
 
     /// What RVI Q-learning subtracts.

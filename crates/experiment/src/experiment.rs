@@ -4,7 +4,9 @@ use meanpath_sa::{Ensemble, Learner, Settings, Task};
 use toml::de::DeTable;
 
 use crate::error::check_memory;
-use crate::file::{self, Algorithm, Context, Effort, Entry, MAX_CASES, Parameters, Swept, Table};
+use crate::file::{
+    self, Algorithm, Context, Effort, Entry, MAX_CASES, Parameters, Problem, Swept, Table,
+};
 use crate::subject::{Instance, Subject};
 use crate::{Algorithms, Error, Source, VERSION};
 
@@ -102,6 +104,12 @@ impl Experiment {
                 &tables,
                 algorithms,
             )?,
+            (Some(_), None, None) if experiment.ensemble.episodes().is_some() => {
+                let simulation = simulation.as_ref().unwrap_or(&root);
+                return Err(
+                    simulation.error_at("episodes", "a [recursion] has no episodes; count `steps`")
+                );
+            }
             (Some(recursion), None, None) => {
                 let recursions = recursion.sweep(1, file::read_recursion)?;
                 for Swept { value, parameters } in &recursions {
@@ -165,9 +173,15 @@ impl Experiment {
             self.task.get_or_insert_with(|| tasks[0].value.clone());
             for (task, set) in problems.iter().map(|&(task, set)| (&tasks[task], &sets[set])) {
                 let shared = [parameters, &task.parameters, &set.parameters];
-                let read = |table: &Table<'_>| {
-                    file::read_algorithm(table, algorithms, model, &task.value, &set.value)
+                let problem = Problem {
+                    model,
+                    task: &task.value,
+                    features: &set.value,
+                    has_behavior: model.has_behavior()
+                        || policy.is_some_and(|policy| policy.has("behavior")),
+                    counts_episodes: self.ensemble.episodes().is_some(),
                 };
+                let read = |table: &Table<'_>| file::read_algorithm(table, algorithms, problem);
                 self.add_cases(tables, &shared, models.len() * problems.len(), read)?;
             }
         }
@@ -246,12 +260,12 @@ impl Experiment {
         let most = |of: fn(&Subject) -> usize| {
             self.groups.iter().map(|g| of(&g.subject)).max().unwrap_or(0)
         };
-        let weights = most(|subject| subject.layout().map_or(0, |layout| layout.dimension()));
+        let (weights, count) = (most(Subject::weights), most(Subject::curves));
         let working = BYTES_PER_FEATURE_VALUE * most(Subject::feature_values) as f64
             + BYTES_PER_WEIGHT * weights as f64;
-        let curves = 3.0 * 7.0 * 40.0 * ensemble.checkpoints().len() as f64;
-        let record = ensemble.record_bytes(weights, 3);
-        let kept = record - ensemble.clone().keeping_weights(false).record_bytes(weights, 3);
+        let curves = count as f64 * 7.0 * 40.0 * ensemble.checkpoints().len() as f64;
+        let record = ensemble.record_bytes(weights, count);
+        let kept = record - ensemble.clone().keeping_weights(false).record_bytes(weights, count);
         let of_cases = self.cases.len() as f64 * (curves + 2.0 * kept + 40.0 * weights as f64);
         check_memory(working + 1.5 * record + of_cases, || {
             format!(

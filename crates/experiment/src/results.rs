@@ -1,3 +1,5 @@
+use std::cmp::Ordering;
+
 use indexmap::IndexMap;
 use meanpath_analysis::{Analysis, Basis, Comparison, Diagnostics, Rows, Verdict};
 use serde::{Deserialize, Serialize};
@@ -87,7 +89,7 @@ impl Case {
         }
     }
 
-    /// The error by which cases are ranked: the value error or, without one, the distance.
+    /// The error by which cases with no scores are ranked: the value error or, without one, the distance.
     pub fn main_error(&self) -> Option<(&str, &ErrorCurves)> {
         let errors = &self.simulation.as_ref()?.errors;
         ["value", "distance"].into_iter().find_map(|name| Some((name, errors.get(name)?)))
@@ -97,6 +99,32 @@ impl Case {
     pub fn score(&self) -> f64 {
         let is_whole = self.simulation.as_ref().is_some_and(|simulation| simulation.diverged == 0);
         self.main_error().filter(|_| is_whole).map_or(f64::INFINITY, |(_, curves)| curves.area)
+    }
+
+    /// The score by which agents are ranked: the value of an actor's policy, or else that of the greedy one.
+    pub fn main_score(&self) -> Option<(&str, &ErrorCurves)> {
+        let scores = &self.simulation.as_ref()?.scores;
+        ["policy_value", "greedy_value"]
+            .into_iter()
+            .find_map(|name| Some((name, scores.get(name)?)))
+    }
+
+    /// `Less` if it is better than another case.
+    ///
+    /// An agent is better if fewer of its runs end with no main score, then if its mean ends higher, and then if it
+    /// earned more on the way. Agents come before other cases, which go by their [`score`](Self::score).
+    pub fn ranks(&self, other: &Self) -> Ordering {
+        let key = |case: &Self| {
+            let Some((_, main)) = case.main_score() else {
+                return [f64::INFINITY, case.score(), 0.0];
+            };
+            let last = |curve: &[f64]| curve.last().copied().unwrap_or(0.0);
+            let reward = case.simulation.as_ref().and_then(|runs| runs.scores.get("reward"));
+            // Values that differ by less than their solver's error are the same.
+            let value = f64::from(last(&main.mean) as f32);
+            [main.missing.as_deref().map_or(0.0, last), -value, -reward.unwrap_or(main).area]
+        };
+        key(self).partial_cmp(&key(other)).unwrap_or(Ordering::Equal)
     }
 }
 
@@ -120,8 +148,12 @@ pub struct Draw {
 pub struct Simulation {
     /// The number of runs.
     pub runs: usize,
-    /// The number of steps of each.
+    /// The number of steps of each, or its mean if they count episodes.
     pub steps: u64,
+    /// The number of episodes of each, if they count those.
+    pub episodes: Option<u64>,
+    /// How many were given up in an episode that their policy did not end, if any. They keep the weights that they had.
+    pub stuck: Option<usize>,
     /// The seed.
     pub seed: u64,
     /// How many runs overflowed.
@@ -133,15 +165,30 @@ pub struct Simulation {
     pub blocks: IndexMap<String, BlockMean>,
     /// The covariance of the main weights.
     pub covariance: Option<Rows>,
-    /// The steps of the curves.
+    /// The steps of the curves, or their episodes.
     pub checkpoints: Vec<u64>,
     /// The curves of `distance`, `value` and `bellman`, as far as they are defined.
     pub errors: IndexMap<String, ErrorCurves>,
+    /// For an agent, those of each [`Score`](meanpath_sa::Score) by its name.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub scores: IndexMap<String, ErrorCurves>,
     /// At a constant step, the last values of the weight that varies most.
     pub histogram: Option<Histogram>,
     /// With `keep_weights`, the weights by run, checkpoint and weight. They are not in the JSON.
     #[serde(skip)]
     pub weights: Vec<f64>,
+}
+
+impl Simulation {
+    /// The errors and then the scores, each with its name.
+    pub fn curves(&self) -> impl Iterator<Item = (&String, &ErrorCurves)> {
+        self.errors.iter().chain(&self.scores)
+    }
+
+    /// What the checkpoints count.
+    pub fn unit(&self) -> &'static str {
+        if self.episodes.is_some() { "episodes" } else { "steps" }
+    }
 }
 
 /// A block beside the main weights.
@@ -152,7 +199,7 @@ pub struct BlockMean {
     pub mean: Vec<f64>,
 }
 
-/// One error at the checkpoints.
+/// One error or score at the checkpoints. A run that has no score is left out of the means, and counts as −∞ in the quantiles.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -173,6 +220,10 @@ pub struct ErrorCurves {
     pub mean_ode: Option<Vec<f64>>,
     /// The exact root mean square, from the moment equations. It may end early.
     pub exact: Option<Vec<f64>>,
+    /// For a score, the standard error of its mean.
+    pub standard_error: Option<Vec<f64>>,
+    /// The share of the runs that have no such score, if any lack it.
+    pub missing: Option<Vec<f64>>,
 }
 
 /// The distribution of one weight over the runs.

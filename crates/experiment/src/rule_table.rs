@@ -36,12 +36,14 @@ impl Algorithms {
                 false => format!("unknown algorithm `{name}`; {}", suggestion(&name, self.names())),
             }));
         };
-        // A rule does not depend on its model, but is read beside one. Only `n` has no default.
-        let source = Source::inline("builtin = 'boyan'\nn = 4");
+        // A rule does not depend on its model, but is read beside one. Only these two have no default.
+        let source =
+            Source::inline("builtin = 'boyan'\nn = 4\nactor_step = { scale = 1, offset = 100 }");
         let document = DeTable::parse(source.text()).map_err(Error::failed)?;
         let context = Context::new(&source);
         let table = context.table(document.get_ref());
         table.get("n");
+        table.get("actor_step");
         let model = read_model(&table)?;
         let task = Task::uniform(model.mdp.clone()).map_err(Error::failed)?;
         let rule = (known.rule)(&Options { table: &table, model: &model, task: &task })?;
@@ -62,7 +64,12 @@ impl Algorithms {
         if let Some(Exploration::EpsilonGreedy(epsilon)) = known.exploration {
             entries.push(("exploration", json!({ "epsilon": epsilon })));
         }
-        entries.push(("step", json!({ "scale": 1, "offset": 100 })));
+        if rule.has_actor() && rule.reads_step() {
+            // A critic has to be faster than its actor.
+            entries.push(("step", json!({ "scale": 1, "offset": 100, "power": 0.6 })));
+        } else if rule.reads_step() {
+            entries.push(("step", json!({ "scale": 1, "offset": 100 })));
+        }
         Ok(RuleTable(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()))
     }
 }

@@ -5,7 +5,7 @@ use meanpath_analysis::Analysis;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Case, Error, FORMAT, Results};
+use crate::{Case, Error, FORMAT, Results, Simulation};
 
 /// A value in CBOR, which keeps every bit of a float, and infinity.
 pub fn to_cbor(value: &impl Serialize) -> Result<Vec<u8>, Error> {
@@ -46,9 +46,15 @@ impl Results {
         }
         restore_infinities(&mut value);
         check_analyses(&value)?;
-        value
-            .deserialized()
-            .map_err(|cause| Error::input(format!("these results are damaged: {}", reason(cause))))
+        let mut results: Self = value.deserialized().map_err(|cause| {
+            Error::input(format!("these results are damaged: {}", reason(cause)))
+        })?;
+        results
+            .cases
+            .iter_mut()
+            .flat_map(|case| &mut case.simulation)
+            .for_each(restore_missing_scores);
+        Ok(results)
     }
 
     /// All of the results, kept weights included.
@@ -73,6 +79,18 @@ pub(crate) fn restore_weights(cases: &mut [Case], weights: Vec<Vec<f64>>) {
     for (simulation, weights) in cases.iter_mut().flat_map(|case| &mut case.simulation).zip(weights)
     {
         simulation.weights = weights;
+    }
+}
+
+/// The `null` of a score is −∞.
+fn restore_missing_scores(simulation: &mut Simulation) {
+    for own in simulation.scores.values_mut() {
+        let curves = [&mut own.mean, &mut own.median, &mut own.low, &mut own.high];
+        for score in
+            curves.into_iter().flatten().chain([&mut own.area]).filter(|score| score.is_infinite())
+        {
+            *score = f64::NEG_INFINITY;
+        }
     }
 }
 

@@ -9,8 +9,8 @@ use meanpath_markov::{Features, stream};
 use meanpath_ode::VectorField;
 use meanpath_sa::rule::{Rule, World};
 use meanpath_sa::{
-    Error, Exploration, Formulas, Layout, Learner, LeastSquares, Recursion, Sampling, Settings,
-    Simd, Simulator, Task,
+    Acting, Error, Formulas, Layout, Learner, LeastSquares, Recursion, Settings, Simd, Simulator,
+    Task, Widths,
 };
 
 /// A recipe for an [`Instance`], which is built only while it is needed.
@@ -26,8 +26,7 @@ pub(crate) struct RuleSubject {
     /// The features of each draw.
     pub(crate) draws: Arc<[Features]>,
     pub(crate) rule: Rule,
-    pub(crate) sampling: Sampling,
-    pub(crate) exploration: Option<Exploration>,
+    pub(crate) acting: Acting,
     /// Whether the weights solve the sum of the rule's increments, and take no steps.
     pub(crate) is_least_squares: bool,
 }
@@ -41,6 +40,14 @@ pub(crate) struct TypedSubject {
     pub(crate) update: String,
 }
 
+impl RuleSubject {
+    pub(crate) fn layout(&self) -> Result<Layout, Error> {
+        let actor =
+            self.acting.actor_features.as_ref().map_or(self.task.mdp().pairs(), Features::count);
+        self.rule.layout(World::Learner, Widths { features: self.draws[0].count(), actor })
+    }
+}
+
 impl Subject {
     pub(crate) fn draws(&self) -> usize {
         match self {
@@ -49,16 +56,22 @@ impl Subject {
         }
     }
 
+    /// The number of all the weights.
     pub(crate) fn weights(&self) -> usize {
+        self.layout().map_or(0, |layout| layout.dimension())
+    }
+
+    /// At most how many errors and scores a run has.
+    pub(crate) fn curves(&self) -> usize {
         match self {
-            Self::Rule(subject) => subject.draws[0].count(),
-            Self::Typed(subject) => subject.formulas.layout().main().len(),
+            Self::Rule(subject) if subject.rule.is_control() || subject.rule.has_actor() => 7,
+            _ => 3,
         }
     }
 
     pub(crate) fn layout(&self) -> Result<Layout, Error> {
         match self {
-            Self::Rule(subject) => subject.rule.layout(World::Learner, self.weights()),
+            Self::Rule(subject) => subject.layout(),
             Self::Typed(subject) => Ok(subject.formulas.layout()),
         }
     }
@@ -96,16 +109,9 @@ impl Subject {
     /// A text that is the same for two subjects of one problem only if they are the same.
     pub(crate) fn identity(&self) -> String {
         match self {
-            Self::Rule(subject) => {
-                format!(
-                    "{:?}",
-                    (
-                        &subject.rule,
-                        &subject.sampling,
-                        subject.exploration,
-                        subject.is_least_squares
-                    )
-                )
+            Self::Rule(RuleSubject { rule, acting, is_least_squares, .. }) => {
+                let Acting { sampling, exploration, is_off_policy, .. } = acting;
+                format!("{:?}", (rule, sampling, exploration, is_off_policy, is_least_squares))
             }
             Self::Typed(subject) => {
                 format!("{:?}", (subject.formulas.coordinates(), &subject.rule))
@@ -115,20 +121,12 @@ impl Subject {
 
     pub(crate) fn instance(&self, draw: usize) -> Result<Instance, Error> {
         Ok(match self {
-            Self::Rule(RuleSubject {
-                task,
-                draws,
-                rule,
-                sampling,
-                exploration,
-                is_least_squares,
-            }) => {
-                let learner = Box::new(Learner::sampled(
+            Self::Rule(RuleSubject { task, draws, rule, acting, is_least_squares }) => {
+                let learner = Box::new(Learner::acting(
                     task.clone(),
                     draws[draw].clone(),
                     rule,
-                    sampling.clone(),
-                    *exploration,
+                    acting.clone(),
                 )?);
                 if *is_least_squares {
                     Instance::LeastSquares(learner)

@@ -16,8 +16,8 @@ pub use chain::{Chain, Classes, ClosedClass, ELIMINATION_LIMIT, Kernel, Sampler,
 pub use error::Error;
 pub use features::Features;
 pub use mdp::{
-    AverageOptimum, AverageValues, Discount, Draft, MAX_OUTCOMES, MAX_STATES, Mdp, Names, Optimum,
-    Outcome, RewardProcess, Row, Start, Terminal,
+    AverageOptimum, AverageValues, Discount, Draft, MAX_OUTCOMES, MAX_STATES, MAX_TIME_LIMIT, Mdp,
+    Names, Optimum, Outcome, RewardProcess, Row, Start, Terminal,
 };
 pub use policy::{Policy, PolicyChain};
 pub use projection::{Projection, weighted_norm};

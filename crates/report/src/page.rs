@@ -12,6 +12,9 @@ use crate::{Error, Figure, figures, text};
 /// Up to this many cases are all compared in one figure, and each has its sentence at the top.
 const FEW: usize = 8;
 
+/// The scores of agents, in the order in which they are drawn.
+const SCORES: [&str; 5] = ["return", "policy_value", "greedy_value", "behavior_value", "reward"];
+
 #[derive(Template)]
 #[template(path = "report.html")]
 struct Page<'a> {
@@ -63,12 +66,27 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
         if is_ambiguous(case) { format!("{} (case {index})", case.label()) } else { case.label() }
     };
     let labeled: Vec<_> = leading.iter().map(|&(index, case)| (label(index, case), case)).collect();
-    let comparison = figures::comparison(&labeled).filter(|_| leading.len() > 1);
-    let sensitivities = sweeps
-        .values()
-        .enumerate()
-        .take(24)
-        .map(|(index, cases)| (format!("sensitivity-{index}"), figures::sensitivity(cases)));
+    let mut overview = Vec::new();
+    if leading.len() > 1 {
+        overview.extend(SCORES.map(|score| {
+            (format!("comparison-{score}"), figures::score_comparison(&labeled, score))
+        }));
+        overview.push(("comparison".to_owned(), figures::comparison(&labeled)));
+    }
+    for (index, cases) in sweeps.values().enumerate().take(24) {
+        let name = format!("sensitivity-{index}");
+        let Some((main, _)) = cases[0].main_score() else {
+            overview.push((name, figures::sensitivity(cases)));
+            continue;
+        };
+        let earned = ["return", "reward"]
+            .into_iter()
+            .find_map(|score| figures::score_sensitivity(cases, score));
+        overview.extend([
+            (name.clone(), figures::score_sensitivity(cases, main)),
+            (name + "-earned", earned),
+        ]);
+    }
 
     let is_sweep = all.len() > featured.len();
 
@@ -81,7 +99,7 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
             .map(|(label, case)| Headline { label: label.clone(), ..headline(case) })
             .collect(),
         tables: Vec::from_iter(tables::ranking(&results.cases)),
-        overview: drawn([("comparison".to_owned(), comparison)].into_iter().chain(sensitivities))?,
+        overview: drawn(overview.into_iter())?,
         sections: featured
             .iter()
             .map(|&(index, case)| section(index, case))
@@ -111,10 +129,11 @@ fn headline(case: &Case) -> Headline {
 
 fn section(index: usize, case: &Case) -> Result<Section, Error> {
     let named = |(name, plot): (&str, Option<Plot>)| (format!("case-{index}-{name}"), plot);
+    let scores = SCORES.map(|score| (score, figures::score_curve(case, score)));
     let curves =
         ["distance", "value", "bellman"].map(|error| (error, figures::learning_curve(case, error)));
     let others = [
-        ("portrait", figures::phase_portrait(case)),
+        ("portrait", figures::phase_portrait(case).or_else(|| figures::policy_portrait(case))),
         ("greedy-policy", figures::greedy_policy(case)),
         ("temperature", figures::temperature_branch(case)),
         ("lyapunov", figures::supermartingale(case)),
@@ -144,6 +163,7 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
     let tables = analysis
         .clone()
         .map(tables::attractors)
+        .chain(analysis.clone().map(tables::policies))
         .chain(analysis.clone().map(tables::policy_chain))
         .chain([tables::comparisons(case)])
         .chain(theorems);
@@ -156,7 +176,7 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
             .flat_map(|analysis| analysis.advice.iter().chain(&analysis.notes))
             .cloned()
             .collect(),
-        figures: drawn(curves.into_iter().chain(others).map(named))?,
+        figures: drawn(scores.into_iter().chain(curves).chain(others).map(named))?,
         tables: tables.filter(|table| !table.rows.is_empty()).collect(),
         proof: drawn(proof.map(named))?,
     })

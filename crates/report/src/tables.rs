@@ -1,8 +1,8 @@
 //! The tables of a report, as text in rows and columns.
 
 use meanpath_analysis::text::{number, point};
-use meanpath_analysis::{Analysis, Theorem};
-use meanpath_experiment::Case;
+use meanpath_analysis::{Analysis, PolicyAttractor, Rows, Theorem};
+use meanpath_experiment::{Case, ErrorCurves, Simulation};
 
 /// A sweep's table shows no more than this many cases, the best ones.
 const MOST_ROWS: usize = 1000;
@@ -44,34 +44,71 @@ fn word(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
-/// The best case of each of several sweeps, best first.
+/// Agents by their scores, or else the best case of each of several sweeps. The best comes first.
 pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
-    let mut best: Vec<_> = cases.iter().enumerate().filter(|(_, case)| case.featured).collect();
-    best.sort_by(|a, b| a.1.score().total_cmp(&b.1.score()));
+    const MOST_AGENTS: usize = 20;
+    let mut all: Vec<_> = cases.iter().enumerate().collect();
+    all.sort_by(|a, b| a.1.ranks(b.1));
+    let agents = all.iter().take_while(|(_, case)| case.main_score().is_some()).count();
+    if agents > 1 {
+        let part = if agents > MOST_AGENTS {
+            format!(": the best {MOST_AGENTS} of {agents}")
+        } else {
+            String::new()
+        };
+        return Some(overview(
+            &format!("Ranking by the exact value of the policy learned{part}"),
+            &all[..agents.min(MOST_AGENTS)],
+        ));
+    }
+    all.retain(|(_, case)| case.featured);
     (2..cases.len())
-        .contains(&best.len())
-        .then(|| overview("Ranking: each algorithm at its best settings", &best))
+        .contains(&all.len())
+        .then(|| overview("Ranking: each algorithm at its best settings", &all))
 }
 
-/// A row for each case, with its exact limiting error beside the simulated one.
+/// Where a score ends, with its standard error and the runs that have none.
+pub(crate) fn last_score(curves: &ErrorCurves) -> String {
+    let last = |curve: Option<&Vec<f64>>| curve.and_then(|curve| curve.last().copied());
+    let Some(mean) = curves.mean.last().filter(|mean| mean.is_finite()) else {
+        return "none".to_owned();
+    };
+    let error = last(curves.standard_error.as_ref())
+        .filter(|error| error.is_finite() && *error > 1e-9 * mean.abs());
+    let error = error
+        .map(|error| format!(" ± {}", number(format!("{error:.1e}").parse().unwrap_or(error))));
+    let missing = last(curves.missing.as_ref()).filter(|&share| share > 0.0);
+    let missing =
+        missing.map(|share| format!(" (none in {}%)", number((1000.0 * share).ceil() / 10.0)));
+    number(*mean) + &error.unwrap_or_default() + &missing.unwrap_or_default()
+}
+
+/// A row for each case, with the scores of an agent, or else its exact limiting error beside the simulated one.
 pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
     let mut shown = cases.to_vec();
     let mut caption = caption.to_owned();
     if shown.len() > MOST_ROWS {
-        shown.sort_by(|a, b| a.1.score().total_cmp(&b.1.score()));
+        shown.sort_by(|a, b| a.1.ranks(b.1));
         shown.truncate(MOST_ROWS);
         caption += &format!(": the best {MOST_ROWS} of {}; results.json has them all", cases.len());
     }
     let row = |&(index, case): &(usize, &Case)| {
-        let (analysis, error) = (case.analysis.as_ref(), case.main_error());
+        let (analysis, is_agent) = (case.analysis.as_ref(), case.main_score().is_some());
+        let (of_errors, error) =
+            (analysis.filter(|_| !is_agent), case.main_error().filter(|_| !is_agent));
+        let score = |name: &str| case.simulation.as_ref()?.scores.get(name);
         vec![
             index.to_string(),
             case.label(),
             word(analysis.map(|analysis| analysis.verdict)),
             word(analysis.and_then(|analysis| analysis.basis)),
-            cell(analysis.and_then(|analysis| analysis.ode.as_ref()?.abscissa)),
-            cell(analysis.and_then(|analysis| Some(analysis.rate.as_ref()?.exponent))),
-            cell(case.limiting_errors.get("value").copied()),
+            word(case.main_score().map(|(_, curves)| last_score(curves))),
+            word(score("behavior_value").map(last_score)),
+            cell(score("return").map(|curves| curves.area)),
+            cell(score("reward").filter(|_| score("return").is_none()).map(|curves| curves.area)),
+            cell(of_errors.and_then(|analysis| analysis.ode.as_ref()?.abscissa)),
+            cell(of_errors.and_then(|analysis| Some(analysis.rate.as_ref()?.exponent))),
+            cell(of_errors.and(case.limiting_errors.get("value").copied())),
             cell(error.and_then(|(_, curves)| curves.median.last().copied())),
             cell(error.map(|(_, curves)| curves.area)),
             word(
@@ -87,6 +124,10 @@ pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
         "algorithm",
         "verdict",
         "basis",
+        "policy learned",
+        "policy that acts",
+        "mean return",
+        "mean reward",
         "abscissa",
         "rate exponent",
         "error at the limit",
@@ -171,6 +212,25 @@ pub(crate) fn attractors(analysis: &Analysis) -> Table {
     )
 }
 
+/// The policies at which an actor can end, if there are several.
+pub(crate) fn policies(analysis: &Analysis) -> Table {
+    let attractors = analysis.actor.iter().flat_map(|actor| &actor.attractors);
+    let row = |attractor: &PolicyAttractor| {
+        let weights = if attractor.is_at_infinity { "grow without bound" } else { "finite" };
+        vec![number(attractor.value), weights.to_owned(), chances(&attractor.policy)]
+    };
+    let rows = attractors.clone().filter(|_| attractors.clone().count() > 1).map(row);
+    Table::new("Attractors", &["value", "the actor's weights", "policy"], rows)
+}
+
+/// The probabilities in the first states.
+fn chances(policy: &Rows) -> String {
+    const SHOWN: usize = 4;
+    let shown: Vec<String> = policy.iter().take(SHOWN).map(|row| point(row)).collect();
+    let more = policy.len().checked_sub(SHOWN + 1).map(|more| format!(" … {} more", more + 1));
+    shown.join(" ") + &more.unwrap_or_default()
+}
+
 pub(crate) fn policy_chain(analysis: &Analysis) -> Table {
     let rows = analysis
         .policy_chain
@@ -218,7 +278,7 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
     };
     let recurrent =
         |values: &Vec<(usize, f64)>| point(&values.iter().map(|value| value.1).collect::<Vec<_>>());
-    let last_error = |(name, curves): (&str, &meanpath_experiment::ErrorCurves)| {
+    let last_error = |(name, curves): (&str, &ErrorCurves)| {
         let [median, low, high] =
             [&curves.median, &curves.low, &curves.high].map(|curve| cell(curve.last().copied()));
         format!("{name} {median} in the median, and from {low} to {high} in 80% of the runs")
@@ -227,6 +287,11 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
     let facts = [
         ("update", Some(case.update.clone())),
         ("step α", Some(case.schedule.clone())),
+        ("policy at the end", analysis.and_then(|analysis| analysis.policy.as_ref()).map(chances)),
+        (
+            "cosine with the gradient",
+            analysis.and_then(|analysis| analysis.actor.as_ref()?.gradient_cosine).map(number),
+        ),
         ("limit", analysis.and_then(|analysis| analysis.limit.as_deref().map(point))),
         (
             "other blocks there",
@@ -265,12 +330,10 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         (
             "runs",
             simulation.map(|runs| {
-                format!(
-                    "{} of {} steps, of which {} diverged",
-                    runs.runs, runs.steps, runs.diverged
-                )
+                format!("{} of {}, of which {}", runs.runs, length(runs), failures(runs))
             }),
         ),
+        ("last scores", simulation.map(scores).filter(|all| !all.is_empty())),
         ("mean of the runs", simulation.and_then(|runs| runs.mean.as_deref()).map(point)),
         (
             "of the other blocks",
@@ -279,6 +342,25 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         ("last error", case.main_error().map(last_error)),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// How long each run is.
+pub(crate) fn length(runs: &Simulation) -> String {
+    format!("{} {}", runs.episodes.unwrap_or(runs.steps), runs.unit())
+}
+
+/// How many runs came to grief.
+pub(crate) fn failures(runs: &Simulation) -> String {
+    let stuck = runs
+        .stuck
+        .map(|count| format!(" and {count} were given up in an episode that did not end"));
+    format!("{} diverged{}", runs.diverged, stuck.unwrap_or_default())
+}
+
+fn scores(runs: &Simulation) -> String {
+    let named: Vec<String> =
+        runs.scores.iter().map(|(name, curves)| format!("{name} {}", last_score(curves))).collect();
+    named.join("; ")
 }
 
 /// Each block's name with a point, if there are any.

@@ -60,22 +60,43 @@ pub(crate) fn fault(results: &Results) -> Option<String> {
 }
 
 pub(crate) fn sentence(case: &Case) -> String {
-    match (&case.analysis, &case.simulation, case.main_error()) {
-        (Some(analysis), ..) => analysis.sentence.clone(),
-        (None, Some(runs), error) => {
-            let error = error.map(|(name, curves)| {
-                format!("; the median {name} error ends at {}", cell(curves.median.last().copied()))
-            });
-            format!(
-                "Of {} runs of {} steps, {} diverged{}.",
-                runs.runs,
-                runs.steps,
-                runs.diverged,
-                error.unwrap_or_default()
-            )
+    let verdict = match (&case.analysis, &case.simulation) {
+        (Some(analysis), _) => analysis.sentence.clone(),
+        (None, Some(runs)) => {
+            let error =
+                case.main_error().filter(|_| runs.scores.is_empty()).map(|(name, curves)| {
+                    format!(
+                        "; the median {name} error ends at {}",
+                        cell(curves.median.last().copied())
+                    )
+                });
+            let (length, failures) = (tables::length(runs), tables::failures(runs));
+            format!("Of {} runs of {length}, {failures}{}.", runs.runs, error.unwrap_or_default())
         }
-        (None, None, _) => String::new(),
-    }
+        (None, None) => String::new(),
+    };
+    verdict + &achievement(case).unwrap_or_default()
+}
+
+/// What the runs of an agent have learned, and earned on the way.
+fn achievement(case: &Case) -> Option<String> {
+    let (runs, (name, curves)) = (case.simulation.as_ref()?, case.main_score()?);
+    let policy = if name == "greedy_value" { "the greedy policy" } else { "the policy" };
+    let worth = match curves.mean.last()?.is_finite() {
+        true => format!("is worth {}", tables::last_score(curves)),
+        false => "has no value in any run".to_owned(),
+    };
+    let earned =
+        [("return", "an episode"), ("reward", "a step")].into_iter().find_map(|(name, unit)| {
+            let mean = Some(runs.scores.get(name)?.area).filter(|mean| mean.is_finite())?;
+            Some(format!(", and on the way the runs earned {} {unit}", number(mean)))
+        });
+    Some(format!(
+        " After {} {} {policy} {worth}{}.",
+        runs.checkpoints.last()?,
+        runs.unit(),
+        earned.unwrap_or_default()
+    ))
 }
 
 fn details(case: &Case) -> Vec<String> {
@@ -97,6 +118,7 @@ fn details(case: &Case) -> Vec<String> {
             lines.extend(aligned(rows));
         }
         lines.extend(table_lines(tables::attractors(analysis)));
+        lines.extend(table_lines(tables::policies(analysis)));
         lines.extend(table_lines(tables::policy_chain(analysis)));
         lines.extend(table_lines(tables::comparisons(case)));
         lines.extend(analysis.advice.iter().chain(&analysis.notes).cloned());

@@ -132,7 +132,8 @@ impl Formulas {
 
     fn with_source(self, source: Source) -> Self {
         let expansion = &source.expansion;
-        let layout = Layout::new(&expansion.blocks, 1, source.rule.variables().len());
+        let layout =
+            Layout::new(&expansion.blocks, crate::Widths::ONE, source.rule.variables().len());
         let (first_value, mut inputs) = (layout.dimension(), Vec::new());
         let mut input = |input: Input| {
             inputs.push(input);

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{require, require_length};
-use crate::rule::{Block, Declared};
+use crate::rule::{Block, Declared, Shape};
 use crate::{Error, Schedule, Settings};
 
 /// The blocks of x. What is carried comes first, then the other weights, and the main weights last.
@@ -13,6 +13,28 @@ pub struct Layout {
     /// By their numbers.
     places: Arc<[Place]>,
     main: Range<usize>,
+}
+
+/// How many entries the vectors of a rule have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Widths {
+    /// The number of features.
+    pub features: usize,
+    /// That of the actor's.
+    pub actor: usize,
+}
+
+impl Widths {
+    /// For a recursion, or where only the names and the shapes of a rule matter.
+    pub const ONE: Self = Self { features: 1, actor: 1 };
+
+    pub(crate) fn of(self, shape: Shape) -> usize {
+        match shape {
+            Shape::Number => 1,
+            Shape::Features => self.features,
+            Shape::Actor => self.actor,
+        }
+    }
 }
 
 /// One block.
@@ -24,8 +46,8 @@ pub struct Place {
     pub weights: Range<usize>,
     /// How it changes.
     pub role: Role,
-    /// Whether it is one number, and not a weight for each feature.
-    pub is_number: bool,
+    /// What it has a weight for.
+    pub shape: Shape,
     /// The block whose first weights it takes, unless it is given its own.
     pub starts_as: Option<Block>,
 }
@@ -58,6 +80,11 @@ pub enum Pace {
 }
 
 impl Place {
+    /// Whether it is one number.
+    pub fn is_number(&self) -> bool {
+        self.shape == Shape::Number
+    }
+
     /// Its step size at some time. What is carried moves by its whole change.
     #[inline]
     pub(crate) fn step(&self, time: crate::Time) -> f64 {
@@ -85,26 +112,26 @@ impl Layout {
     pub fn single(weights: usize) -> Self {
         let role = Role::Weights(Pace::Main);
         Self::new(
-            &[Declared { name: "theta".into(), is_vector: true, role, starts_as: None }],
-            weights,
+            &[Declared { name: "theta".into(), shape: Shape::Features, role, starts_as: None }],
+            Widths { features: weights, actor: 0 },
             1,
         )
     }
 
-    /// The first `main` blocks are the main weights, and a vector has so many `features`.
-    pub(crate) fn new(blocks: &[Declared], features: usize, main: usize) -> Self {
+    /// The first `main` blocks are the main weights.
+    pub(crate) fn new(blocks: &[Declared], widths: Widths, main: usize) -> Self {
         let mut order: Vec<usize> = (0..blocks.len()).collect();
         order.sort_by_key(|&index| (index < main, !blocks[index].role.is_carried()));
         let (mut ranges, mut end) = (vec![0..0; blocks.len()], 0);
         for index in order {
-            ranges[index] = end..end + if blocks[index].is_vector { features } else { 1 };
+            ranges[index] = end..end + widths.of(blocks[index].shape);
             end = ranges[index].end;
         }
         let place = |(block, weights): (&Declared, &Range<usize>)| Place {
             name: block.name.clone(),
             weights: weights.clone(),
             role: block.role,
-            is_number: !block.is_vector,
+            shape: block.shape,
             starts_as: block.starts_as,
         };
         Self { places: blocks.iter().zip(&ranges).map(place).collect(), main: ranges[0].start..end }
@@ -141,6 +168,11 @@ impl Layout {
         self.places
             .iter()
             .filter(|place| place.role != Role::Memory && place.weights.end <= self.main.start)
+    }
+
+    /// The blocks that results give by name: those, and an actor that is the main block.
+    pub fn named(&self) -> impl Iterator<Item = &Place> {
+        self.others().chain(Some(self.place(Block::MAIN)).filter(|main| main.shape == Shape::Actor))
     }
 
     /// The entries that are reported.

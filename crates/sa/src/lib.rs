@@ -18,14 +18,15 @@ mod task;
 pub use block_sgd::{BlockSgd, Coordinates, Selection};
 pub use controlled::ControlledChain;
 pub use engine::{
-    Backend, Curves, Ensemble, Gauge, LeastSquares, Plain, Record, Runs, Simd, Simulator, Summary,
-    spaced_checkpoints,
+    Backend, Curves, Ensemble, Gauge, LONGEST_EPISODE, LeastSquares, Plain, Probes, Record, Runs,
+    Score, ScoreCurves, Scorer, Simd, Simulator, Summary, spaced_checkpoints,
 };
 pub use error::Error;
 pub use formulas::{Formulas, Input, Sample};
-pub use layout::{Layout, Pace, Place, Role};
+pub use layout::{Layout, Pace, Place, Role, Widths};
 pub use learner::{
-    AffineRule, Context, Experience, Exploration, Learner, MeanIncrement, NotAffine, Sampling, Term,
+    Acting, ActorMean, AffineRule, Context, Decay, Experience, Exploration, ExplorationSchedule,
+    Frozen, Learner, MeanIncrement, NotAffine, Sampling, Tally, Term,
 };
 pub use recursion::{Driven, Gaussian, Increment, NoiseProcess, Recursion};
 pub use run::Run;

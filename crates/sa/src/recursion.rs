@@ -2,7 +2,7 @@ use meanpath_markov::Stream;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::{Layout, Time};
+use crate::{Layout, Tally, Time};
 
 /// The recursion x += α(n) H(x, Y), for any increment H and any noise Y.
 ///
@@ -27,6 +27,16 @@ pub trait Recursion: Sync {
 
     /// Puts the time of the next step into the noise, for an increment that reads it.
     fn tell_time(&self, _y: &mut Self::Noise, _time: Time) {}
+
+    /// Whether a run has episodes, each of which ends, and is to be measured by them.
+    fn counts_episodes(&self) -> bool {
+        false
+    }
+
+    /// What the run with this noise has earned, if the recursion has rewards.
+    fn tally(&self, _y: &Self::Noise) -> Tally {
+        Tally::default()
+    }
 
     /// Adds H(x, y) to `h`, which arrives as zero.
     fn increment(&self, x: &[f64], y: &Self::Noise, h: &mut Increment);

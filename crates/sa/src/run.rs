@@ -2,7 +2,7 @@ use meanpath_linalg::vector;
 use meanpath_markov::Stream;
 
 use crate::error::require_length;
-use crate::{Clock, Error, Increment, Layout, Recursion, Settings, Time};
+use crate::{Clock, Error, Increment, Layout, Recursion, Settings, Tally, Time};
 
 /// One run of a recursion, a step at a time.
 pub struct Run<'a, R: Recursion> {
@@ -90,7 +90,7 @@ impl<'a, R: Recursion> Run<'a, R> {
                 Some(visits) => {
                     let own = std::mem::replace(visits, *visits + 1);
                     let count =
-                        leader.filter(|_| place.is_number && index < main.start).unwrap_or(own);
+                        leader.filter(|_| place.is_number() && index < main.start).unwrap_or(own);
                     place.step(self.settings.time(count))
                 }
             };
@@ -132,6 +132,15 @@ impl<'a, R: Recursion> Run<'a, R> {
     /// The noise of the last step.
     pub fn noise(&self) -> &R::Noise {
         &self.noise
+    }
+
+    /// What it has earned.
+    pub fn tally(&self) -> Tally {
+        self.recursion.tally(&self.noise)
+    }
+
+    pub(crate) fn last_if_averaged(&self) -> Option<Vec<f64>> {
+        self.settings.average.then(|| self.x[self.layout.main()].to_vec())
     }
 
     /// The main weights, or their average if the settings ask for it.

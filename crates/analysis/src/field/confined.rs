@@ -92,6 +92,9 @@ pub(super) fn landscape(
     start: &[f64],
     budget: Budget<'_>,
 ) -> Result<Landscape, Error> {
+    if let Field::Actor(_) = field {
+        return Err(Error::unsupported("a ball is not analyzed for an actor"));
+    }
     if steps.one_time_scale().is_none() {
         let reason = "one ball holds the fast and the slow weights together, so projecting the fast ones drags the slow ones, \
                       and no theorem here covers that";

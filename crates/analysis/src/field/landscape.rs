@@ -70,12 +70,29 @@ pub(crate) enum Obstacle {
     Detour,
     /// Some solutions had not settled when the work ran out, or left the field's domain.
     Unsettled,
+    /// On the way from the start, an actor comes to a policy at which its critic is unstable.
+    UnstableCritic,
+    /// The policy of an actor does not settle, as far as it can be followed from the start.
+    RestlessActor,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Coverage {
-    Cones { count: usize, is_complete: bool, solutions: usize },
-    Ball { radius: f64, starts: usize, is_cut_short: bool },
+    Cones {
+        count: usize,
+        is_complete: bool,
+        solutions: usize,
+    },
+    Ball {
+        radius: f64,
+        starts: usize,
+        is_cut_short: bool,
+    },
+    /// The solutions of an actor from so many other starts were followed.
+    Policies {
+        starts: usize,
+        unsettled: usize,
+    },
 }
 
 impl Rest {

@@ -1,6 +1,7 @@
 //! Mean fields: what a recursion does on average within one closed class, and what follows from that
 //! alone. Nothing here concludes anything about the runs.
 
+mod actor;
 mod affine;
 mod confined;
 mod control;
@@ -16,6 +17,7 @@ mod table;
 
 use std::sync::Arc;
 
+pub(crate) use actor::{Course, Ending, SlowField, Station};
 pub(crate) use affine::{
     Affine, Estimate, LinearSystem, LongRunNoise, MeanField, Moment, MomentOperator, Outset,
     Radius, Residual, Traces, has_independent_states,
@@ -52,6 +54,8 @@ pub(crate) enum Field<'a> {
     EpsilonGreedy(EpsilonGreedy<'a>),
     /// h(w) = A(w)w + b(w), under a softmax policy.
     Softmax(SoftmaxField<'a>),
+    /// That of an actor, with its critic at rest.
+    Actor(SlowField<'a>),
     /// Typed as formulas, which may be affine.
     Typed(Typed<'a>),
     /// Known only by its values.
@@ -106,6 +110,7 @@ impl<'a> Field<'a> {
             Self::Piecewise(field) => field,
             Self::EpsilonGreedy(field) => &field.geometry,
             Self::Softmax(field) => field,
+            Self::Actor(field) => field,
             Self::Typed(Typed { curved, .. }) | Self::Curved(curved) => curved,
         }
     }
@@ -115,9 +120,11 @@ impl<'a> Field<'a> {
         match self {
             Self::Affine(_) | Self::Table(_) | Self::Synchronous(_) | Self::Relative(_) => false,
             Self::Typed(typed) => typed.affine.is_none(),
-            Self::Piecewise(_) | Self::EpsilonGreedy(_) | Self::Softmax(_) | Self::Curved(_) => {
-                true
-            }
+            Self::Piecewise(_)
+            | Self::EpsilonGreedy(_)
+            | Self::Softmax(_)
+            | Self::Actor(_)
+            | Self::Curved(_) => true,
         }
     }
 
@@ -130,6 +137,7 @@ impl<'a> Field<'a> {
             Self::Table(table) => Ok(table.leaves_residue()),
             Self::Synchronous(_) => Ok(false),
             Self::Relative(_) => Ok(true),
+            Self::Actor(field) => Ok(field.leaves_residue()),
             Self::Piecewise(Piecewise { geometry, .. })
             | Self::EpsilonGreedy(EpsilonGreedy { geometry, .. })
             | Self::Softmax(SoftmaxField { geometry, .. }) => geometry.leaves_residue(),
@@ -167,6 +175,7 @@ impl<'a> Field<'a> {
             Self::Table(table) => table.landscape(steps, start),
             Self::Synchronous(rollout) => rollout.landscape(steps, start),
             Self::Relative(relative) => relative.landscape(start),
+            Self::Actor(field) => Ok(field.survey(steps, start, budget)?.landscape.clone()),
             Self::Piecewise(field) => gains().and_then(|_| field.landscape(start, budget)),
             Self::EpsilonGreedy(field) => gains().and_then(|_| field.landscape(start, budget)),
             Self::Softmax(field) => gains().and_then(|_| field.landscape(start, budget)),
@@ -204,7 +213,8 @@ impl<'a> Field<'a> {
             Self::Synchronous(_)
             | Self::Relative(_)
             | Self::EpsilonGreedy(_)
-            | Self::Softmax(_) => return Ok(None),
+            | Self::Softmax(_)
+            | Self::Actor(_) => return Ok(None),
         };
         Ok(Some(Arc::new(regularity)))
     }

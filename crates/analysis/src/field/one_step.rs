@@ -103,6 +103,7 @@ impl<'a> OneStep<'a> {
     /// Whether the next states have the law of the sampled ones, as along a trajectory.
     pub(crate) fn samples_stationary_law(&self) -> bool {
         !matches!(self.learner.sampling(), Sampling::States(_))
+            && self.learner.task().mdp().time_limit().is_none()
     }
 
     /// The largest γ, if the multiple of φ is a plain TD error R + γv′ − q.

@@ -5,7 +5,7 @@ use meanpath_linalg::vector;
 use crate::field::{Confined, Field};
 use crate::forecast::MeanPath;
 use crate::judgement::Judged;
-use crate::process::{Branch, Reported, Track};
+use crate::process::{Branch, Noise, Reported, Track};
 use crate::{Error, Request};
 
 /// The error of a stride, and the distance at which the path has arrived, as shares of the distance to go.
@@ -17,12 +17,17 @@ const CHEAP: f64 = 1e5;
 /// A smooth path arrives in half as many strides, beside one for each checkpoint. A rough one ends early.
 const CURVED_STRIDES: f64 = 3000.0;
 
-/// Empty if there are several closed classes, since each has its own.
+/// Empty if there are several closed classes, since each has its own, or if the field is only that of the long run.
 pub(super) fn at_checkpoints(
     judged: Judged<'_>,
     request: &Request<'_>,
 ) -> Result<Vec<Vec<f64>>, Error> {
-    let [Branch { process, .. }] = judged.branches else { return Ok(Vec::new()) };
+    let [Branch { process, omits_trace: false, .. }] = judged.branches else {
+        return Ok(Vec::new());
+    };
+    if let Noise::Exploring { decay: Some(_), .. } = process.noise {
+        return Ok(Vec::new());
+    }
     let (steps, start, budget) = (&process.steps, &process.start.weights, request.detail_budget());
     if let Field::EpsilonGreedy(field) = process.field {
         // An ordinary integrator would chatter at the walls.

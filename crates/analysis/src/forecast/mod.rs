@@ -1,10 +1,12 @@
 //! What follows from a judgement: how fast, how far, and how good. It reads the judgement and cannot
 //! change it. A part that fails or is over budget is left out, with the reason.
 
+mod actor;
 mod attractors;
 mod course;
 mod exact;
 mod finite_step;
+mod greedy;
 mod growth;
 mod law;
 mod leaps;
@@ -19,6 +21,7 @@ mod spread;
 mod synchronous_covariance;
 mod temperature;
 
+pub(crate) use actor::ActorForecast;
 pub(crate) use attractors::{Destination, PolicyValues, Quality};
 pub(crate) use exact::ExactMoments;
 pub(crate) use law::{Law, Normal};
@@ -32,7 +35,7 @@ pub(crate) use rate::Rate;
 use crate::field::{Field, MeloMargin};
 use crate::judgement::Judged;
 use crate::stored::{ExpectedDistance, ExpectedGrowth};
-use crate::{Error, GreedyChain, Lyapunov, Request, Softmax, Verdict};
+use crate::{Error, GreedyChain, LongRun, Lyapunov, Request, Softmax, StarvingPair, Verdict};
 
 /// All that is forecast for one case.
 #[derive(Default)]
@@ -55,6 +58,9 @@ pub(crate) struct Forecasts {
     pub(crate) softmax: Option<Softmax>,
     pub(crate) policy_chain: Option<GreedyChain>,
     pub(crate) lyapunov: Option<Lyapunov>,
+    pub(crate) actor: Option<ActorForecast>,
+    pub(crate) long_run: Option<LongRun>,
+    pub(crate) starving: Vec<StarvingPair>,
     pub(crate) omissions: Omissions,
 }
 
@@ -77,6 +83,13 @@ pub(crate) fn forecast(judged: Judged<'_>, pilot: &Pilot<'_>, request: &Request<
     let (process, verdict) = (judged.process(), judged.judgement.verdict());
     let mut all = Forecasts::default();
     let omissions = &mut all.omissions;
+    if let Field::Actor(field) = process.field {
+        let found = actor::actor(field, process, request, omissions);
+        all.actor = omissions.unless_failed("the actor's policy", found);
+        all.settling =
+            all.actor.as_ref().and_then(|actor| actor.settling).filter(|_| judged.settles());
+        return all;
+    }
 
     if let Some((settling, distance)) = omissions
         .unless_failed("the steps to settle", outlook::outlook(judged, pilot, request))
@@ -95,14 +108,18 @@ pub(crate) fn forecast(judged: Judged<'_>, pilot: &Pilot<'_>, request: &Request<
     if verdict == Verdict::StepTooLarge {
         all.is_dormant = growth::may_hide_variance(process, all.growth, request.detail_budget());
     }
-    if verdict == Verdict::Converges {
+    if verdict == Verdict::Converges && !judged.deciding().0.omits_trace {
         all.rate = rate::rate(judged, request, omissions);
     }
     // These are exact at the steps as they are, which a limit of small steps is not.
-    if !judged.lags() {
+    if !judged.is_simplified() {
         all.law = law::law(judged, request, omissions);
         all.exact = exact::exact_moments(judged, request, omissions);
     }
+    let long_run = greedy::long_run(judged, pilot, request);
+    all.long_run = omissions.unless_failed("the greedy policy in the long run", long_run).flatten();
+    let starving = greedy::starving(judged, pilot, request.spare_budget());
+    all.starving = omissions.unless_failed("the pairs that starve", starving).unwrap_or_default();
     all.destinations = attractors::destinations(judged, request.detail_budget(), omissions);
     let values = residue::recurrent_values(judged, pilot, request);
     all.recurrent_values = omissions.unless_failed("the recurrent values", values).flatten();

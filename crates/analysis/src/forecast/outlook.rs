@@ -17,7 +17,7 @@ use crate::stored::{ExpectedDistance, Precision};
 use crate::{Error, Request, Verdict};
 
 /// No forecast goes further than so many steps.
-const LONGEST: f64 = 1e100;
+pub(super) const LONGEST: f64 = 1e100;
 /// The runs have settled below this share of their first distance, or below so many times their stationary one.
 pub(super) const SETTLED: f64 = 0.1;
 const STATIONARY_LEVELS: f64 = 2.0;
@@ -44,6 +44,13 @@ pub(crate) struct Settling {
     pub(crate) overshoot: f64,
     /// At a constant step, about how far the mean of the runs stays from the limit of the mean ODE.
     pub(crate) offset: Option<f64>,
+}
+
+impl Settling {
+    /// After so many steps, with no more to say.
+    pub(super) fn after(steps: f64) -> Self {
+        Self { steps, to_error: None, overflows: false, overshoot: 1.0, offset: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -77,6 +84,13 @@ pub(super) fn outlook(
     request.budget().afford(STRIDES * process.field.mean_ode().work())?;
     let nearest = |x: &[f64]| vector::min(centers.iter().map(|center| vector::distance(x, center)));
     let flight = pilot.fly(process, &nearest, f64::INFINITY, request)?;
+
+    if process.noise.vanishing_exploration().is_some() {
+        return Ok(Some((
+            Some(Settling::after(flight.steps_to_settle())).filter(|_| judged.settles()),
+            None,
+        )));
+    }
 
     let points = flight.medians.iter().copied().map(Point::seen).collect();
     let scales = Scales::of(process, flight.steepness, pilot, request.budget());
@@ -154,7 +168,9 @@ fn grows_at_these_steps(process: &Process<'_>) -> bool {
 
 /// The points that distances are measured to. Several limits are followed only for runs to be held against.
 fn centers(judged: Judged<'_>, request: &Request<'_>) -> Vec<Vec<f64>> {
-    let has_several = judged.judgement.verdict() == Verdict::SeveralLimits && request.steps > 0;
+    let has_several = judged.judgement.verdict() == Verdict::SeveralLimits
+        && request.steps > 0
+        && judged.process().noise.vanishing_exploration().is_none();
     let main = |rest: &Rest| judged.process().steps.main_part(&rest.point).to_vec();
     match judged.judgement.split() {
         _ if !judged.settles() && !has_several => Vec::new(),
@@ -205,7 +221,7 @@ fn precision(judged: Judged<'_>, flight: &Flight, pilot: &Pilot<'_>) -> Precisio
     let process = judged.process();
     let is_large = process.steps.largest_at(flight.steps()) * flight.steepness > LARGE_STEP;
     match process.noise {
-        _ if judged.lags()
+        _ if judged.is_simplified()
             || process.field.affine().is_some_and(|affine| affine.system().period() > 1) =>
         {
             Precision::Loose

@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use meanpath_linalg::{Matrix, dense, vector};
 use meanpath_markov::Classes;
-use meanpath_sa::{Schedule, Settings, spaced_checkpoints};
+use meanpath_sa::{Decay, Learner, Schedule, Settings, spaced_checkpoints};
 
+use super::outlook::{LONGEST, SETTLED};
 use crate::memo::Memo;
 use crate::process::{Noise, Process, Runner, Track};
 use crate::request::Budget;
@@ -34,6 +35,8 @@ pub(super) const LARGEST_COVARIANCE: usize = 64;
 pub(crate) struct Pilot<'a> {
     /// None for a bare mean field.
     pub(crate) runner: Option<&'a dyn Runner>,
+    /// The same, if it is a learner.
+    pub(crate) learner: Option<&'a Learner>,
     /// The work of one step.
     pub(crate) work: f64,
     /// The closed classes of the sampled chain; none for a bare mean field or synchronous sampling.
@@ -81,6 +84,22 @@ impl Flight {
         let (before, earlier) =
             self.medians[self.medians.partition_point(|point| point.0 <= steps / 4.0) - 1];
         (last / earlier).ln() / (steps - before)
+    }
+
+    /// The steps until the gauge stays below a tenth of the first, if it goes on as the power of n that it has fallen by.
+    pub(super) fn steps_to_settle(&self) -> f64 {
+        let (settled, (steps, last)) =
+            (SETTLED * self.medians[0].1, self.medians[self.medians.len() - 1]);
+        match self.medians.iter().rposition(|point| point.1 > settled) {
+            None => 0.0,
+            Some(above) if above + 1 < self.medians.len() => self.medians[above + 1].0,
+            Some(_) => {
+                let power = -self.trend() * 0.75 * steps / 4_f64.ln();
+                Some(steps * (last / settled).powf(power.recip()))
+                    .filter(|&count| power > 0.0 && count < LONGEST)
+                    .unwrap_or(f64::INFINITY)
+            }
+        }
     }
 }
 
@@ -150,7 +169,24 @@ impl Pilot<'_> {
         if steps.count_locally() || matches!(process.noise, Noise::Exploring { .. }) {
             wanted = wanted.max(STEPS_PER_WEIGHT * steps.dimension() as f64);
         }
+        if let Noise::Exploring { decay: Some(schedule), .. } = process.noise {
+            wanted = wanted.max(self.steps_of_decay(schedule.decay()));
+        }
         wanted.max((8.0 * self.forgetting_time()).min(FALLING_STEPS)).ceil()
+    }
+
+    /// About for how long exploration keeps changing. The episodes are taken to be those of the uniform policy.
+    fn steps_of_decay(&self, decay: Decay) -> f64 {
+        let episode =
+            || self.learner.and_then(|own| own.episode_length(own.task().behavior()).ok());
+        match decay {
+            Decay::Constant(_) => 0.0,
+            Decay::Linear { steps, .. } => steps as f64,
+            Decay::Geometric { from, to, factor } => {
+                (to / from).log(factor) * episode().unwrap_or(1.0)
+            }
+            Decay::Power(_) => f64::INFINITY,
+        }
     }
 
     /// The mean slope of H along its own direction, near the first weights.

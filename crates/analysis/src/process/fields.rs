@@ -10,7 +10,7 @@ use super::Subject;
 use crate::Error;
 use crate::field::{
     Affine, Curved, EpsilonGreedy, Field, Geometry, LinearSystem, OneStep, Outset, Piecewise,
-    Relative, Rollout, SoftmaxField, Table, Typed,
+    Relative, Rollout, SlowField, SoftmaxField, Table, Typed,
 };
 
 pub(super) struct Fields<'a> {
@@ -39,6 +39,10 @@ pub(super) fn of_classes<'a>(
         Subject::Learner(learner) if *learner.sampling() == Sampling::Synchronous => {
             vec![synchronous_field(learner, outset)?]
         }
+        Subject::Learner(learner) if learner.actor_features().is_some() => closed
+            .iter()
+            .map(|class| SlowField::new(learner, class).map(Field::Actor))
+            .collect::<Result<_, _>>()?,
         Subject::Learner(learner) if has_memory => closed
             .iter()
             .map(|class| Curved::of_learner(learner, class, outset).map(Field::Curved))
@@ -68,15 +72,37 @@ pub(super) fn is_affine(learner: &Learner) -> bool {
         && learner.affine_in_context().is_ok()
 }
 
+/// Refuses a learner that is greedy in the long run, unless it is a table whose exploration `decays` to that.
+pub(super) fn check_explores(learner: &Learner, decays: bool) -> Result<(), Error> {
+    let is_greedy = learner.exploration() == Some(Exploration::EpsilonGreedy(0.0))
+        && *learner.sampling() != Sampling::Synchronous;
+    let is_table = || one_step(learner, Outset::USUAL).is_some_and(|step| Table::suits(&step));
+    let cause = match decays {
+        _ if !is_greedy => return Ok(()),
+        true if is_table() => return Ok(()),
+        true => "as exploration dies out",
+        false => "with ε = 0",
+    };
+    Err(Error::unsupported(format!(
+        "{cause} an action may never be tried again, so where a run ends depends on its first samples"
+    )))
+}
+
+/// A table that moves along a trace has the fixed point of the one that moves along φ, since there every pair's δ
+/// has the mean 0. That one stands in for it where the policy makes its own field no finite sum.
+pub(super) fn table_without_trace(learner: &Learner) -> Option<&Learner> {
+    let follows_table = learner.is_control()
+        && *learner.sampling() == Sampling::Trajectory
+        && learner.features().is_tabular();
+    let plain = learner.without_trace().filter(|_| follows_table && !is_affine(learner))?;
+    OneStep::of(plain).is_some_and(|step| Table::suits(&step)).then_some(plain)
+}
+
 fn learner_fields<'a>(
     learner: &'a Learner,
     closed: &[ClosedClass],
     outset: Outset,
 ) -> Result<Vec<Fields<'a>>, Error> {
-    if learner.exploration() == Some(Exploration::EpsilonGreedy(0.0)) {
-        let reason = "with ε = 0 an action may never be tried again, so where a run ends depends on its first samples";
-        return Err(Error::unsupported(reason));
-    }
     let step = one_step(learner, outset).map(Arc::new);
     let table_step = step.as_ref().filter(|step| Table::suits(step));
     // A table needs no matrix, so its size is no obstacle.

@@ -8,10 +8,10 @@ mod subject;
 
 use std::sync::Arc;
 
-use meanpath_sa::Exploration;
 use meanpath_sa::rule::Lag;
+use meanpath_sa::{Decay, Exploration, ExplorationSchedule};
 pub(crate) use reduce::Structure;
-pub(crate) use runner::{Runner, Track};
+pub(crate) use runner::{Runner, SEED, Track};
 pub(crate) use steps::{Block, Steps};
 pub(crate) use subject::{Subject, View};
 
@@ -43,16 +43,42 @@ pub(crate) enum Noise<'a> {
     Traces(&'a Traces),
     /// From a chain whose actions follow the weights.
     Exploring {
+        /// That of the long run, and what it is on the way there if it changes.
         exploration: Exploration,
+        decay: Option<ExplorationSchedule>,
         /// Whether each state is drawn afresh from the stationary law of the current policy.
         is_redrawn: bool,
     },
-    /// From a finite chain whose probabilities are formulas in the weights.
+    /// From a finite chain whose probabilities are smooth in the weights, as formulas or an actor's are.
     Controlled,
     /// One for every entry of a table at once.
     Synchronous,
     /// Markov, and known only by a sample.
     Sampled,
+}
+
+impl Noise<'_> {
+    /// The schedule of an exploration that falls to 0.
+    pub(crate) fn vanishing_exploration(self) -> Option<ExplorationSchedule> {
+        let Self::Exploring { exploration: Exploration::EpsilonGreedy(0.0), decay, .. } = self
+        else {
+            return None;
+        };
+        decay
+    }
+
+    /// For such an exploration, the largest k with Σεᵏ = ∞ or, on the global clock, with Σαεᵏ = ∞.
+    pub(crate) fn affordable_depth(self, steps: &Steps) -> Option<usize> {
+        /// So that a power of 0.1 allows ten moves, in spite of rounding.
+        const ROUNDING: f64 = 1e-12;
+        let ExplorationSchedule::Epsilon(Decay::Power(epsilon)) = self.vanishing_exploration()?
+        else {
+            // Any other decay, and a temperature that falls as a power, leave finitely many exploratory moves.
+            return Some(0);
+        };
+        let of_steps = if steps.count_locally() { 0.0 } else { steps.main().schedule.power() };
+        Some(((1.0 - of_steps) / epsilon.power() + ROUNDING) as usize)
+    }
 }
 
 /// The ball around the origin onto which all weights together are projected after each step.
@@ -84,4 +110,6 @@ pub(crate) struct Branch<'a> {
     pub(crate) process: Process<'a>,
     /// If the process is only what the runs act as at small steps, what that leaves out.
     pub(crate) lag: Option<Lag>,
+    /// Whether it is that of a table without the trace that the runs have.
+    pub(crate) omits_trace: bool,
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use meanpath_markov::{Classes, ClosedClass};
 use meanpath_sa::rule::Lag;
-use meanpath_sa::{Clock, Layout, Role, Sampling, Settings};
+use meanpath_sa::{Clock, ExplorationSchedule, Layout, Learner, Role, Sampling, Settings};
 
 use super::fields::{self, Fields};
 use super::{Ball, Branch, Noise, Process, Reported, Runner, Start, Steps, Subject, View};
@@ -18,6 +18,10 @@ pub(crate) struct Structure<'a> {
     /// The recursion that the mean fields are of.
     subject: Subject<'a>,
     lag: Option<Lag>,
+    omits_trace: bool,
+    /// The learner that runs, and its exploration if that changes.
+    pub(crate) learner: Option<&'a Learner>,
+    decay: Option<ExplorationSchedule>,
     /// The blocks that the fields are on, and those of the recursion that runs.
     layout: Layout,
     whole: Layout,
@@ -37,8 +41,18 @@ struct Class<'a> {
 
 impl<'a> Structure<'a> {
     pub(crate) fn of(whole: Subject<'a>, view: View) -> Result<Self, Error> {
+        let learner = whole.learner();
+        let decay =
+            learner.and_then(Learner::exploration_schedule).filter(|schedule| schedule.varies());
+        let settled =
+            learner.map(Learner::in_the_long_run).transpose()?.map_or(whole, Subject::Learner);
         let (subject, lag) =
-            if view.is_at_small_steps { whole.at_small_steps()? } else { (whole, None) };
+            if view.is_at_small_steps { settled.at_small_steps()? } else { (settled, None) };
+        let without_trace = subject.learner().and_then(fields::table_without_trace);
+        let subject = without_trace.map_or(subject, Subject::Learner);
+        subject
+            .learner()
+            .map_or(Ok(()), |learner| fields::check_explores(learner, decay.is_some()))?;
         let layout =
             if lag.is_some() { subject.layout().without_carried() } else { subject.layout() };
         let chain = subject.chain_classes()?;
@@ -65,7 +79,19 @@ impl<'a> Structure<'a> {
             });
         }
         let runner = whole.runner(layout.dimension());
-        Ok(Self { subject, lag, layout, whole: whole.layout(), runner, chain, classes })
+        let omits_trace = without_trace.is_some();
+        Ok(Self {
+            subject,
+            lag,
+            omits_trace,
+            learner,
+            decay,
+            layout,
+            whole: whole.layout(),
+            runner,
+            chain,
+            classes,
+        })
     }
 
     /// The mean field, if there is just one.
@@ -88,7 +114,7 @@ impl<'a> Structure<'a> {
     pub(crate) fn other_blocks(&self) -> Vec<(String, Range<usize>)> {
         let skipped = self.whole.dimension() - self.layout.dimension();
         let mut blocks = Vec::new();
-        for place in self.whole.others() {
+        for place in self.whole.named() {
             let own = match place.role {
                 Role::Copy { source, .. } => self.whole.of(source),
                 Role::Weights(_) | Role::Memory => place.weights.clone(),
@@ -132,7 +158,7 @@ impl<'a> Structure<'a> {
                 start: Start { weights: weights.clone(), leaves_residue: class.leaves_residue },
                 reported: if *average { Reported::Average } else { Reported::Last },
             };
-            branches.push(Branch { chance, process, lag: self.lag });
+            branches.push(Branch { chance, process, lag: self.lag, omits_trace: self.omits_trace });
         }
         Ok(branches)
     }
@@ -143,7 +169,7 @@ impl<'a> Structure<'a> {
         steps: &Steps,
     ) -> Result<&'s Field<'a>, Error> {
         let borrows_counts =
-            self.layout.others().any(|place| place.is_number && !place.role.is_carried());
+            self.layout.others().any(|place| place.is_number() && !place.role.is_carried());
         match &fields.on_local_clock {
             _ if !steps.count_locally() => Ok(&fields.usual),
             Some(field) => Ok(field),
@@ -174,7 +200,10 @@ impl<'a> Structure<'a> {
         let is_redrawn = *learner.sampling() == Sampling::Stationary;
         match (learner.sampling(), learner.exploration(), field.affine()) {
             (Sampling::Synchronous, ..) => Noise::Synchronous,
-            (_, Some(exploration), _) => Noise::Exploring { exploration, is_redrawn },
+            _ if learner.actor_features().is_some() => Noise::Controlled,
+            (_, Some(exploration), _) => {
+                Noise::Exploring { exploration, decay: self.decay, is_redrawn }
+            }
             (_, None, Some(affine)) if affine.traces().have_memory() => {
                 Noise::Traces(affine.traces())
             }
@@ -184,10 +213,10 @@ impl<'a> Structure<'a> {
         }
     }
 
-    /// The chance of each class. Under exploration the actions on the way in follow weights that
-    /// are being learned, so it is known only if the first step settles it.
+    /// The chance of each class. If the actions on the way in follow weights that
+    /// are being learned, it is known only if the first step settles it.
     fn chances(&self, weights: &[f64]) -> Result<Vec<Option<f64>>, Error> {
-        let exploring = self.subject.learner().filter(|learner| learner.exploration().is_some());
+        let exploring = self.subject.learner().filter(|learner| learner.acts_by_weights());
         let (Some(learner), Some(chain), 2..) = (exploring, &self.chain, self.classes.len()) else {
             return Ok(self.classes.iter().map(|class| class.chance).collect());
         };

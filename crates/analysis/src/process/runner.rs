@@ -8,7 +8,7 @@ use crate::Error;
 use crate::request::Budget;
 
 /// Apart from the seeds that people choose, so that a forecast is not tested on its own runs.
-const SEED: u64 = 0x6d65_616e_7061_7468;
+pub(crate) const SEED: u64 = 0x6d65_616e_7061_7468;
 
 /// The weights at which a run has overflowed, as the ensemble counts it.
 const OVERFLOW: f64 = 1e150;

@@ -108,7 +108,7 @@ impl<'a> Subject<'a> {
         let is_sparse = learner
             .layout()
             .blocks()
-            .all(|(block, place)| place.is_number || learner.moves_along_features(block));
+            .all(|(block, place)| place.is_number() || learner.moves_along_features(block));
         match learner.sampling() {
             Sampling::Synchronous => OVERHEAD * weights * learner.rollout_length(),
             Sampling::Stationary
@@ -125,9 +125,11 @@ impl<'a> Subject<'a> {
     pub(super) fn chain_classes(self) -> Result<Option<Classes>, Error> {
         Ok(match self {
             Self::Learner(learner) => match learner.sampling() {
-                Sampling::Trajectory => Some(learner.task().classes()?.clone()),
-                Sampling::Stationary | Sampling::States(_) => Some(learner.chain().classes()?),
+                Sampling::Trajectory if learner.time_limit().is_none() => {
+                    Some(learner.task().classes()?.clone())
+                }
                 Sampling::Synchronous => None,
+                _ => Some(learner.chain().classes()?),
             },
             Self::Formulas(formulas, _) => Some(formulas.chain().classes()?),
             Self::Supplied(_) => None,

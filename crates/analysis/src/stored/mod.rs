@@ -1,9 +1,11 @@
 //! The results as they are stored. These types are the JSON, so their field names are fixed.
 
+mod agents;
 mod control;
 mod figures;
 mod runs;
 
+pub use agents::*;
 pub use control::*;
 pub use figures::*;
 use indexmap::IndexMap;
@@ -43,6 +45,15 @@ pub struct Analysis {
     /// What each of the rule's other blocks does, by its name.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub blocks: IndexMap<String, BlockLimit>,
+    /// For an actor, the probability of each action in each state where the slow field ends, from this start.
+    pub policy: Option<Rows>,
+    /// What else that field says.
+    pub actor: Option<Actor>,
+    /// How a table that improves its policy does at a constant step.
+    pub long_run: Option<LongRun>,
+    /// The pairs of a table that exploration gives up on, the least tried first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub starving: Vec<StarvingPair>,
     /// The forecast steps until the median distance to the limit stays below a tenth of the first, or
     /// below twice its stationary level; ∞ past 10¹⁰⁰, or if the runs overflow first.
     pub steps_to_settle: Option<f64>,
@@ -284,6 +295,8 @@ pub enum AttractorKind {
     Sliding,
     /// A closed orbit.
     Cycle,
+    /// A policy that drops some actions, which an actor's weights reach only at infinity.
+    Boundary,
 }
 
 /// The converse Lyapunov function V. Its constants are the tightest at sample points.

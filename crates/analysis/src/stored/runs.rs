@@ -41,7 +41,7 @@ pub enum Agreement {
 
 crate::display_as_in_json!(Agreement);
 
-/// Predictions that are not stored. Either list may end early.
+/// Predictions that are not stored. Each list may end early.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Forecast {
@@ -49,6 +49,8 @@ pub struct Forecast {
     pub mean_path: Vec<Vec<f64>>,
     /// The exact mean and covariance at the checkpoints.
     pub moments: Vec<(Vec<f64>, Matrix)>,
+    /// The value of an actor's policy along its slow field, at the checkpoints.
+    pub policy_values: Vec<f64>,
     pub(crate) distance: Option<ExpectedDistance>,
     pub(crate) growth: Option<ExpectedGrowth>,
     /// For a periodic chain, the stationary moments at the phase of the last step.

@@ -28,7 +28,11 @@ pub(super) fn differential_inclusion(
         return Ok(Vec::new());
     };
     let (
-        &Noise::Exploring { exploration: Exploration::EpsilonGreedy(epsilon), is_redrawn },
+        &Noise::Exploring {
+            exploration: Exploration::EpsilonGreedy(epsilon),
+            decay: _,
+            is_redrawn,
+        },
         Some(schedule),
     ) = (noise, decreasing(steps))
     else {

@@ -1,10 +1,11 @@
 //! A recursion that lags is judged by the one that it acts as at small steps. No theorem is proved for it, so
-//! each of them gets these assumptions too.
+//! each of them gets these assumptions too. The same goes for a table that is judged without its trace.
 
 use meanpath_linalg::vector;
 use meanpath_sa::rule::Lag;
 
-use super::Assumption;
+use super::{Assumption, Means};
+use crate::Error;
 use crate::fact::Fact;
 use crate::process::Process;
 
@@ -37,4 +38,32 @@ pub(crate) fn of_lag(lag: Lag, process: &Process<'_>) -> Vec<Assumption> {
         );
     }
     assumptions
+}
+
+/// An accumulating trace can make an update overshoot, so sample runs must show that it does not blow up.
+pub(crate) fn of_omitted_trace(
+    process: &Process<'_>,
+    means: &Means<'_>,
+) -> Result<Vec<Assumption>, Error> {
+    const RUNS: usize = 5;
+    const STEPS: u64 = 10_000;
+    /// A table has blown up at so many times the size of its start and its limit.
+    const BLOWN_UP: f64 = 100.0;
+    let Process { field: _, ode, noise: _, steps: _, constraint: _, start, reported: _ } = process;
+    let same = Fact::expected("it keeps the fixed point, and is expected to lead there too");
+    let mut assumptions = vec![same.named("The rule has no trace")];
+    if let (Some((runner, settings, work)), Some(rest)) = (means.runs, ode.limit()) {
+        means.budget.afford(RUNS as f64 * STEPS as f64 * work)?;
+        let tracks =
+            runner.tracks(settings, &start.weights, RUNS, &[STEPS], &vector::norm, means.budget)?;
+        let size = vector::norm(&rest.point) + vector::norm(&start.weights);
+        let growth = vector::max(tracks.iter().map(|track| track.errors[0])) / size;
+        let fact = Fact::sampled(
+            size == 0.0 || growth < BLOWN_UP,
+            "beside the start and the limit, the size of the largest is",
+            growth,
+        );
+        assumptions.push(fact.named("Sample runs stay bounded"));
+    }
+    Ok(assumptions)
 }

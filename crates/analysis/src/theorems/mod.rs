@@ -3,7 +3,9 @@
 //!
 //! An [`Attempt`] can be made only here, and a verdict only from an attempt.
 
+mod actor;
 mod assumptions;
+mod constant_table;
 mod contraction;
 mod exploration;
 mod growth;
@@ -19,8 +21,9 @@ mod relative;
 mod synchronous;
 mod time_scales;
 mod traces;
+mod visits;
 
-pub(crate) use lag::of_lag;
+pub(crate) use lag::{of_lag, of_omitted_trace};
 use meanpath_sa::Settings;
 
 use crate::Error;
@@ -33,7 +36,7 @@ use crate::request::Budget;
 pub(crate) type Theorem = fn(&Process<'_>, &Means<'_>) -> Result<Vec<Attempt>, Error>;
 
 /// Among those that apply on the same basis, the first gives the verdict.
-const THEOREMS: [Theorem; 19] = [
+const THEOREMS: [Theorem; 22] = [
     melo::melo,
     melo::strong_monotonicity,
     markov_noise::markov_noise,
@@ -41,7 +44,6 @@ const THEOREMS: [Theorem; 19] = [
     martingale::martingale_noise,
     martingale::block_descent,
     contraction::contraction,
-    contraction::double_q,
     relative::relative_values,
     time_scales::time_scales,
     projection::projection,
@@ -50,7 +52,11 @@ const THEOREMS: [Theorem; 19] = [
     synchronous::long_rollouts,
     synchronous::wasserstein_contraction,
     mean_square::mean_square,
-    contraction::coupling,
+    constant_table::coupling,
+    constant_table::value_iteration,
+    constant_table::stationary_table,
+    visits::starvation,
+    actor::slow_field,
     mean_square::episodes,
     growth::unstable_ode,
 ];
@@ -105,6 +111,8 @@ pub(crate) enum Claim {
     SeveralLimits,
     /// Each run converges, to a point of a continuum that its noise picks.
     RandomLimit,
+    /// Exploration gives up on some entries of a table, which keep what they had by then.
+    Starves,
 }
 
 impl Claim {
@@ -118,7 +126,8 @@ impl Claim {
             | Self::Diverges
             | Self::Explodes
             | Self::SeveralLimits
-            | Self::RandomLimit => None,
+            | Self::RandomLimit
+            | Self::Starves => None,
         }
     }
 

@@ -8,7 +8,7 @@ use super::growth::{LONG_STEPS, sample_runs, share_that_explodes};
 use super::{Attempt, Claim, Means};
 use crate::Error;
 use crate::fact::{Fact, Grounds};
-use crate::field::Obstacle;
+use crate::field::{Field, Obstacle};
 use crate::process::{Noise, Process};
 
 const SOURCE: &str =
@@ -19,7 +19,10 @@ pub(super) fn several_attractors(
     process: &Process<'_>,
     means: &Means<'_>,
 ) -> Result<Vec<Attempt>, Error> {
-    let Process { field: _, ode, noise, steps, constraint: _, start: _, reported: _ } = process;
+    let Process { field, ode, noise, steps, constraint: _, start: _, reported: _ } = process;
+    if let Field::Actor(_) = field {
+        return Ok(Vec::new());
+    }
     let count = ode.attractors().count();
     let has_continuum = ode.attractors().any(|rest| rest.extent.is_some());
     let Some(schedule) =

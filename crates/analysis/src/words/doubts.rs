@@ -29,6 +29,13 @@ pub(super) fn undecided(
             format!("{}, but {}", growing_solution(growth, &process.steps), lack())
         }
         (None, Some(obstacle), _) => obstacle_in(process, obstacle),
+        _ if let Some(value) = forecasts.actor.as_ref().and_then(|actor| actor.facts.value) => {
+            format!(
+                "the slow field leads to a policy that is worth {}, but {}",
+                number(value),
+                lack()
+            )
+        }
         _ if attractors > 1 => {
             format!(
                 "the mean ODE has the attractors {}, but {}",
@@ -118,6 +125,12 @@ fn obstacle_in(process: &Process<'_>, obstacle: &Obstacle) -> String {
             format!(
                 "the solutions of the mean ODE never settle: they circle at a distance of about {distance} from {center}"
             )
+        }
+        Obstacle::UnstableCritic => {
+            "the actor starts at, or comes to, a policy for which its critic is unstable".to_owned()
+        }
+        Obstacle::RestlessActor => {
+            "the actor's policy does not settle, as far as its slow field can be followed from this start".to_owned()
         }
         Obstacle::Unsettled => match process.ode.attractors().count() {
             0 => "no sampled solution of the mean ODE came to rest".to_owned(),

@@ -1,6 +1,7 @@
 //! The judgement and the forecasts in words. Nothing here decides or computes.
 
 mod advice;
+mod agents;
 mod doubts;
 mod notes;
 mod sentence;

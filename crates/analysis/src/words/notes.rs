@@ -49,6 +49,7 @@ pub(crate) fn notes(judged: Judged<'_>, forecasts: &Forecasts) -> Vec<String> {
              are over all phases."
         ));
     }
+    notes.extend(forecasts.actor.iter().flat_map(|actor| super::agents::gradient(&actor.facts)));
     notes.extend(process.ode.coverage.map(coverage));
     for (part, reason) in &forecasts.omissions.0 {
         let note = format!("Skipped {part}: {reason}.");
@@ -75,6 +76,18 @@ fn coverage(coverage: Coverage) -> String {
             } else {
                 format!("{cones}.")
             }
+        }
+        Coverage::Policies { starts: 0, .. } => {
+            "The slow field was followed from this start alone, as more would take too long."
+                .to_owned()
+        }
+        Coverage::Policies { starts, unsettled } => {
+            let lost =
+                format!(" From {unsettled} of them it came to no rest, or met an unstable critic.");
+            format!(
+                "The slow field was also followed from {starts} random policies.{}",
+                if unsettled > 0 { &lost } else { "" }
+            )
         }
         Coverage::Ball { radius, starts, is_cut_short } => {
             let more = if is_cut_short { " There are more than the search keeps." } else { "" };

@@ -2,10 +2,10 @@
 
 use meanpath_linalg::{dense, vector};
 
-use super::{doubts, growing_solution, place, places, quality, roughly, steps};
+use super::{agents, doubts, growing_solution, place, places, quality, roughly, steps};
 use crate::adjustment::Adjustment;
 use crate::fact::{Basis, Grounds};
-use crate::field::{Coverage, Obstacle};
+use crate::field::{Coverage, Field, Obstacle};
 use crate::forecast::{Forecasts, Law, PolicyValues, Quality};
 use crate::judgement::{Judged, Split, leaves_residue};
 use crate::process::{Noise, Process, Reported};
@@ -39,6 +39,11 @@ pub(crate) fn sentence(
         }
         (Some(Split::Residue), _) => RESIDUE.to_owned(),
         (None, None) => doubts::undecided(judged, forecasts, adjustment),
+        (None, Some((_, Claim::Starves))) => match process.field.table() {
+            Some(table) if !forecasts.starving.is_empty() => agents::starvation(&forecasts.starving, table.step.learner.task().mdp()),
+            _ => "Several limits: exploration dies out before the table is learned".to_owned(),
+        },
+        (None, Some(_)) if let Some(actor) = &forecasts.actor => agents::actor(judged.judgement.verdict(), &actor.facts),
         (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged, forecasts.law.as_ref()),
         (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref()),
         (None, Some((attempt, Claim::StepTooLarge))) => {
@@ -51,7 +56,13 @@ pub(crate) fn sentence(
         (None, Some((_, Claim::SeveralLimits))) => several_attractors(process),
         (None, Some((_, Claim::RandomLimit))) => random_limit(process),
     };
-    let remarks = [offset(forecasts), heavy_tails(judged), policies(forecasts), one_class(judged)];
+    let long_run = forecasts.long_run.as_ref().map(agents::long_run);
+    let remarks = [
+        long_run.or(offset(forecasts)),
+        heavy_tails(judged),
+        policies(forecasts),
+        one_class(judged),
+    ];
     let mut sentence = verdict + &pace(forecasts, request) + ".";
     for remark in remarks.into_iter().flatten() {
         sentence += &format!(" {remark}.");
@@ -116,6 +127,9 @@ fn fluctuation(judged: Judged<'_>, law: Option<&Law>) -> String {
         }
         None if judged.judgement.basis() == Some(Basis::Proved) => {
             format!("Fluctuates in one stationary law, near {center}")
+        }
+        None if matches!(judged.process().field, Field::Table(_) | Field::Actor(_)) => {
+            format!("Appears to fluctuate near {center}")
         }
         None => {
             format!("Appears to fluctuate near {center}: sample runs draw together in mean square")

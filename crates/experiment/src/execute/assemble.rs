@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use meanpath_analysis::{Analysis, Forecast, Verdict, confront, rows_if_small};
 use meanpath_linalg::vector;
-use meanpath_sa::{Curves, Layout, Record, Summary};
+use meanpath_sa::{Curves, Layout, Record, Score, ScoreCurves, Summary};
 use serde_json::{Map, Value};
 
 use super::job::common_errors;
@@ -63,18 +63,21 @@ impl Experiment {
                 });
             }
             if let Some(summary) = records.next().map(Record::summarize) {
-                if let Some(analysis) = case.analysis.as_mut().filter(|_| draws.len() == 1) {
-                    case.comparisons =
-                        confront(analysis, &summary, &plan.settings, self.ensemble.steps());
+                // Runs that stop with an episode are not where a forecast for a count of steps puts them.
+                if let (Some(analysis), 1, Some(steps)) =
+                    (&mut case.analysis, draws.len(), self.ensemble.steps())
+                {
+                    case.comparisons = confront(analysis, &summary, &plan.settings, steps);
                 }
                 let names =
                     has_distance.then_some("distance").into_iter().chain(names.iter().copied());
                 let histogram = (plan.settings.step.is_constant() && draws.len() == 1)
                     .then(|| histogram(&summary))
                     .flatten();
-                let others = layout.iter().flat_map(Layout::others).filter(|_| draws.len() == 1);
+                let others = layout.iter().flat_map(Layout::named).filter(|_| draws.len() == 1);
+                let whole = [&summary.others[..], &summary.mean].concat();
                 let blocks = others.filter_map(|place| {
-                    let mean = summary.others.get(place.weights.clone())?.to_vec();
+                    let mean = whole.get(place.weights.clone())?.to_vec();
                     Some((place.name.clone(), BlockMean { mean }))
                 });
                 case.simulation = Some(Simulation {
@@ -111,10 +114,22 @@ impl Experiment {
             area,
             mean_ode: None,
             exact: None,
+            standard_error: None,
+            missing: None,
+        };
+        let score = |ScoreCurves { score, curves: own, standard_error, missing }| {
+            let missing =
+                Some(missing).filter(|shares: &Vec<f64>| shares.iter().any(|&share| share > 0.0));
+            (
+                Score::name(score).to_owned(),
+                ErrorCurves { standard_error: Some(standard_error), missing, ..curves(own) },
+            )
         };
         Simulation {
             runs: self.ensemble.runs(),
-            steps: self.ensemble.steps(),
+            steps: self.ensemble.steps().unwrap_or(summary.steps.round() as u64),
+            episodes: self.ensemble.episodes(),
+            stuck: (summary.stuck > 0).then_some(summary.stuck),
             seed: self.ensemble.seed(),
             diverged: summary.diverged,
             mean: (is_one_draw && !summary.mean.is_empty()).then_some(summary.mean),
@@ -122,6 +137,7 @@ impl Experiment {
             covariance,
             checkpoints: self.ensemble.checkpoints().to_vec(),
             errors: names.map(str::to_owned).zip(summary.errors.into_iter().map(curves)).collect(),
+            scores: summary.scores.into_iter().map(score).collect(),
             histogram: None,
             weights: summary.weights,
         }
@@ -130,9 +146,9 @@ impl Experiment {
 
 pub(super) fn add_forecasts(case: &mut Case, forecasts: Forecasts) {
     for (name, [mean_ode, exact]) in forecasts {
-        if let Some(curves) =
-            case.simulation.as_mut().and_then(|simulation| simulation.errors.get_mut(name))
-        {
+        if let Some(curves) = case.simulation.as_mut().and_then(|simulation| {
+            simulation.errors.get_mut(name).or(simulation.scores.get_mut(name))
+        }) {
             (curves.mean_ode, curves.exact) = (mean_ode, exact);
         }
     }

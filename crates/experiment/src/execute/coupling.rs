@@ -27,7 +27,7 @@ impl Experiment {
             .and_then(|analysis| analysis.constant_step.as_ref()?.contraction);
         // Past this the two are equal up to rounding.
         let merged = factor.map_or(f64::INFINITY, |factor| 1e-12_f64.ln() / factor.ln());
-        let steps = self.ensemble.steps().min(merged.ceil().max(1.0) as u64);
+        let steps = self.ensemble.length().min(merged.ceil().max(1.0) as u64);
         let checkpoints = spaced_checkpoints(steps, CHECKPOINTS);
         let ensemble = Ensemble::new(self.ensemble.runs().min(MOST_RUNS), steps)
             .and_then(|ensemble| ensemble.with_checkpoints(checkpoints));
@@ -42,7 +42,13 @@ impl Experiment {
         let simulator = instance.simulator(&starts, control.simd).map_err(Error::failed)?;
         let runs: Vec<usize> = (0..ensemble.runs()).collect();
         let go_on = |_| control.progress.advance(Stage::Simulation, 0);
-        let records = ensemble.record(&*simulator, &[], &runs, &go_on, &|_, _| {});
+        let records = ensemble.record(
+            &*simulator,
+            meanpath_sa::Probes { gauges: &[], scorer: None },
+            &runs,
+            &go_on,
+            &|_, _| {},
+        );
         let summaries: Vec<_> =
             records.ok_or(Error::Interrupted)?.into_iter().map(Record::summarize).collect();
         let (count, share) = (ensemble.checkpoints().len(), 1.0 / ensemble.runs() as f64);

@@ -21,7 +21,7 @@ impl Experiment {
         let mut best: BTreeMap<(usize, &str), usize> = BTreeMap::new();
         for (index, plan) in self.cases.iter().enumerate() {
             let holder = best.entry((plan.table, &plan.algorithm)).or_insert(index);
-            *holder = if cases[index].score() < cases[*holder].score() { index } else { *holder };
+            *holder = if cases[index].ranks(&cases[*holder]).is_lt() { index } else { *holder };
         }
         let featured: Vec<usize> = best.into_values().take(MOST_FEATURED).collect();
         let detailed =
@@ -51,7 +51,7 @@ impl Experiment {
         let instance = subject.instance(0).map_err(Error::failed)?;
         let study = instance.study();
         case.diagnostics = study.mean_field().and_then(|field| {
-            instance.diagnose(&*field, &plan.settings, ensemble.steps(), ensemble.seed())
+            instance.diagnose(&*field, &plan.settings, ensemble.steps()?, ensemble.seed())
         });
         Ok(case)
     }

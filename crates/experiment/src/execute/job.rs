@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use meanpath_analysis::Measure;
 use meanpath_linalg::vector;
-use meanpath_sa::{Gauge, Record};
+use meanpath_sa::{Gauge, Probes, Record, Scorer};
 use serde::{Deserialize, Serialize};
 
 use super::prepare::Prepared;
@@ -122,15 +122,17 @@ impl Experiment {
             })
             .collect();
         let progress = |updates| control.progress.advance(Stage::Simulation, updates);
-        let run_bytes =
-            self.ensemble.record_bytes(subject.weights(), 3) / self.ensemble.runs() as f64;
+        let run_bytes = self.ensemble.record_bytes(subject.weights(), subject.curves())
+            / self.ensemble.runs() as f64;
         let finished = |chunk: &[Record], time: Duration| {
             let runs: usize = chunk.iter().map(|record| record.runs().len()).sum();
             if time.as_secs_f64() > SECONDS_PER_FILE + SECONDS_PER_BYTE * run_bytes * runs as f64 {
                 keep(chunk);
             }
         };
-        let records = self.ensemble.record(&*simulator, &gauges, &job.runs, &progress, &finished);
+        let scorer = instance.learner().and_then(|learner| Scorer::new(learner, control.simd));
+        let probes = Probes { gauges: &gauges, scorer: scorer.as_ref() };
+        let records = self.ensemble.record(&*simulator, probes, &job.runs, &progress, &finished);
         records.ok_or(Error::Interrupted)
     }
 }

@@ -154,14 +154,14 @@ impl Experiment {
     }
 
     fn updates(&self, runs: usize, cases: usize) -> u64 {
-        (runs as u64).saturating_mul(self.ensemble.steps()).saturating_mul(cases as u64)
+        (runs as u64).saturating_mul(self.ensemble.length()).saturating_mul(cases as u64)
     }
 
     fn waves(&self) -> Vec<Vec<Batch<'_>>> {
         let (mut waves, mut bytes): (Vec<Vec<Batch<'_>>>, f64) = (Vec::new(), f64::INFINITY);
         for (group, members) in self.groups.iter().enumerate() {
             let (weights, draws) = (members.subject.weights(), members.subject.draws());
-            let each = self.ensemble.record_bytes(weights, 3)
+            let each = self.ensemble.record_bytes(weights, members.subject.curves())
                 + draws as f64 * (2000.0 + 100.0 * weights as f64);
             for cases in members.cases.chunks(((WAVE_BYTES / each) as usize).clamp(1, 512)) {
                 bytes += each * cases.len() as f64;

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use meanpath_analysis::{Analysis, Depth, Forecast, Interrupt, Measure, Request};
 use meanpath_linalg::{Matrix, dense, vector};
-use meanpath_sa::Gauge;
+use meanpath_sa::{Gauge, Score};
 use rayon::prelude::*;
 
 use super::assemble::describe;
@@ -40,7 +40,7 @@ pub(super) struct Predicted {
     pub(super) curves: Forecasts,
 }
 
-/// For each error by name, its curve along the mean ODE and its exact root mean square.
+/// For each error or score by name, its curve along the mean ODE and its exact root mean square.
 pub(super) type Forecasts = IndexMap<&'static str, [Option<Vec<f64>>; 2]>;
 
 impl Experiment {
@@ -90,9 +90,8 @@ impl Experiment {
             request.plane = self.effort.plane;
             request.seed = self.ensemble.seed();
             request.interrupt = Interrupt(&is_interrupted);
-            if subject.draws() == 1 {
-                (request.steps, request.checkpoints) =
-                    (self.ensemble.steps(), self.ensemble.checkpoints());
+            if let (1, Some(steps)) = (subject.draws(), self.ensemble.steps()) {
+                (request.steps, request.checkpoints) = (steps, self.ensemble.checkpoints());
             }
             study.analyze_telling(&request, &|judgement| {
                 if allowance.depth >= Depth::Forecast && self.analysis_count <= MOST_FORECASTS {
@@ -143,6 +142,9 @@ fn forecasts<'a>(
     analysis: &mut Analysis,
     gauges: impl Iterator<Item = (&'static str, Gauge<'a>)>,
 ) -> Forecasts {
+    let of_actor = Some(std::mem::take(&mut analysis.forecast.policy_values))
+        .filter(|values| !values.is_empty());
+    let of_actor = of_actor.map(|values| (Score::PolicyValue.name(), [Some(values), None]));
     let Forecast { mean_path, moments, .. } = &mut analysis.forecast;
     let (mean_path, moments) = (std::mem::take(mean_path), std::mem::take(moments));
     let axes: Vec<_> =
@@ -155,7 +157,11 @@ fn forecasts<'a>(
     };
     let distance =
         analysis.limit.as_ref().map(|limit| ("distance", curves(&|x| vector::distance(x, limit))));
-    distance.into_iter().chain(gauges.map(|(name, gauge)| (name, curves(gauge)))).collect()
+    distance
+        .into_iter()
+        .chain(gauges.map(|(name, gauge)| (name, curves(gauge))))
+        .chain(of_actor)
+        .collect()
 }
 
 /// Vectors whose outer products add up to a covariance.

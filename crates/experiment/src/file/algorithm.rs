@@ -1,6 +1,7 @@
-use meanpath_sa::rule::World;
-use meanpath_sa::{Exploration, Sampling, Schedule, Settings, Task};
+use meanpath_sa::rule::{Rule, World};
+use meanpath_sa::{Acting, Sampling, Schedule, Settings, Task};
 
+use super::exploration::read_exploration;
 use super::remedies::with_remedies;
 use super::settings::read_settings;
 use super::{Entry, FeatureSet, Model, Table};
@@ -22,65 +23,88 @@ pub(crate) struct Algorithm {
     pub(crate) coupled_with: Option<Vec<f64>>,
 }
 
+/// What an algorithm is set to work on.
+#[derive(Clone, Copy)]
+pub(crate) struct Problem<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) task: &'a Task,
+    pub(crate) features: &'a FeatureSet,
+    /// Whether the task's behavior was given, and is not just the default.
+    pub(crate) has_behavior: bool,
+    pub(crate) counts_episodes: bool,
+}
+
 pub(crate) fn read_algorithm(
     table: &Table<'_>,
     algorithms: &Algorithms,
-    model: &Model,
-    task: &Task,
-    features: &FeatureSet,
+    problem: Problem<'_>,
 ) -> Result<Algorithm, Error> {
+    let Problem { model, task, features, .. } = problem;
     let name = table.required("name")?;
     let known = algorithms.find(&name)?;
     check_criterion(known, model).map_err(|message| name.error(message))?;
-    let mut rule = (known.rule)(&Options { table, model, task })?;
-    let draws =
-        features.draws(task.mdp(), rule.is_control()).map_err(|message| name.error(message))?;
-
-    let sampling =
-        match (table.optional("sampling", |entry| sampling(entry, model))?, &known.sampling) {
-            (Some(given), Some(only)) if given != *only => {
-                return Err(table.error_at(
-                    "sampling",
-                    format!("`{}` has synchronous sampling only", known.name),
-                ));
-            }
-            (given, only) => given.or(only.clone()).unwrap_or_default(),
-        };
-    let exploration = match rule.is_control() {
-        true => table.optional("exploration", |entry| entry.within(exploration))?,
-        false => None,
+    let rule = (known.rule)(&Options { table, model, task })?;
+    let mut subject = RuleSubject {
+        task: task.clone(),
+        draws: features
+            .draws(task.mdp(), rule.is_control())
+            .map_err(|message| name.error(message))?,
+        acting: read_acting(table, known, &rule, problem)?,
+        rule,
+        is_least_squares: known.is_least_squares,
     };
+
     let (settings, coupled_with) = if known.is_least_squares {
         // Each sample has the weight 1/n among n.
         (Settings::new(Schedule::new(1.0, 1.0, 1.0).map_err(Error::failed)?), None)
     } else {
-        rule = with_remedies(rule, table, World::Learner)?;
-        let layout =
-            rule.layout(World::Learner, draws[0].count()).map_err(|error| name.error(error))?;
-        read_settings(table, &layout, Some(&rule))?
+        subject.rule = with_remedies(subject.rule, table, World::Learner)?;
+        let layout = subject.layout().map_err(|error| name.error(error))?;
+        read_settings(table, &layout, Some(&subject.rule))?
     };
     let others = settings.other_initial.values().map(|start| ("initial", Some(start)));
     for (key, start) in others
         .chain([("initial", settings.initial.as_ref()), ("coupled_with", coupled_with.as_ref())])
     {
         if start.is_some_and(|start| start.iter().any(|&weight| weight != start[0])) {
-            let order = features.check_order_of_weights(model, rule.is_control());
+            let order = features.check_order_of_weights(model, &subject.rule);
             order.map_err(|fault| table.error_at(key, fault))?;
         }
     }
-    let subject = RuleSubject {
-        task: task.clone(),
-        draws,
-        rule,
-        sampling,
-        exploration: exploration.or(known.exploration),
-        is_least_squares: known.is_least_squares,
-    };
     Ok(Algorithm {
         name: known.name.clone(),
         subject: Subject::Rule(subject),
         settings,
         coupled_with,
+    })
+}
+
+fn read_acting(
+    table: &Table<'_>,
+    known: &Known,
+    rule: &Rule,
+    problem: Problem<'_>,
+) -> Result<Acting, Error> {
+    let sampling = match (
+        table.optional("sampling", |entry| sampling(entry, problem.model))?,
+        &known.sampling,
+    ) {
+        (Some(given), Some(only)) if given != *only => {
+            let message = format!("`{}` has synchronous sampling only", known.name);
+            return Err(table.error_at("sampling", message));
+        }
+        (given, only) => given.or(only.clone()).unwrap_or_default(),
+    };
+    let exploration = match rule.is_control() {
+        true => table.optional("exploration", |entry| entry.within(read_exploration))?,
+        false => None,
+    };
+    Ok(Acting {
+        sampling,
+        exploration: exploration.or(known.exploration.map(Into::into)),
+        actor_features: problem.features.actor.clone(),
+        is_off_policy: rule.has_actor() && known.is_off_policy.unwrap_or(problem.has_behavior),
+        counts_episodes: problem.counts_episodes,
     })
 }
 
@@ -107,17 +131,4 @@ fn sampling(entry: &Entry<'_>, model: &Model) -> Result<Sampling, Error> {
             .ok_or_else(|| table.missing("states", "; it is a probability for each state"))?;
         Ok(Sampling::States(law.vector(model.states())?.into()))
     })
-}
-
-fn exploration(table: &Table<'_>) -> Result<Exploration, Error> {
-    match (
-        table.optional("epsilon", Entry::share)?,
-        table.optional("temperature", Entry::positive)?,
-    ) {
-        (Some(epsilon), None) => Ok(Exploration::EpsilonGreedy(epsilon)),
-        (None, Some(temperature)) => Ok(Exploration::Softmax(temperature)),
-        _ => table
-            .finish()
-            .and(Err(table.error("`exploration` takes either `epsilon` or `temperature`"))),
-    }
 }

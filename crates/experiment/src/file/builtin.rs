@@ -21,9 +21,10 @@ enum Builtin {
     RandomWalk,
     Garnet,
     Grid,
+    MaximizationBias,
 }
 
-const BUILTINS: [(&str, Builtin); 17] = [
+const BUILTINS: [(&str, Builtin); 21] = [
     ("baird", Builtin::Fixed(published::baird)),
     ("theta-two-theta", Builtin::Fixed(published::theta_two_theta)),
     ("five-state", Builtin::Fixed(published::five_state)),
@@ -41,6 +42,10 @@ const BUILTINS: [(&str, Builtin); 17] = [
     ("three-limits", Builtin::Fixed(published::three_limits)),
     ("worst-policy", Builtin::Fixed(published::worst_policy)),
     ("access-control", Builtin::Fixed(published::access_control)),
+    ("cliff", Builtin::Fixed(published::cliff)),
+    ("windy-gridworld", Builtin::Fixed(published::windy_gridworld)),
+    ("maximization-bias", Builtin::MaximizationBias),
+    ("short-corridor", Builtin::Fixed(published::short_corridor)),
 ];
 
 /// About what an outcome takes, in the model and in all that is built from it.
@@ -108,6 +113,7 @@ fn build(
                 published::garnet(states, actions, branching, seed).map(Published::from)
             })?
         }
+        Builtin::MaximizationBias => published::maximization_bias(size("actions", 10)?),
         Builtin::Grid => {
             let side = seed_and_features().and_then(|_| size("side", 10))?;
             fits([side, side, 4]).map(|()| published::grid(side).map(Published::from))?

@@ -1,6 +1,7 @@
 //! An algorithm typed as formulas. It becomes a [`Rule`] like any other.
 
 use meanpath_formats::{Labels, shortened};
+use meanpath_sa::Widths;
 use meanpath_sa::rule::{ALPHA, E, NU, PHI, Rule, Scalar, Setting, Vector, World, spelled};
 
 use super::settings::other_schedule;
@@ -113,7 +114,7 @@ impl Binder<'_> {
                 )));
             }
         }
-        rule.layout(self.world, 1).map_err(|error| text.rule_error(error))?;
+        rule.layout(self.world, Widths::ONE).map_err(|error| text.rule_error(error))?;
         Ok(rule)
     }
 

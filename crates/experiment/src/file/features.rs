@@ -4,6 +4,7 @@ use std::sync::Arc;
 use meanpath_formats::{Array, Columns, Fault, Rows};
 use meanpath_linalg::Sparse;
 use meanpath_markov::{Features, MAX_STATES, Mdp};
+use meanpath_sa::rule::Rule;
 
 use super::builtin::RandomFeatures;
 use super::{Entry, Model, Table};
@@ -18,6 +19,8 @@ const BYTES_PER_VALUE: f64 = 24.0;
 pub(crate) struct FeatureSet {
     recipe: Recipe,
     draws: usize,
+    /// Those of an actor, unless they are a table.
+    pub(super) actor: Option<Features>,
     built: [OnceCell<Result<Arc<[Features]>, String>>; 2],
 }
 
@@ -58,12 +61,10 @@ impl FeatureSet {
     }
 
     /// Refuses a list of weights if their order is that of states or actions which have none.
-    pub(super) fn check_order_of_weights(
-        &self,
-        model: &Model,
-        for_control: bool,
-    ) -> Result<(), Fault> {
+    pub(super) fn check_order_of_weights(&self, model: &Model, rule: &Rule) -> Result<(), Fault> {
+        let for_control = rule.is_control();
         let (by_state, by_action) = match &self.recipe {
+            _ if rule.has_actor() && self.actor.is_none() => (true, true),
             Recipe::Tabular => (true, for_control),
             Recipe::Given { pairs, .. } => (false, for_control && pairs.is_empty()),
             Recipe::Random(_) => (false, false),
@@ -98,13 +99,28 @@ fn check_values(count: f64) -> Result<(), String> {
 }
 
 pub(crate) fn read_features(table: Option<&Table<'_>>, model: &Model) -> Result<FeatureSet, Error> {
-    let (mut recipe, mut asked) = (None, None);
+    let (mut recipe, mut asked, mut actor) = (None, None, None);
     if let Some(table) = table {
+        actor = table.array_setting("actor")?;
         recipe = read_recipe(table, model)?;
         asked = table.optional("draws", |draws| draws.count_in(1..=MOST_DRAWS))?;
     }
     let builtin = |rows: &Option<Vec<Vec<f64>>>| {
         rows.as_deref().map(Features::new).transpose().map_err(Error::failed)
+    };
+    let actor = match actor {
+        Some(entry) if entry.as_text() == Some("tabular") => None,
+        Some(entry) => {
+            match &stack(&entry, Rows::Pairs(model.states(), model.actions()), &model.mdp)?[..] {
+                [only] => Some(only.clone()),
+                _ => {
+                    return Err(
+                        entry.error("an actor has one set of features, and no stack of draws")
+                    );
+                }
+            }
+        }
+        None => builtin(&model.published.actor_features)?,
     };
     let recipe = match (
         recipe,
@@ -133,7 +149,7 @@ pub(crate) fn read_features(table: Option<&Table<'_>>, model: &Model) -> Result<
         );
         return Err(table.error_at("draws", message));
     }
-    Ok(FeatureSet { recipe, draws, built: Default::default() })
+    Ok(FeatureSet { recipe, draws, actor, built: Default::default() })
 }
 
 fn read_recipe(table: &Table<'_>, model: &Model) -> Result<Option<Recipe>, Error> {

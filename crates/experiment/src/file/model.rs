@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use meanpath_formats::{Input, Labels, shortened};
 use meanpath_markov::published::Published;
-use meanpath_markov::{Discount, Draft, MAX_STATES, Mdp, Start, Terminal};
+use meanpath_markov::{Discount, Draft, MAX_STATES, MAX_TIME_LIMIT, Mdp, Start, Terminal};
 
 use super::builtin::{BYTES_PER_OUTCOME, RandomFeatures};
 use super::origin::{Origin, label};
@@ -29,6 +29,11 @@ impl Model {
     pub(crate) fn states(&self) -> Labels<'_> {
         let (count, names) = (self.mdp.states(), &self.mdp.names().states);
         Labels { noun: "state", count, names, is_ordered: self.orders_states }
+    }
+
+    /// Whether it is a builtin that brings a behavior policy along.
+    pub(crate) fn has_behavior(&self) -> bool {
+        self.published.behavior.is_some()
     }
 
     pub(crate) fn actions(&self) -> Labels<'_> {
@@ -90,9 +95,19 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
     if !has_start {
         draft.start = Start::State(some_live_state(draft));
     }
+    let time_limit =
+        table.optional("time_limit", |limit| limit.count_in(1..=MAX_TIME_LIMIT as usize))?;
+    if time_limit.is_some() && draft.discount == Discount::Average {
+        return Err(table.error_at("time_limit", "the average reward has no episodes to cut off"));
+    }
     table.finish()?;
 
-    let mdp = origin.published.draft.build().map_err(|error| locate(error, &origin, table))?;
+    let mut mdp = origin.published.draft.build().map_err(|error| locate(error, &origin, table))?;
+    if let Some(limit) = time_limit {
+        mdp = mdp
+            .with_time_limit(limit as u64)
+            .map_err(|error| table.error_at("time_limit", error))?;
+    }
     if !origin.is_builtin {
         notes.extend(terminal_notes(&origin.published.draft, &mdp));
     }

@@ -80,7 +80,7 @@ fn weights(entry: &Entry<'_>, count: usize) -> Result<Vec<f64>, Error> {
 }
 
 /// A schedule beside the `step` of an algorithm's table.
-pub(super) fn other_schedule(entry: &Entry<'_>, table: &Table<'_>) -> Result<Schedule, Error> {
+pub(crate) fn other_schedule(entry: &Entry<'_>, table: &Table<'_>) -> Result<Schedule, Error> {
     let main_clock = || {
         Ok::<_, Error>(
             table.optional("step", schedule)?.and_then(|(_, clock)| clock).unwrap_or_default(),

@@ -1,24 +1,34 @@
 use meanpath_analysis::Request;
-use meanpath_sa::{Ensemble, spaced_checkpoints};
+use meanpath_sa::Ensemble;
 
 use super::{Entry, Table};
 use crate::Error;
 
 const DEFAULT_RUNS: usize = 1000;
-const DEFAULT_STEPS: usize = 10_000;
+const DEFAULT_STEPS: u64 = 10_000;
 
 /// The `[simulation]` section, none of whose keys is swept.
 pub(crate) fn read_ensemble(table: Option<&Table<'_>>) -> Result<Ensemble, Error> {
     let get = |key| table.and_then(|table| table.get(key));
     let runs = get("runs").map_or(Ok(DEFAULT_RUNS), |runs| runs.count_in(1..=1_000_000_000))?;
-    let steps = get("steps").map_or(Ok(DEFAULT_STEPS), |steps| steps.count_in(1..=1 << 53))?;
-    let mut ensemble = Ensemble::new(runs, steps as u64).map_err(Error::input)?;
-    if let Some(entry) = get("checkpoints") {
-        let checkpoints = match entry.items() {
-            Some(_) => entry.list(|step| Ok(step.count_in(0..=steps)? as u64))?,
-            None => spaced_checkpoints(steps as u64, entry.count_in(1..=10_000_000)?),
-        };
-        ensemble = ensemble.with_checkpoints(checkpoints).map_err(|error| entry.error(error))?;
+    let length = |entry: &Entry<'_>| entry.count_in(1..=1 << 53).map(|count| count as u64);
+    let mut ensemble = match (get("steps"), get("episodes")) {
+        (Some(_), Some(episodes)) => {
+            return Err(episodes.error("give `steps` or `episodes`, not both"));
+        }
+        (None, Some(episodes)) => Ensemble::of_episodes(runs, length(&episodes)?),
+        (steps, None) => Ensemble::new(runs, steps.as_ref().map_or(Ok(DEFAULT_STEPS), length)?),
+    }
+    .map_err(Error::input)?;
+    match get("checkpoints") {
+        Some(entry) if entry.items().is_some() => {
+            let checkpoints =
+                entry.list(|at| Ok(at.count_in(0..=ensemble.length() as usize)? as u64))?;
+            ensemble =
+                ensemble.with_checkpoints(checkpoints).map_err(|error| entry.error(error))?;
+        }
+        Some(count) => ensemble = ensemble.with_points(count.count_in(1..=10_000_000)?),
+        None => {}
     }
     let seed = get("seed").map_or(Ok(0), |seed| seed.count())?;
     let keep_weights = get("keep_weights").map_or(Ok(false), |keep| keep.flag())?;

@@ -134,6 +134,21 @@ impl Chain {
         Self::new(law, (0..self.states()).map(row))
     }
 
+    /// The share of the steps that each state gets, if the chain also restarts `limit` steps after it last did.
+    pub fn time_shares_within(&self, limit: u64) -> Vec<f64> {
+        let mut law = self.start();
+        let mut visits = vec![0.0; self.states()];
+        let goes_on = Kernel::new(self, |_| true, |k| f64::from(k.to != self.hub()));
+        for _ in 0..limit {
+            vector::add_scaled(&mut visits, 1.0, &law);
+            law = goes_on.push(&law);
+            if law.iter().all(|&mass| mass < f64::MIN_POSITIVE) {
+                break;
+            }
+        }
+        vector::scaled(visits.iter().sum::<f64>().recip(), &visits)
+    }
+
     /// The law of the state after 0, 1, 2, … steps.
     pub fn laws(&self) -> impl Iterator<Item = Vec<f64>> + use<> {
         let kernel = Kernel::new(self, |_| true, |_| 1.0);

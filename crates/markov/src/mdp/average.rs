@@ -3,7 +3,6 @@
 use meanpath_linalg::{Sparse, vector};
 
 use super::leaking::LeakingChain;
-use crate::graph::components;
 use crate::{Chain, Error, Mdp, Policy};
 
 /// Two actions tie if they differ by this share of the terms that their worth is made of.
@@ -135,37 +134,6 @@ impl Mdp {
             }
         }
         Err(meanpath_linalg::Error::NoConvergence("policy iteration").into())
-    }
-
-    /// Into how many sets of states that reach each other, and no other, some choices among these actions can
-    /// settle. With the optimal actions, 1 means that the optimality equation has one solution up to a constant.
-    pub fn end_components(&self, actions: &[Vec<usize>]) -> usize {
-        let mut actions = actions.to_vec();
-        loop {
-            let successors = |state: usize| {
-                actions[state]
-                    .iter()
-                    .flat_map(move |&action| self.outcomes(state, action))
-                    .map(|k| (k.next as usize, 1.0))
-            };
-            let found = components(
-                &Sparse::from_rows(self.states(), (0..self.states()).map(successors)),
-                0..self.states(),
-            );
-            let mut component_of = vec![0; self.states()];
-            for (number, members) in found.iter().enumerate() {
-                members.iter().for_each(|&state| component_of[state] = number);
-            }
-            let before: usize = actions.iter().map(Vec::len).sum();
-            for (state, own) in actions.iter_mut().enumerate() {
-                let stays =
-                    |k: &crate::Outcome| component_of[k.next as usize] == component_of[state];
-                own.retain(|&action| self.outcomes(state, action).iter().all(stays));
-            }
-            if actions.iter().map(Vec::len).sum::<usize>() == before {
-                return found.iter().filter(|members| !actions[members[0]].is_empty()).count();
-            }
-        }
     }
 }
 

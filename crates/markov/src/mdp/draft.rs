@@ -176,6 +176,7 @@ impl Draft {
             terminal_values,
             names,
             is_average,
+            time_limit: None,
         })
     }
 

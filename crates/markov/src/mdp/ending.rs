@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use meanpath_linalg::Sparse;
 
+use crate::graph::components;
 use crate::{Mdp, Outcome};
 
 /// Trying to give back an action takes a pass over the model. This is how many outcomes all tries may visit.
@@ -14,6 +15,58 @@ impl Mdp {
     pub fn endless_state(&self) -> Option<usize> {
         let everything = vec![true; self.pairs()];
         self.lasting_state(&everything, &self.entering_pairs())
+    }
+
+    /// Whether every policy that may go on for ever loses without bound by that. It is enough that no step
+    /// within an end component gains, and that those which cost nothing make up none by themselves.
+    pub fn never_ending_costs(&self) -> bool {
+        let lasts = |state: usize, action: usize| !self.may_end(state * self.actions + action);
+        let lasting =
+            |state| self.available(state).filter(|&action| lasts(state, action)).collect();
+        let (mut within, _) = self.within_end_components((0..self.states()).map(lasting).collect());
+        let nothing = vec![0.0; self.states()];
+        for (state, actions) in within.iter_mut().enumerate() {
+            if actions.iter().any(|&action| self.backup(state, action, &nothing) > 0.0) {
+                return false;
+            }
+            actions.retain(|&action| self.backup(state, action, &nothing) == 0.0);
+        }
+        self.end_components(&within) == 0
+    }
+
+    /// Into how many sets of states that reach each other, and no other, some choices among these actions can
+    /// settle. With the optimal actions, 1 means that the optimality equation has one solution up to a constant.
+    pub fn end_components(&self, actions: &[Vec<usize>]) -> usize {
+        self.within_end_components(actions.to_vec()).1
+    }
+
+    /// Those of the actions that stay within such a set, and the number of the sets.
+    fn within_end_components(&self, mut actions: Vec<Vec<usize>>) -> (Vec<Vec<usize>>, usize) {
+        loop {
+            let successors = |state: usize| {
+                actions[state]
+                    .iter()
+                    .flat_map(move |&action| self.outcomes(state, action))
+                    .map(|k| (k.next as usize, 1.0))
+            };
+            let found = components(
+                &Sparse::from_rows(self.states(), (0..self.states()).map(successors)),
+                0..self.states(),
+            );
+            let mut component_of = vec![0; self.states()];
+            for (number, members) in found.iter().enumerate() {
+                members.iter().for_each(|&state| component_of[state] = number);
+            }
+            let before: usize = actions.iter().map(Vec::len).sum();
+            for (state, own) in actions.iter_mut().enumerate() {
+                let stays = |k: &Outcome| component_of[k.next as usize] == component_of[state];
+                own.retain(|&action| self.outcomes(state, action).iter().all(stays));
+            }
+            if actions.iter().map(Vec::len).sum::<usize>() == before {
+                let count = found.iter().filter(|members| !actions[members[0]].is_empty()).count();
+                return (actions, count);
+            }
+        }
     }
 
     /// The same actions for each state, less some, so that every way of choosing among them ends.

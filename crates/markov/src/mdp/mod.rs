@@ -12,6 +12,11 @@ pub use bellman::RewardProcess;
 pub use draft::{Discount, Draft, MAX_OUTCOMES, MAX_STATES, Row, Start, Terminal};
 pub use planning::Optimum;
 
+use crate::Error;
+
+/// The longest time limit. The law of the states takes a pass over the model for each of its steps.
+pub const MAX_TIME_LIMIT: u64 = 1_000_000;
+
 /// A finite Markov decision process, as the outcomes of each state and action.
 ///
 /// The end of an episode is an outcome with discount 0 that leads to a start state, so episodic and
@@ -30,6 +35,7 @@ pub struct Mdp {
     terminal_values: Vec<f64>,
     names: Names,
     is_average: bool,
+    time_limit: Option<u64>,
 }
 
 /// One thing that an action can lead to.
@@ -147,6 +153,21 @@ impl Mdp {
     /// Whether a policy is judged by its average reward. No outcome is then discounted, and none ends.
     pub fn is_average(&self) -> bool {
         self.is_average
+    }
+
+    /// The same model, with each episode cut off after so many steps. The last step keeps its discount, so
+    /// no value changes: only which states are seen, and what an episode earns.
+    pub fn with_time_limit(self, steps: u64) -> Result<Self, Error> {
+        if !(1..=MAX_TIME_LIMIT).contains(&steps) {
+            let range = format!("from 1 to {MAX_TIME_LIMIT}");
+            return Err(Error::out_of_range("the time limit", range, steps as f64));
+        }
+        Ok(Self { time_limit: Some(steps), ..self })
+    }
+
+    /// The most steps that an episode may take.
+    pub fn time_limit(&self) -> Option<u64> {
+        self.time_limit
     }
 
     /// The largest discount of any outcome.

@@ -1,9 +1,11 @@
 //! Models from the literature. States and actions count from 0 here, whatever the source does.
 
+mod agents;
 mod control;
 mod generated;
 mod prediction;
 
+pub use agents::{cliff, maximization_bias, short_corridor, windy_gridworld};
 pub use control::{
     access_control, baird_q, gordon, gridworld, six_state, three_limits, worst_policy,
 };
@@ -23,6 +25,8 @@ pub struct Published {
     pub state_features: Option<Vec<Vec<f64>>>,
     /// A row for each state-action pair, for control.
     pub pair_features: Option<Vec<Vec<f64>>>,
+    /// A row for each state-action pair, for an actor; none for a table.
+    pub actor_features: Option<Vec<Vec<f64>>>,
     /// A row for each state; none for the uniform policy.
     pub behavior: Option<Vec<Vec<f64>>>,
     /// A row for each state; none for the behavior policy.
@@ -31,7 +35,14 @@ pub struct Published {
 
 impl From<Draft> for Published {
     fn from(draft: Draft) -> Self {
-        Self { draft, state_features: None, pair_features: None, behavior: None, target: None }
+        Self {
+            draft,
+            state_features: None,
+            pair_features: None,
+            actor_features: None,
+            behavior: None,
+            target: None,
+        }
     }
 }
 

@@ -3,7 +3,7 @@ use meanpath_experiment::Case;
 use super::error_label;
 use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
 
-fn against_steps<'a>(
+pub(super) fn against_steps<'a>(
     steps: &'a [u64],
     curve: &'a [f64],
 ) -> impl DoubleEndedIterator<Item = Point> + 'a {
@@ -62,12 +62,13 @@ pub fn learning_curve(case: &Case, error: &str) -> Option<Plot> {
     }));
     let simulated = curves.low.iter().chain(&curves.median).chain(&curves.high);
     let axis = error_axis(error, simulated, curves.mean_ode.iter().flatten());
-    Some(Plot::new(case.label(), Axis::log("steps"), axis).with(marks))
+    Some(Plot::new(case.label(), Axis::log(simulation.unit()), axis).with(marks))
 }
 
 /// The median of the main error of several cases, each under its label.
 pub fn comparison(cases: &[(String, &Case)]) -> Option<Plot> {
     let (name, _) = cases.iter().find_map(|(_, case)| case.main_error())?;
+    let unit = cases.iter().find_map(|(_, case)| case.simulation.as_ref())?.unit();
     let curves: Vec<_> = cases
         .iter()
         .filter_map(|(label, case)| Some((label, case.simulation.as_ref()?)))
@@ -85,7 +86,7 @@ pub fn comparison(cases: &[(String, &Case)]) -> Option<Plot> {
     };
     let axis = error_axis(name, curves.iter().flat_map(|(_, _, median)| median.iter()), [].iter());
     Some(
-        Plot::new("Median over the runs", Axis::log("steps"), axis)
+        Plot::new("Median over the runs", Axis::log(unit), axis)
             .with(curves.iter().enumerate().map(line)),
     )
 }

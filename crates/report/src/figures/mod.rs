@@ -4,13 +4,15 @@ mod curves;
 mod distributions;
 mod portrait;
 mod proof;
+mod scores;
 mod sweep;
 
 pub use curves::{comparison, eigenvalues, learning_curve};
 pub use distributions::{coupling, heat_map, stationary_law, supermartingale};
-pub use portrait::{greedy_policy, phase_portrait, temperature_branch};
+pub use portrait::{greedy_policy, phase_portrait, policy_portrait, temperature_branch};
 pub use proof::{approach_to_infinity, proof_errors, scaled_iterates};
-pub use sweep::sensitivity;
+pub use scores::{score_comparison, score_curve};
+pub use sweep::{score_sensitivity, sensitivity};
 
 /// What an error is called on an axis.
 fn error_label(name: &str) -> &str {

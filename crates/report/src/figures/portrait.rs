@@ -1,5 +1,5 @@
 use indexmap::IndexSet;
-use meanpath_analysis::{AttractorKind, PlanePoint, Portrait};
+use meanpath_analysis::{AttractorKind, PlanePoint};
 use meanpath_experiment::Case;
 
 use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
@@ -46,12 +46,9 @@ pub fn phase_portrait(case: &Case) -> Option<Plot> {
     };
     let plot = Plot::new(format!("{}: phase portrait", case.label()), x, y)
         .with(regions)
-        .with(
-            portrait
-                .arrows
-                .iter()
-                .map(|arrow| Mark::new(Shape::Thin, Color::GRAY, arrow_outline(portrait, arrow))),
-        )
+        .with(portrait.arrows.iter().map(|arrow| {
+            Mark::new(Shape::Thin, Color::GRAY, arrow_outline(portrait.window, arrow))
+        }))
         .with(portrait.levels.iter().map(|level| {
             Mark::new(Shape::Line, Color::nth(2), points(level)).labeled("level set of V")
         }))
@@ -67,10 +64,58 @@ pub fn phase_portrait(case: &Case) -> Option<Plot> {
     Some(plot)
 }
 
+/// The slow field of an actor over the probabilities of two actions, or of one and against the policy's value.
+pub fn policy_portrait(case: &Case) -> Option<Plot> {
+    let portrait = case.analysis.as_ref()?.actor.as_ref()?.portrait.as_ref()?;
+    let chance = |pair: &String| Axis::linear(format!("chance of {pair}")).within(-0.02, 1.02);
+    let (y, [bottom, top]) = match portrait.axes.get(1) {
+        Some(pair) => (chance(pair), [0.0, 1.0]),
+        None => {
+            // Near the ends a policy may be worth many times less than in between.
+            let values = || {
+                portrait.arrows.iter().map(|[point, _]| point[1]).filter(|value| value.is_finite())
+            };
+            let (low, high) =
+                (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
+            let margin = (0.1 * (high - low)).max(1e-3 * high.abs()).max(f64::MIN_POSITIVE);
+            (
+                Axis::linear("value of the policy").within(low - margin, high + margin),
+                [low - margin, high + margin],
+            )
+        }
+    };
+    let arrows = portrait.arrows.iter().filter(|[_, velocity]| *velocity != [0.0; 2]);
+    let arrow_color = if portrait.values.is_empty() { Color::GRAY } else { Color::INK };
+    let (own, others) = portrait.solutions.split_first()?;
+    let plot =
+        Plot::new(format!("{}: phase portrait", case.label()), chance(portrait.axes.first()?), y)
+            .with([Mark::new(Shape::Thin, Color::nth(0), points(&portrait.values))])
+            .with(arrows.map(|arrow| {
+                Mark::new(
+                    Shape::Thin,
+                    arrow_color,
+                    arrow_outline([[0.0, bottom], [1.0, top]], arrow),
+                )
+            }))
+            .with(others.iter().map(|path| {
+                Mark::new(Shape::Thin, Color::nth(4), points(path)).labeled("from other starts")
+            }))
+            .with(portrait.runs.iter().map(|run| {
+                Mark::new(Shape::Thin, Color(30, 40, 110), points(run)).labeled("sample run")
+            }))
+            .with([
+                Mark::new(Shape::Line, Color::nth(1), points(own)).labeled("from the start"),
+                Mark::new(Shape::Dots, Color::nth(1), points(own.first())),
+                Mark::new(Shape::Rings, Color::INK, points(&portrait.attractors))
+                    .labeled("attractor"),
+            ]);
+    Some(plot)
+}
+
 /// An arrow of a fixed length on the page, as one line that doubles back for its head.
-fn arrow_outline(portrait: &Portrait, [center, velocity]: &[PlanePoint; 2]) -> Vec<Point> {
+fn arrow_outline(window: [PlanePoint; 2], [center, velocity]: &[PlanePoint; 2]) -> Vec<Point> {
     // The plotting area is about half again as wide as it is high.
-    let unit = [0, 1].map(|i| (portrait.window[1][i] - portrait.window[0][i]) / [78.0, 50.0][i]);
+    let unit = [0, 1].map(|i| (window[1][i] - window[0][i]) / [78.0, 50.0][i]);
     let (sin, cos) = (velocity[1] / unit[1]).atan2(velocity[0] / unit[0]).sin_cos();
     let outline = [(-1.0, 0.0), (1.0, 0.0), (0.3, 0.35), (1.0, 0.0), (0.3, -0.35)];
     outline

@@ -82,6 +82,10 @@ pub(super) fn read(json: &str, folder: &Path) -> Result<Results, String> {
 }
 
 fn errors(case: &mut Value) -> impl Iterator<Item = &mut serde_json::Map<String, Value>> {
-    let errors = case.pointer_mut("/simulation/errors").and_then(Value::as_object_mut);
-    errors.into_iter().flat_map(|errors| errors.values_mut()).filter_map(Value::as_object_mut)
+    let parts = case.get_mut("simulation").and_then(Value::as_object_mut).into_iter().flatten();
+    let kinds = parts.filter(|(key, _)| ["errors", "scores"].contains(&key.as_str()));
+    kinds
+        .filter_map(|(_, kind)| kind.as_object_mut())
+        .flat_map(|kind| kind.values_mut())
+        .filter_map(Value::as_object_mut)
 }

@@ -1,4 +1,4 @@
-//! The curves of all cases as one long table, with a row for each case, error and checkpoint.
+//! The curves of all cases as one long table, with a row for each case, error or score, and checkpoint.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -17,7 +17,8 @@ use parquet::schema::parser::parse_message_type;
 
 const KEYS: [&str; 4] = ["case", "label", "error", "step"];
 pub(super) const STATISTICS: [&str; 5] = ["mean", "root_mean_square", "median", "low", "high"];
-const FORECASTS: [&str; 2] = ["mean_ode", "exact"];
+/// Those that only some curves have.
+const EXTRAS: [&str; 4] = ["mean_ode", "exact", "standard_error", "missing"];
 
 /// How many curves are written and read at a time.
 const CURVES_PER_GROUP: usize = 4096;
@@ -42,7 +43,7 @@ fn curves(results: &Results) -> Vec<Curve<'_>> {
     let mut curves = Vec::new();
     for (index, case) in results.cases.iter().enumerate() {
         let Some(simulation) = &case.simulation else { continue };
-        for (error, values) in &simulation.errors {
+        for (error, values) in simulation.curves() {
             curves.push(Curve {
                 case: index,
                 label: case.label(),
@@ -57,16 +58,17 @@ fn curves(results: &Results) -> Vec<Curve<'_>> {
 
 pub(super) fn row_count(results: &Results) -> usize {
     let simulations = results.cases.iter().flat_map(|case| &case.simulation);
-    simulations.map(|runs| runs.errors.len() * runs.checkpoints.len()).sum()
+    simulations.map(|runs| runs.curves().count() * runs.checkpoints.len()).sum()
 }
 
 pub(super) fn write_csv(file: &mut dyn Write, results: &Results) -> io::Result<()> {
     let mut csv = csv::Writer::from_writer(file);
-    csv.write_record([&KEYS[..], &STATISTICS, &FORECASTS].concat())?;
+    csv.write_record([&KEYS[..], &STATISTICS, &EXTRAS].concat())?;
     for curve in curves(results) {
-        let forecasts =
-            [&curve.values.mean_ode, &curve.values.exact].map(|f| f.as_deref().unwrap_or_default());
-        let columns = [&curve.statistics()[..], &forecasts].concat();
+        let ErrorCurves { mean_ode, exact, standard_error, missing, .. } = curve.values;
+        let extras = [mean_ode, exact, standard_error, missing]
+            .map(|own| own.as_deref().unwrap_or_default());
+        let columns = [&curve.statistics()[..], &extras].concat();
         let (label, error) = (inert(&curve.label), inert(curve.error));
         for (row, step) in curve.steps.iter().enumerate() {
             let keys = [curve.case.to_string(), label.clone(), error.clone(), step.to_string()];
@@ -144,7 +146,12 @@ pub(super) fn read_parquet(path: &Path, results: &mut Results) -> Result<(), Par
     let reader = SerializedFileReader::new(File::open(path)?)?;
     let mut curves = Vec::new();
     for runs in results.cases.iter_mut().flat_map(|case| &mut case.simulation) {
-        curves.extend(runs.errors.values_mut().map(|values| (runs.checkpoints.len(), values)));
+        curves.extend(
+            runs.errors
+                .values_mut()
+                .chain(runs.scores.values_mut())
+                .map(|values| (runs.checkpoints.len(), values)),
+        );
     }
     if reader.num_row_groups() != curves.len().div_ceil(CURVES_PER_GROUP) {
         return Err(misfit());

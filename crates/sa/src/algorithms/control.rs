@@ -5,6 +5,13 @@ fn toward(next: Vector) -> Rule {
     Rule::new(DELTA * PHI).define(DELTA, temporal_difference(next))
 }
 
+/// The same with an accumulating trace, which decays by λ times `decay`.
+fn with_trace(next: Vector, lambda: impl Into<Setting>, decay: Scalar) -> Rule {
+    Rule::new(DELTA * E)
+        .trace(E, Scalar::setting("lambda", lambda) * decay, PHI)
+        .define(DELTA, temporal_difference(next))
+}
+
 /// Q-learning (Watkins 1989).
 pub fn q_learning() -> Rule {
     toward(greedy_phi(THETA))
@@ -18,6 +25,21 @@ pub fn sarsa() -> Rule {
 /// Expected SARSA, which averages over the exploration policy or else over the target policy.
 pub fn expected_sarsa() -> Rule {
     toward(EXPECTED_PHI)
+}
+
+/// Watkins's Q(λ), whose trace is cut by an action that is not greedy.
+pub fn q_lambda(lambda: impl Into<Setting>) -> Rule {
+    with_trace(greedy_phi(THETA), lambda, GAMMA * IS_GREEDY)
+}
+
+/// SARSA(λ).
+pub fn sarsa_lambda(lambda: impl Into<Setting>) -> Rule {
+    with_trace(SAMPLED_PHI, lambda, GAMMA)
+}
+
+/// Expected SARSA(λ), whose trace has no importance ratio.
+pub fn expected_sarsa_lambda(lambda: impl Into<Setting>) -> Rule {
+    with_trace(EXPECTED_PHI, lambda, GAMMA)
 }
 
 /// Double Q-learning (van Hasselt 2010): a coin picks the table that learns, and the other one

@@ -1,3 +1,5 @@
+use meanpath_linalg::Sparse;
+
 use super::dense::Dense;
 use super::general::General;
 use super::table::Table;
@@ -32,6 +34,16 @@ pub enum Backend {
     Scalar,
 }
 
+fn is_sparse(features: &Sparse) -> bool {
+    let cells = features.height().saturating_mul(features.width());
+    features.width() > FEW_FEATURES && cells > SPARSE * features.entries()
+}
+
+/// Whether the general backend is fastest with a column for each feature.
+pub(super) fn is_narrow(features: &Sparse) -> bool {
+    !is_sparse(features) && features.width() <= FEW_FOR_GENERAL
+}
+
 impl Learner {
     /// The fastest simulator of these cases on this processor.
     pub fn simulator(&self, cases: &[Settings]) -> Result<Box<dyn Simulator + '_>, Error> {
@@ -55,10 +67,8 @@ impl Learner {
     /// or on the number of runs, because the order of a sum, and so its last bits, depends on them.
     fn suitable_backends(&self, cases: &[Settings]) -> (Option<Backend>, Backend) {
         let matrix = self.features().matrix();
-        let (count, cells) = (matrix.width(), matrix.height().saturating_mul(matrix.width()));
-        let is_sparse = count > FEW_FEATURES && cells > SPARSE * matrix.entries();
-        let general =
-            if is_sparse || count > FEW_FOR_GENERAL { Backend::Wide } else { Backend::Narrow };
+        let (count, is_sparse) = (matrix.width(), is_sparse(matrix));
+        let general = if is_narrow(matrix) { Backend::Narrow } else { Backend::Wide };
         let special = if self.features().is_tabular()
             && (self.is_control() || is_sparse && !self.has_traces())
         {
@@ -89,8 +99,9 @@ impl Learner {
                 Box::new(Dense::new(self, cases, backend, simd).ok_or(unfit)?)
             }
             Backend::Table => Box::new(Table::new(self, cases, simd).ok_or(unfit)?),
-            Backend::Narrow => Box::new(General::narrow(self, cases, simd)),
-            Backend::Wide => Box::new(General::wide(self, cases, simd)),
+            Backend::Narrow | Backend::Wide => {
+                Box::new(General::new(self, cases, backend == Backend::Narrow, simd))
+            }
             Backend::Scalar => Box::new(Plain::new(self, cases)?),
         };
         tracing::debug!(?backend, %simd, cases = cases.len(), "compiled a rule");

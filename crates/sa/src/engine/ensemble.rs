@@ -1,17 +1,15 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use meanpath_linalg::vector;
 use meanpath_markov::{Stream, streams};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::blocks;
+use super::recording::{Recording, Stop};
 use crate::error::require;
-use crate::{Error, Simulator, Summary};
+use crate::{Error, Probes, Record, Scorer, Simulator, Summary};
 
-/// Beyond this, the square of a weight is near the end of the floating-point range.
-const OVERFLOW: f64 = 1e150;
+/// How many checkpoints there are by default, and how many points the grid of an area has.
+const POINTS: usize = 100;
 
 /// A scalar error, as a function of the main weights.
 pub type Gauge<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
@@ -20,44 +18,12 @@ pub type Gauge<'a> = &'a (dyn Fn(&[f64]) -> f64 + Sync);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ensemble {
     runs: usize,
-    steps: u64,
+    /// The steps of each run, or its episodes.
+    length: u64,
+    counts_episodes: bool,
     seed: u64,
     checkpoints: Vec<u64>,
     keep_weights: bool,
-}
-
-/// What some runs of one case left behind. Records join in any order to the same result, so
-/// threads and the workers of a cluster share one merge.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    pub(super) runs: Vec<RunRecord>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct RunRecord {
-    pub(super) number: usize,
-    /// Checkpoint by checkpoint, each gauge's error; ∞ once the run has overflowed.
-    pub(super) errors: Vec<f64>,
-    /// Each gauge's mean over all steps.
-    pub(super) areas: Vec<f64>,
-    /// The last weights; none if the run overflowed.
-    pub(super) last: Option<Vec<f64>>,
-    /// The last entries of x before the main weights.
-    pub(super) others: Vec<f64>,
-    /// The weights at each checkpoint, if they are kept.
-    pub(super) kept: Vec<f64>,
-}
-
-impl Record {
-    /// Adds the runs of another record.
-    pub fn merge(&mut self, other: Self) {
-        self.runs.extend(other.runs);
-    }
-
-    /// The numbers of its runs.
-    pub fn runs(&self) -> impl ExactSizeIterator<Item = usize> {
-        self.runs.iter().map(|run| run.number)
-    }
 }
 
 /// `count` steps from 0 to `steps`, spaced evenly on a logarithmic axis where whole numbers allow.
@@ -76,20 +42,33 @@ pub fn spaced_checkpoints(steps: u64, count: usize) -> Vec<u64> {
 impl Ensemble {
     /// An ensemble with seed 0 and 100 checkpoints.
     pub fn new(runs: usize, steps: u64) -> Result<Self, Error> {
+        Self::of_length(runs, steps, false)
+    }
+
+    /// The same, for runs that each take so many episodes. The checkpoints then count episodes too.
+    pub fn of_episodes(runs: usize, episodes: u64) -> Result<Self, Error> {
+        Self::of_length(runs, episodes, true)
+    }
+
+    fn of_length(runs: usize, length: u64, counts_episodes: bool) -> Result<Self, Error> {
         require(runs > 0, "the number of runs", "at least 1", runs as f64)?;
-        require(
-            (1..=1 << 53).contains(&steps),
-            "the number of steps",
-            "from 1 to 2^53",
-            steps as f64,
-        )?;
-        Ok(Self {
-            runs,
-            steps,
-            seed: 0,
-            checkpoints: spaced_checkpoints(steps, 100),
-            keep_weights: false,
-        })
+        let name = if counts_episodes { "the number of episodes" } else { "the number of steps" };
+        require((1..=1 << 53).contains(&length), name, "from 1 to 2^53", length as f64)?;
+        let checkpoints = Vec::new();
+        Ok(Self { runs, length, counts_episodes, seed: 0, checkpoints, keep_weights: false }
+            .with_points(POINTS))
+    }
+
+    /// The same, with so many checkpoints: episodes evenly spaced, or steps [on a logarithmic axis](spaced_checkpoints).
+    pub fn with_points(self, count: usize) -> Self {
+        let gaps = (count as u64).saturating_sub(1).min(self.length);
+        let evenly =
+            |index: u64| (u128::from(index) * u128::from(self.length) / u128::from(gaps)) as u64;
+        let checkpoints = match self.counts_episodes && gaps > 0 {
+            true => (0..=gaps).map(evenly).collect(),
+            false => spaced_checkpoints(self.length, count),
+        };
+        Self { checkpoints, ..self }
     }
 
     /// The same with another seed.
@@ -97,14 +76,14 @@ impl Ensemble {
         Self { seed, ..self }
     }
 
-    /// The same, with the curves measured after these numbers of steps.
+    /// The same, with the curves measured after these numbers of steps, or of episodes.
     pub fn with_checkpoints(self, mut checkpoints: Vec<u64>) -> Result<Self, Error> {
         checkpoints.sort_unstable();
         checkpoints.dedup();
         let last = *checkpoints
             .last()
             .ok_or(Error::Incompatible("a curve needs at least one checkpoint"))?;
-        require(last <= self.steps, "a checkpoint", "at most the number of steps", last as f64)?;
+        require(last <= self.length, "a checkpoint", "at most the length of a run", last as f64)?;
         Ok(Self { checkpoints, ..self })
     }
 
@@ -118,9 +97,23 @@ impl Ensemble {
         self.runs
     }
 
-    /// The number of steps of each run.
-    pub fn steps(&self) -> u64 {
-        self.steps
+    /// The length of each run, in steps or in episodes.
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// The number of steps of each run, unless they count episodes.
+    pub fn steps(&self) -> Option<u64> {
+        (!self.counts_episodes).then_some(self.length)
+    }
+
+    /// The number of episodes of each run, if they count those.
+    pub fn episodes(&self) -> Option<u64> {
+        self.counts_episodes.then_some(self.length)
+    }
+
+    pub(super) fn keeps_weights(&self) -> bool {
+        self.keep_weights
     }
 
     /// The seed.
@@ -133,35 +126,49 @@ impl Ensemble {
         &self.checkpoints
     }
 
-    /// About how many bytes the record of one case takes.
-    pub fn record_bytes(&self, weights: usize, gauges: usize) -> f64 {
-        let each_checkpoint = gauges + if self.keep_weights { weights } else { 0 };
+    /// About how many bytes the record of one case takes, with so many errors and scores.
+    pub fn record_bytes(&self, weights: usize, curves: usize) -> f64 {
+        let each_checkpoint = curves + if self.keep_weights { weights } else { 0 };
         let numbers =
-            self.checkpoints.len() as f64 * each_checkpoint as f64 + (weights + gauges + 20) as f64;
+            self.checkpoints.len() as f64 * each_checkpoint as f64 + (weights + curves + 30) as f64;
         8.0 * self.runs as f64 * numbers
     }
 
-    /// Simulates all runs on all cores, and sums up each case with the same gauges.
+    /// Simulates all runs on all cores, and sums up each case with the same gauges. There are none if it
+    /// counts episodes and the simulator [does not](Simulator::counts_episodes).
     pub fn run(&self, simulator: &dyn Simulator, gauges: &[Gauge<'_>]) -> Vec<Summary> {
-        let (runs, gauges): (Vec<_>, _) =
-            ((0..self.runs).collect(), vec![gauges.to_vec(); simulator.cases()]);
+        self.run_scored(simulator, gauges, None)
+    }
+
+    /// The same, with the scores of an agent.
+    pub fn run_scored(
+        &self,
+        simulator: &dyn Simulator,
+        gauges: &[Gauge<'_>],
+        scorer: Option<&Scorer<'_>>,
+    ) -> Vec<Summary> {
+        let probes = Probes { gauges: &vec![gauges.to_vec(); simulator.cases()], scorer };
+        let runs = Vec::from_iter(0..self.runs);
         let records =
-            self.record(simulator, &gauges, &runs, &|_| ControlFlow::Continue(()), &|_, _| {});
+            self.record(simulator, probes, &runs, &|_| ControlFlow::Continue(()), &|_, _| {});
         records.into_iter().flatten().map(Record::summarize).collect()
     }
 
-    /// Simulates the runs with these numbers on all cores, with a list of gauges for each case.
+    /// Simulates the runs with these numbers on all cores.
     ///
-    /// `progress` hears how many more updates are done. If it breaks, there is no result. `finished` sees
+    /// `progress` hears how many more updates, or episodes, are done. If it breaks, there is no result. `finished` sees
     /// the records of each chunk of runs as soon as it is done, with the time that it took.
     pub fn record(
         &self,
         simulator: &dyn Simulator,
-        gauges: &[Vec<Gauge<'_>>],
+        probes: Probes<'_>,
         runs: &[usize],
         progress: &(dyn Fn(u64) -> ControlFlow<()> + Sync),
         finished: &(dyn Fn(&[Record], Duration) + Sync),
     ) -> Option<Vec<Record>> {
+        if self.counts_episodes && !simulator.counts_episodes() {
+            return None;
+        }
         let (group, stops) = (even_group(simulator.group().max(1), runs.len()), self.stops());
         // Finding a chunk's first stream costs as much as 30,000 updates, and the next ones almost nothing.
         let chunk = (runs.len() / 64).clamp(1, 1024).next_multiple_of(group);
@@ -175,7 +182,7 @@ impl Ensemble {
         let record_chunk = |runs: &[usize]| {
             let (began, streams) = (Instant::now(), self.streams(runs));
             let groups = runs.chunks(group).zip(streams.chunks(group)).map(|(runs, streams)| {
-                self.record_group(simulator, gauges, &stops, runs, streams, progress)
+                Recording::new(self, simulator, probes, &stops, runs, streams).complete(progress)
             });
             let records = joined(groups.collect::<Option<_>>()?);
             finished(&records, began.elapsed());
@@ -192,7 +199,7 @@ impl Ensemble {
     /// Where the runs are measured. The area has a grid of its own, so that it does not depend on
     /// the checkpoints: the errors in between are interpolated linearly.
     fn stops(&self) -> Vec<Stop> {
-        let grid = spaced_checkpoints(self.steps, 100);
+        let grid = spaced_checkpoints(self.length, POINTS);
         let mut stops: Vec<u64> = grid.iter().chain(&self.checkpoints).copied().collect();
         stops.sort_unstable();
         stops.dedup();
@@ -200,60 +207,12 @@ impl Ensemble {
             let before = if i > 0 { (grid[i] - grid[i - 1] + 1) as f64 } else { 0.0 };
             f64::midpoint(before, grid.get(i + 1).map_or(0.0, |next| (next - grid[i] - 1) as f64))
         };
-        let stop = |step: u64| Stop {
-            step,
-            is_checkpoint: self.checkpoints.binary_search(&step).is_ok(),
-            area_share: grid.binary_search(&step).map_or(0.0, steps_around) / self.steps as f64,
+        let stop = |count: u64| Stop {
+            count,
+            is_checkpoint: self.checkpoints.binary_search(&count).is_ok(),
+            area_share: grid.binary_search(&count).map_or(0.0, steps_around) / self.length as f64,
         };
         stops.into_iter().map(stop).collect()
-    }
-
-    fn record_group(
-        &self,
-        simulator: &dyn Simulator,
-        gauges: &[Vec<Gauge<'_>>],
-        stops: &[Stop],
-        numbers: &[usize],
-        streams: &[Stream],
-        progress: &dyn Fn(u64) -> ControlFlow<()>,
-    ) -> Option<Vec<Record>> {
-        let gauges = |case: usize| gauges.get(case).map_or(&[][..], Vec::as_slice);
-        let blank = |case: usize, number: usize| RunRecord {
-            number,
-            errors: Vec::with_capacity(gauges(case).len() * self.checkpoints.len()),
-            areas: vec![0.0; gauges(case).len()],
-            last: Some(vec![0.0; simulator.weights()]),
-            others: vec![0.0; simulator.others()],
-            kept: Vec::new(),
-        };
-        let blanks =
-            |case| Record { runs: numbers.iter().map(|&number| blank(case, number)).collect() };
-        let mut records: Vec<Record> = (0..simulator.cases()).map(blanks).collect();
-        let (mut runs, mut done) = (simulator.launch(streams), 0);
-        for stop in stops {
-            for block in blocks(done..stop.step, 1 << 14) {
-                progress((block.end - block.start) * (numbers.len() * records.len()) as u64)
-                    .continue_value()?;
-                runs.advance(block);
-            }
-            done = stop.step;
-            for (case, record) in records.iter_mut().enumerate() {
-                for (run, record) in record.runs.iter_mut().enumerate() {
-                    record.last.iter_mut().for_each(|weights| runs.read(run, case, weights));
-                    record.measure(
-                        stop,
-                        gauges(case),
-                        self.keep_weights.then_some(simulator.weights()),
-                    );
-                }
-            }
-        }
-        for (case, record) in records.iter_mut().enumerate() {
-            for (run, record) in record.runs.iter_mut().enumerate() {
-                runs.read_others(run, case, &mut record.others);
-            }
-        }
-        Some(records)
     }
 }
 
@@ -261,35 +220,6 @@ impl Ensemble {
 fn even_group(most: usize, runs: usize) -> usize {
     let groups = runs.div_ceil(most).max(1).next_multiple_of(rayon::current_num_threads());
     runs.div_ceil(groups).max(most.div_ceil(2))
-}
-
-struct Stop {
-    step: u64,
-    is_checkpoint: bool,
-    /// The share of all steps that this measurement stands for.
-    area_share: f64,
-}
-
-impl RunRecord {
-    /// Takes the measurements of one stop, and keeps that many weights if asked to.
-    fn measure(&mut self, stop: &Stop, gauges: &[Gauge<'_>], keep: Option<usize>) {
-        self.last.take_if(|weights| {
-            !(0.0..OVERFLOW * OVERFLOW).contains(&vector::dot(weights, weights))
-        });
-        for (gauge, area) in gauges.iter().zip(&mut self.areas) {
-            let error = self
-                .last
-                .as_deref()
-                .map(gauge)
-                .filter(|error| !error.is_nan())
-                .unwrap_or(f64::INFINITY);
-            *area += if stop.area_share > 0.0 { stop.area_share * error } else { 0.0 };
-            self.errors.extend(stop.is_checkpoint.then_some(error));
-        }
-        if let Some(count) = keep.filter(|_| stop.is_checkpoint) {
-            self.kept.extend(self.last.clone().unwrap_or_else(|| vec![f64::NAN; count]));
-        }
-    }
 }
 
 #[cfg(test)]
@@ -310,7 +240,7 @@ mod tests {
         #[test]
         fn the_area_of_a_straight_line_is_exact(steps in 1..100_000_u64) {
             let stops = Ensemble::new(1, steps).unwrap().stops();
-            let area: f64 = stops.iter().map(|stop| stop.area_share * (2.0 + stop.step as f64)).sum();
+            let area: f64 = stops.iter().map(|stop| stop.area_share * (2.0 + stop.count as f64)).sum();
             prop_assert!((area / (2.5 + steps as f64 / 2.0) - 1.0).abs() < 1e-12);
         }
     }

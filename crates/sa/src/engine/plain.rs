@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use meanpath_markov::Stream;
 
-use crate::{Error, Recursion, Run, Runs, Settings, Simulator};
+use crate::{Error, Recursion, Run, Runs, Settings, Simulator, Tally};
 
 /// The simulator of any [`Recursion`]: one run after another, in scalar code.
 pub struct Plain<'a, R> {
@@ -35,6 +35,10 @@ impl<R: Recursion> Simulator for Plain<'_, R> {
         1
     }
 
+    fn counts_episodes(&self) -> bool {
+        self.recursion.counts_episodes()
+    }
+
     fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
         let cases = |stream: &Stream| {
             self.cases
@@ -59,5 +63,13 @@ impl<R: Recursion> Runs for PlainRuns<'_, R> {
 
     fn read_others(&self, run: usize, case: usize, others: &mut [f64]) {
         others.copy_from_slice(&self.0[run][case].x()[..others.len()]);
+    }
+
+    fn last_if_averaged(&self, run: usize, case: usize) -> Option<Vec<f64>> {
+        self.0[run][case].last_if_averaged()
+    }
+
+    fn tally(&self, run: usize, case: usize) -> Tally {
+        self.0[run][case].tally()
     }
 }

@@ -1,7 +1,7 @@
 use meanpath_linalg::{Matrix, dense, vector};
 
-use super::ensemble::RunRecord;
-use crate::Record;
+use super::recording::RunRecord;
+use crate::{Record, Score};
 
 /// The statistics of one case over its runs.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +16,12 @@ pub struct Summary {
     pub others: Vec<f64>,
     /// The curves of each gauge.
     pub errors: Vec<Curves>,
+    /// Those of an agent's scores.
+    pub scores: Vec<ScoreCurves>,
+    /// The mean number of steps of a run.
+    pub steps: f64,
+    /// The number of runs that were given up within an [episode](crate::LONGEST_EPISODE). They keep the weights that they had.
+    pub stuck: usize,
     /// The kept weights, by run, checkpoint and weight; NaN once a run has overflowed.
     pub weights: Vec<f64>,
 }
@@ -34,8 +40,21 @@ pub struct Curves {
     pub low: Vec<f64>,
     /// The 90% quantile.
     pub high: Vec<f64>,
-    /// The mean over the runs and over steps 1, 2, …
+    /// The mean over the runs and over steps, or episodes, 1, 2, …
     pub area: f64,
+}
+
+/// One score against the checkpoints. A run that has none is left out of the means, and ranks last as −∞.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScoreCurves {
+    /// Which score.
+    pub score: Score,
+    /// Its statistics.
+    pub curves: Curves,
+    /// The standard error of the mean; ∞ if fewer than two runs have a score.
+    pub standard_error: Vec<f64>,
+    /// The share of the runs that have none.
+    pub missing: Vec<f64>,
 }
 
 impl Record {
@@ -43,7 +62,8 @@ impl Record {
     pub fn summarize(mut self) -> Summary {
         self.runs.sort_by_key(|run| run.number);
         let gauges = self.runs.first().map_or(0, |run| run.areas.len());
-        let errors = (0..gauges).map(|gauge| curves(&self.runs, gauge, gauges)).collect();
+        let errors = (0..gauges).map(|gauge| error_curves(&self.runs, gauge, gauges)).collect();
+        let scores = (0..self.scores.len()).map(|index| self.score_curves(index)).collect();
         let weights = self.runs.iter_mut().flat_map(|run| std::mem::take(&mut run.kept)).collect();
         let whole = self.runs.iter().filter(|run| run.last.is_some());
         let others = mean(&whole.map(|run| &run.others).collect::<Vec<_>>());
@@ -54,8 +74,38 @@ impl Record {
             last,
             others,
             errors,
+            scores,
+            steps: self.runs.iter().map(|run| run.steps as f64).sum::<f64>()
+                / self.runs.len() as f64,
+            stuck: self.runs.iter().filter(|run| run.is_stuck).count(),
             weights,
         }
+    }
+
+    fn score_curves(&self, index: usize) -> ScoreCurves {
+        let mean = |scores: &[f64]| -finite_mean(scores.iter().map(|score| -score)) + 0.0;
+        let areas: Vec<f64> = self.runs.iter().map(|run| run.score_areas[index]).collect();
+        let curves = Curves { area: mean(&areas), ..Curves::default() };
+        let mut found = ScoreCurves {
+            score: self.scores[index],
+            curves,
+            standard_error: Vec::new(),
+            missing: Vec::new(),
+        };
+        for entry in (index..self.runs[0].scores.len()).step_by(self.scores.len()) {
+            let mut scores: Vec<f64> = self.runs.iter().map(|run| run.scores[entry]).collect();
+            let (center, count) =
+                (mean(&scores), scores.iter().filter(|score| score.is_finite()).count() as f64);
+            let variance = finite_mean(scores.iter().map(|score| (score - center).powi(2)));
+            found.standard_error.push(if count > 1.0 {
+                (variance / (count - 1.0)).sqrt()
+            } else {
+                f64::INFINITY
+            });
+            found.missing.push(1.0 - count / scores.len() as f64);
+            found.curves.push(center, &mut scores);
+        }
+        found
     }
 }
 
@@ -80,18 +130,25 @@ impl Summary {
     }
 }
 
-fn curves(runs: &[RunRecord], gauge: usize, gauges: usize) -> Curves {
+fn error_curves(runs: &[RunRecord], gauge: usize, gauges: usize) -> Curves {
     let mut curves =
         Curves { area: finite_mean(runs.iter().map(|run| run.areas[gauge])), ..Curves::default() };
     for index in (gauge..runs[0].errors.len()).step_by(gauges) {
         let mut errors: Vec<f64> = runs.iter().map(|run| run.errors[index]).collect();
-        curves.mean.push(finite_mean(errors.iter().copied()));
-        curves.root_mean_square.push(finite_mean(errors.iter().map(|error| error * error)).sqrt());
-        curves.low.push(quantile(&mut errors, 0.1));
-        curves.median.push(quantile(&mut errors, 0.5));
-        curves.high.push(quantile(&mut errors, 0.9));
+        curves.push(finite_mean(errors.iter().copied()), &mut errors);
     }
     curves
+}
+
+impl Curves {
+    /// Adds a checkpoint, given each run's value there.
+    fn push(&mut self, mean: f64, values: &mut [f64]) {
+        self.mean.push(mean);
+        self.root_mean_square.push(finite_mean(values.iter().map(|value| value * value)).sqrt());
+        self.low.push(quantile(values, 0.1));
+        self.median.push(quantile(values, 0.5));
+        self.high.push(quantile(values, 0.9));
+    }
 }
 
 /// The mean of the finite values, or ∞ if there is none.
@@ -128,7 +185,8 @@ mod tests {
         };
         let errors = [4.0, f64::INFINITY, 1.0, 2.0, 5.0];
         let summary =
-            Record { runs: errors.into_iter().enumerate().map(run).collect() }.summarize();
+            Record { runs: errors.into_iter().enumerate().map(run).collect(), scores: Vec::new() }
+                .summarize();
         let curves = &summary.errors[0];
         assert_eq!([curves.low[0], curves.median[0], curves.high[0]], [1.4, 4.0, f64::INFINITY]);
         assert_eq!(

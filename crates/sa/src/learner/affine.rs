@@ -79,14 +79,15 @@ impl Learner {
         self.affine[0].get_or_init(tabulate).as_ref().map_err(|reason| *reason)
     }
 
-    /// The same, on a chain whose transitions hold all that an update reads, the next action too.
+    /// The same, on a chain whose transitions hold all that an update reads, the next action and the time left too.
     pub fn affine_in_context(&self) -> Result<&AffineRule, NotAffine> {
         match self.affine() {
-            Ok(_) if self.compiled.reads_next_action => {}
+            Ok(_) if self.compiled.reads_next_action || self.time_limit().is_some() => {}
             Err(NotAffine::Reads(_)) => {}
             found => return found,
         }
-        let tabulate = || self.tabulate(self.context(self.task.behavior(), &self.chain.start())?);
+        let first = if self.sampling().redraws() { &self.chain } else { &self.task.chain().chain };
+        let tabulate = || self.tabulate(self.context(self.task.behavior(), &first.start())?);
         self.affine[1].get_or_init(tabulate).as_ref().map_err(|reason| *reason)
     }
 
@@ -107,7 +108,9 @@ impl Learner {
 
     fn tabulate(&self, context: Context) -> Result<AffineRule, NotAffine> {
         let expansion = &self.expansion;
-        if !expansion.entrywise.is_empty() {
+        if expansion.actor.is_some() {
+            return Err(NotAffine::InWeights);
+        } else if !expansion.entrywise.is_empty() {
             return Err(NotAffine::Reads("a function of each entry of a vector"));
         }
         let tabulator = Tabulator::new(self, &context)?;

@@ -2,12 +2,13 @@
 //!
 //! Mostly that is the learner's own. But a trace may take in the action or the reward of its own step, and an
 //! increment may read the outcome before or the action after. A node is then a state together with those.
+//! Under a time limit, it also has the age of the episode.
 
 use std::collections::{BTreeSet, HashMap};
 
 use meanpath_markov::{Chain, Policy, Transition};
 
-use crate::rule::Variable;
+use crate::rule::{Shape, Variable};
 use crate::{Learner, NotAffine, Sampling};
 
 const MOST_MOVES: usize = 20_000_000;
@@ -29,6 +30,15 @@ pub(super) struct Move {
     /// One that looks like the transition after, as far as the traces read that.
     pub(super) after: usize,
     pub(super) next_pair: usize,
+    /// Whether the time limit cuts the episode off.
+    is_cut: bool,
+}
+
+impl Move {
+    /// The transition, as the step after looks back on it. After a cut, that is like a first step.
+    pub(super) fn remembered(self) -> Option<usize> {
+        (!self.is_cut).then_some(self.transition)
+    }
 }
 
 impl Context {
@@ -61,7 +71,7 @@ impl Context {
                 .filter(|_| k.to == self.chain.hub())
                 .map_or(k.to, |start| start.to);
             let after = self.chain.leaving(state).next().map_or(k.index, |next| next.index);
-            Move { before: None, transition: k.index, after, next_pair: 0 }
+            Move { before: None, transition: k.index, after, next_pair: 0, is_cut: false }
         };
         self.moves.as_ref().map_or_else(own, |moves| moves[k.index])
     }
@@ -94,8 +104,10 @@ impl Learner {
             keys.next().is_none_or(|first| keys.all(|key| key == first))
         };
         let is_blind = needs.ahead.is_empty() && !needs.tells_pairs_apart;
-        let forgets = |k: Transition| k.to != self.chain.hub() || needs.restarts_afresh(k.index);
+        let forgets =
+            |k: Transition| k.to != self.chain.hub() || needs.restarts_afresh(Some(k.index));
         let serves = needs.behind.is_empty()
+            && (self.time_limit().is_none() || !self.has_traces())
             && (is_blind
                 || ((0..self.chain.states()).all(has_one_group)
                     && self.chain.transitions().all(forgets)));
@@ -114,49 +126,48 @@ impl Learner {
         let mut nodes = Nodes { needs: &needs, all: Vec::new(), numbers: HashMap::new() };
         let mut law: Vec<f64> = Vec::new();
         for &(group, chance) in &first {
-            nodes.number(None, group);
+            nodes.number(Node { before: None, group, age: 0 });
             law.push(chance);
         }
 
         let (mut rows, mut moves) = (Vec::new(), Vec::new());
-        while let Some(&(before, group)) = nodes.all.get(rows.len()) {
+        while let Some(&Node { before, group, age }) = nodes.all.get(rows.len()) {
             let mut row = Vec::new();
             for &(transition, chance) in &group.transitions {
+                let outcome = self.outcome(transition);
+                let is_cut = !outcome.ends && self.time_limit() == Some(age + 1);
                 let mut add = |node: Option<usize>, after: usize, next_pair: usize, share: f64| {
                     row.push((node, chance / group.chance * share));
-                    moves.push(Move { before, transition, after, next_pair });
+                    moves.push(Move { before, transition, after, next_pair, is_cut });
                 };
-                let outcome = self.outcome(transition);
-                if !outcome.ends && !self.sampling.redraws() {
-                    for next in &groups[outcome.next as usize] {
-                        let after = next.transitions[0].0;
-                        add(
-                            Some(nodes.number(Some(transition), next)),
-                            after,
-                            self.pair(after),
-                            next.chance,
-                        );
+                let before = (!is_cut).then_some(transition);
+                if !outcome.ends && !is_cut && !self.sampling().redraws() {
+                    let age = self.time_limit().map_or(0, |_| age + 1);
+                    for group in &groups[outcome.next as usize] {
+                        let (node, after) =
+                            (nodes.number(Node { before, group, age }), group.transitions[0].0);
+                        add(Some(node), after, self.pair(after), group.chance);
                     }
                     continue;
                 }
                 for (next_pair, share) in self.next_pairs(transition, behavior) {
-                    if needs.restarts_afresh(transition) {
+                    if needs.restarts_afresh(before) {
                         add(None, first[0].0.transitions[0].0, next_pair, share);
                         continue;
                     }
-                    for &(next, chance) in &first {
-                        add(
-                            Some(nodes.number(Some(transition), next)),
-                            next.transitions[0].0,
-                            next_pair,
-                            share * chance,
-                        );
+                    for &(group, chance) in &first {
+                        let node = nodes.number(Node { before, group, age: 0 });
+                        add(Some(node), group.transitions[0].0, next_pair, share * chance);
                     }
                 }
             }
             rows.push(row);
             if moves.len() > MOST_MOVES {
-                return Err(NotAffine::Reads("too much of two steps at once"));
+                return Err(NotAffine::Reads(if self.time_limit().is_some() {
+                    "too long an episode"
+                } else {
+                    "too much of two steps at once"
+                }));
             }
         }
         let hub = rows.len();
@@ -171,7 +182,7 @@ impl Learner {
     }
 
     /// The pairs that can follow a transition with their chances, if the rule reads them.
-    fn next_pairs(&self, transition: usize, behavior: &Policy) -> Vec<(usize, f64)> {
+    pub(super) fn next_pairs(&self, transition: usize, behavior: &Policy) -> Vec<(usize, f64)> {
         let outcome = self.outcome(transition);
         if outcome.ends || !self.compiled.reads_next_action {
             return vec![(0, 1.0)];
@@ -200,8 +211,8 @@ impl<'a> Needs<'a> {
             }
         }
         let traces_pairs = learner.is_control
-            && learner.sampling != Sampling::Synchronous
-            && expansion.traces.iter().any(|trace| trace.is_vector);
+            && *learner.sampling() != Sampling::Synchronous
+            && expansion.traces.iter().any(|trace| trace.shape == Shape::Features);
         Self {
             learner,
             ahead: in_traces
@@ -253,10 +264,10 @@ impl<'a> Needs<'a> {
     }
 
     /// Whether what follows a restart is like a first step, with decays that do not depend on where it is.
-    fn restarts_afresh(&self, transition: usize) -> bool {
+    fn restarts_afresh(&self, transition: Option<usize>) -> bool {
         let expansion = &self.learner.expansion;
         let decays_are_known = || {
-            let lookbacks = self.learner.lookbacks(Some(transition));
+            let lookbacks = self.learner.lookbacks(transition);
             let known = |index: usize| match expansion.variables[index] {
                 Variable::Previous(lookback) => Some(lookbacks[lookback].into()),
                 _ => None,
@@ -266,25 +277,32 @@ impl<'a> Needs<'a> {
                 .iter()
                 .all(|trace| trace.decay.substitute(known).as_constant().is_some())
         };
-        self.memory(Some(transition)) == self.memory(None)
+        self.memory(transition) == self.memory(None)
             && (!self.decays_look_ahead || decays_are_known())
     }
 }
 
-/// The nodes that have been met, each with the transition before it and its group.
+/// The transitions that leave a node, with the one before them and, under a time limit, the steps of the episode.
+#[derive(Clone, Copy)]
+struct Node<'a> {
+    before: Option<usize>,
+    group: &'a Group,
+    age: u64,
+}
+
+/// The nodes that have been met.
 struct Nodes<'a> {
     needs: &'a Needs<'a>,
-    all: Vec<(Option<usize>, &'a Group)>,
-    numbers: HashMap<(Vec<u64>, usize), usize>,
+    all: Vec<Node<'a>>,
+    numbers: HashMap<(Vec<u64>, usize, u64), usize>,
 }
 
 impl<'a> Nodes<'a> {
-    fn number(&mut self, before: Option<usize>, group: &'a Group) -> usize {
-        *self.numbers.entry((self.needs.memory(before), group.transitions[0].0)).or_insert_with(
-            || {
-                self.all.push((before, group));
-                self.all.len() - 1
-            },
-        )
+    fn number(&mut self, node: Node<'a>) -> usize {
+        let key = (self.needs.memory(node.before), node.group.transitions[0].0, node.age);
+        *self.numbers.entry(key).or_insert_with(|| {
+            self.all.push(node);
+            self.all.len() - 1
+        })
     }
 }

@@ -79,14 +79,19 @@ impl Exploration {
     pub fn policy(self, mdp: &Mdp, action_values: &[f64]) -> Result<Policy, Error> {
         self.check()?;
         require_length("the action values", "state-action pair", mdp.pairs(), action_values.len())?;
-        let row = |state: usize| {
-            let mut chances: Vec<f64> =
-                mdp.available(state).map(|a| action_values[state * mdp.actions() + a]).collect();
+        let chances = self.chances(mdp, action_values);
+        Ok(Policy::new(mdp, &Vec::from_iter(chances.chunks(mdp.actions())))?)
+    }
+
+    /// The same, as the chance of each pair.
+    pub(crate) fn chances(self, mdp: &Mdp, action_values: &[f64]) -> Vec<f64> {
+        let (mut all, mut chances) = (vec![0.0; mdp.pairs()], Vec::new());
+        for (state, row) in all.chunks_mut(mdp.actions()).enumerate() {
+            chances.clear();
+            chances.extend(mdp.available(state).map(|a| action_values[state * mdp.actions() + a]));
             self.weigh(&mut chances);
-            let mut row = vec![0.0; mdp.actions()];
-            mdp.available(state).zip(chances).for_each(|(action, chance)| row[action] = chance);
-            row
-        };
-        Ok(Policy::new(mdp, &(0..mdp.states()).map(row).collect::<Vec<_>>())?)
+            mdp.available(state).zip(&chances).for_each(|(action, &chance)| row[action] = chance);
+        }
+        all
     }
 }

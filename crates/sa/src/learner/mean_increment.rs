@@ -162,7 +162,7 @@ impl<'a> Side<'a> {
 fn has_fixed_rows(learner: &Learner, operand: Operand) -> bool {
     match operand {
         Operand::Phi | Operand::Next(Successor::State | Successor::Sampled) => true,
-        Operand::Next(Successor::Expected) => learner.exploration.is_none(),
+        Operand::Next(Successor::Expected) => learner.own_policy().is_none(),
         _ => false,
     }
 }

@@ -1,53 +1,42 @@
-mod actor;
+mod acting;
+mod actor_mean;
 mod affine;
+mod agent;
 mod checks;
 mod context;
+mod decay;
 mod exploration;
 mod mean_increment;
 mod moment;
 mod scalar;
 mod synchronous;
 mod tabulate;
+mod tally;
+mod variants;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use actor::{Actor, Step};
-pub(crate) use actor::{StationaryLaws, pick};
+pub use acting::{Acting, Sampling};
+pub use actor_mean::{ActorMean, Frozen};
 pub use affine::{AffineRule, NotAffine, Term};
+use agent::{Agent, Step};
+pub(crate) use agent::{StationaryLaws, pick};
 pub use context::Context;
+pub use decay::{Decay, ExplorationSchedule};
 pub use exploration::Exploration;
 pub use mean_increment::MeanIncrement;
 use meanpath_formula::Program;
-use meanpath_markov::{Chain, ClosedClass, Features, Outcome, Policy, Sampler, Transition};
+use meanpath_markov::{Chain, Features, Outcome, Policy, Sampler};
 use moment::Compiled;
 pub use scalar::Experience;
 pub(crate) use synchronous::{LONGEST_ROLLOUT, NEGLIGIBLE};
+pub use tally::Tally;
+use variants::Variants;
 
 use crate::rule::{
-    Block, Expansion, Lag, Limit, Operand, Quantity, Reference, Rule, Successor, Variable, World,
+    Block, Expansion, Operand, Quantity, Reference, Rule, Successor, Variable, World,
 };
-use crate::{Error, Layout, Task, algorithms};
-
-/// Where the outcomes come from.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Sampling {
-    /// One after the other, along a trajectory.
-    #[default]
-    Trajectory,
-    /// Each from a state drawn afresh from the stationary law of the current policy.
-    Stationary,
-    /// Each from a state drawn afresh from this law, as from a replay buffer.
-    States(Arc<[f64]>),
-    /// One for every entry of a table at once. A trace becomes a rollout from that entry.
-    Synchronous,
-}
-
-impl Sampling {
-    /// Whether each state is drawn afresh.
-    pub fn redraws(&self) -> bool {
-        matches!(self, Self::Stationary | Self::States(_))
-    }
-}
+use crate::{Error, Layout, Task, Widths, algorithms};
 
 /// A rule at work on a task: the [`Recursion`](crate::Recursion) that is simulated and analyzed.
 #[derive(Debug)]
@@ -58,31 +47,31 @@ pub struct Learner {
     expansion: Expansion,
     compiled: Compiled,
     layout: Layout,
-    sampling: Sampling,
-    exploration: Option<Exploration>,
-    /// The task's chain, as the sampling changes it.
+    /// It has an actor's features exactly if the rule has an actor.
+    acting: Acting,
     chain: Chain,
     is_control: bool,
-    /// Where the blocks begin whose sum exploration follows.
+    /// Where the blocks begin whose sum its own policy follows.
     explored: Vec<usize>,
+    /// Whether those are tables.
+    explores_tables: bool,
     extremes: Vec<f64>,
     sampler: OnceLock<Sampler>,
     pair_sampler: OnceLock<Sampler>,
     mean_features: OnceLock<Vec<f64>>,
     /// On the learner's own chain, and in context.
     affine: [OnceLock<Result<AffineRule, NotAffine>>; 2],
-    limit: OnceLock<Result<Box<(Self, Lag)>, Error>>,
+    variants: Variants,
 }
 
 impl Learner {
     /// The rule along a trajectory of the task's behavior policy. The features have a row for each
     /// state or, if the rule [is for control](Rule::is_control), for each pair.
     pub fn new(task: Task, features: Features, rule: &Rule) -> Result<Self, Error> {
-        Self::sampled(task, features, rule, Sampling::Trajectory, None)
+        Self::acting(task, features, rule, Acting::default())
     }
 
-    /// The rule under any sampling. With an `exploration`, that takes the place of the task's
-    /// policies, and the learner's task is the uniform one.
+    /// The rule under any sampling, and under an exploration that never changes.
     pub fn sampled(
         task: Task,
         features: Features,
@@ -90,15 +79,22 @@ impl Learner {
         sampling: Sampling,
         exploration: Option<Exploration>,
     ) -> Result<Self, Error> {
-        let task = if exploration.is_some() { Task::uniform(task.mdp().clone())? } else { task };
-        Self::expanded(
-            task,
-            features,
-            rule,
-            Expansion::of(rule, World::Learner)?,
-            sampling,
-            exploration,
-        )
+        let exploration = exploration.map(ExplorationSchedule::from);
+        Self::acting(task, features, rule, Acting { sampling, exploration, ..Acting::default() })
+    }
+
+    /// The rule, however it acts. In the learner's task, the uniform policy stands for any that follows the weights.
+    pub fn acting(
+        task: Task,
+        features: Features,
+        rule: &Rule,
+        mut acting: Acting,
+    ) -> Result<Self, Error> {
+        let task = acting.task(task, rule.has_actor())?;
+        let table = || Features::tabular(task.mdp().pairs());
+        acting.actor_features =
+            rule.has_actor().then(|| acting.actor_features.unwrap_or_else(table));
+        Self::expanded(task, features, rule, Expansion::of(rule, World::Learner)?, acting)
     }
 
     fn expanded(
@@ -106,35 +102,29 @@ impl Learner {
         features: Features,
         rule: &Rule,
         expansion: Expansion,
-        sampling: Sampling,
-        exploration: Option<Exploration>,
+        acting: Acting,
     ) -> Result<Self, Error> {
-        let chain = match &sampling {
-            Sampling::Stationary => task.chain().chain.redrawn(&task.classes()?.time_shares())?,
-            Sampling::States(law) => {
-                task.chain().chain.redrawn(checks::law_of_states(law, task.mdp())?)?
-            }
-            Sampling::Trajectory | Sampling::Synchronous => task.chain().chain.clone(),
-        };
-        let layout = Layout::new(&expansion.blocks, features.count(), 1);
+        let actor = acting.actor_features.as_ref().map_or(0, Features::count);
+        let layout =
+            Layout::new(&expansion.blocks, Widths { features: features.count(), actor }, 1);
         let mut learner = Self {
             is_control: rule.is_control(),
             explored: expansion.explored.iter().map(|&block| layout.of(block).start).collect(),
+            explores_tables: acting.actor_features.as_ref().unwrap_or(&features).is_tabular(),
             compiled: Compiled::new(&expansion),
+            chain: acting.chain(&task)?,
             task,
             features,
             rule: rule.clone(),
             expansion,
             layout,
-            sampling,
-            exploration,
-            chain,
+            acting,
             extremes: Vec::new(),
             sampler: OnceLock::new(),
             pair_sampler: OnceLock::new(),
             mean_features: OnceLock::new(),
             affine: Default::default(),
-            limit: OnceLock::new(),
+            variants: Variants::default(),
         };
         learner.check_shapes()?;
         while let Some((of_outcome, operator)) =
@@ -146,40 +136,8 @@ impl Learner {
             let extreme = values.reduce(|a, b| operator.apply(a, b));
             learner.extremes.push(extreme.unwrap_or(f64::NAN));
         }
-        learner.check_sampling()?;
+        learner.check_acting()?;
         Ok(learner)
-    }
-
-    /// Whether an update depends on more than the weights and the noise: on memory that is no trace, on a
-    /// copy, or on the time.
-    pub fn lags(&self) -> bool {
-        self.expansion.lags()
-    }
-
-    /// The learner that this one acts as once its steps are small, and what that leaves out. It has the
-    /// same blocks of weights, and no copies.
-    pub fn at_small_steps(&self) -> Result<(&Self, Lag), Error> {
-        let build = || {
-            let limit = Limit { follows_trajectory: !self.sampling.redraws(), depth: 1.0 };
-            let (expansion, lag) = self.expansion.limit(&self.rule, World::Learner, limit)?;
-            if lag.amplification > 0.0 {
-                return Err(Error::Incompatible(
-                    "the increment divides by a schedule, so it has no limit",
-                ));
-            }
-            let (task, features) = (self.task.clone(), self.features.clone());
-            let learner = Self::expanded(
-                task,
-                features,
-                &self.rule,
-                expansion,
-                self.sampling.clone(),
-                self.exploration,
-            )?;
-            Ok(Box::new((learner, lag)))
-        };
-        let (learner, lag) = &**self.limit.get_or_init(build).as_ref().map_err(Error::clone)?;
-        Ok((learner, *lag))
     }
 
     /// The task.
@@ -197,61 +155,20 @@ impl Learner {
         &self.rule
     }
 
-    /// The sampling.
-    pub fn sampling(&self) -> &Sampling {
-        &self.sampling
-    }
-
-    /// The policy that follows the weights, if there is one.
-    pub fn exploration(&self) -> Option<Exploration> {
-        self.exploration
-    }
-
-    /// The chain of the sampled states under the task's behavior policy. Its transitions are
-    /// numbered as those of [`Task::chain`].
+    /// The chain of the sampled states under the task's behavior policy. Its transitions are numbered as those of
+    /// [`Task::chain`]. Under a time limit the states alone make no chain, and this one has just their shares of the steps.
     pub fn chain(&self) -> &Chain {
         &self.chain
     }
 
-    /// The policy that acts when the weights are x.
-    pub fn behavior_at(&self, x: &[f64]) -> Result<Policy, Error> {
-        let Some(exploration) = self.exploration else { return Ok(self.task.behavior().clone()) };
-        let values: Vec<f64> = (0..self.features.rows()).map(|pair| self.worth(pair, x)).collect();
-        exploration.policy(self.task.mdp(), &values)
+    /// Whether its rule [is for control](crate::rule::Rule::is_control).
+    pub fn is_control(&self) -> bool {
+        self.is_control
     }
 
-    /// The law of the sampled states in the long run, were the actions to follow `behavior`.
-    ///
-    /// Stationary sampling draws from all closed classes at once. A trajectory stays in the one that
-    /// it is `caught_in`, which is a class of [`chain`](Self::chain).
-    pub fn sampling_law(
-        &self,
-        behavior: &Policy,
-        caught_in: Option<&ClosedClass>,
-    ) -> Result<Vec<f64>, Error> {
-        let whole = &self.task.chain().chain;
-        if let Sampling::States(_) = self.sampling {
-            return Ok(self.chain.start());
-        }
-        let start = caught_in.map_or_else(|| whole.start(), |class| self.start_within(class));
-        let reweighted = |k: Transition| {
-            let chance = behavior.probabilities()[self.pair(k.index)];
-            (k.to, chance * self.outcome(k.index).probability)
-        };
-        let rows = (0..whole.states()).map(|state| whole.leaving(state).map(reweighted));
-        Ok(Chain::new(&start, rows)?.classes()?.time_shares())
-    }
-
-    /// A start from which a trajectory has the long run of a class.
-    fn start_within(&self, class: &ClosedClass) -> Vec<f64> {
-        let stays = self.sampling == Sampling::Trajectory && !class.restarts();
-        if stays { class.law() } else { self.task.chain().chain.start() }
-    }
-
-    /// The value of a pair that exploration follows, given x.
-    #[inline]
-    fn worth(&self, pair: usize, x: &[f64]) -> f64 {
-        self.explored.iter().map(|&first| self.features.dot(pair, &x[first..])).sum()
+    pub(crate) fn widths(&self) -> Widths {
+        let actor = self.actor_features().map_or(0, Features::count);
+        Widths { features: self.features.count(), actor }
     }
 
     /// Whether every update of a block is a combination of the features of what was visited or reached.
@@ -368,7 +285,8 @@ impl Learner {
     }
 
     pub(crate) fn sampler(&self) -> &Sampler {
-        self.sampler.get_or_init(|| Sampler::new(&self.chain))
+        let chain = if self.sampling().redraws() { &self.chain } else { &self.task.chain().chain };
+        self.sampler.get_or_init(|| Sampler::new(chain))
     }
 
     /// The values at a transition of functions of the outcome.
@@ -382,7 +300,8 @@ impl Learner {
         })
     }
 
-    /// The value at a transition of a variable that depends on nothing else, and otherwise NaN.
+    /// The value at a transition of a variable that depends on nothing else, and otherwise NaN. An actor's chances
+    /// are not in it.
     pub(crate) fn outcome_value(&self, variable: &Variable, transition: usize) -> f64 {
         let chance = |policy: &Policy| policy.probabilities()[self.pair(transition)];
         match variable {

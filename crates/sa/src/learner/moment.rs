@@ -18,6 +18,7 @@ pub(crate) struct Compiled {
     /// After tails, and after heads. A weight that a coin leaves out is not written, so a local clock does not count it.
     pub(super) terms: [Terms; 2],
     pub(crate) reads_next_action: bool,
+    pub(crate) reads_greediness: bool,
     pub(crate) tosses_coin: bool,
     /// Whether it matters which of several greedy actions is taken.
     pub(crate) breaks_ties: bool,
@@ -46,6 +47,7 @@ impl Compiled {
             entrywise: expansion.entrywise.iter().map(|entry| Program::new([entry])).collect(),
             terms: [false, true].map(|coin| Terms::given_coin(expansion, coin)),
             reads_next_action: expansion.operands().contains(&Operand::Next(Successor::Sampled)),
+            reads_greediness: expansion.variables.contains(&Variable::IsGreedy),
             tosses_coin: expansion.variables.contains(&Variable::Quantity(Quantity::Coin)),
             breaks_ties: expansion.variables.iter().any(tells_ties_apart)
                 || expansion.terms.keys().any(|&(_, direction)| is_greedy(direction)),
@@ -91,8 +93,8 @@ impl<'a> Moment<'a> {
 
     pub(super) fn new(learner: &'a Learner, step: Step, y: &'a Experience, x: &'a [f64]) -> Self {
         let mut moment = Self { x, ..Self::blind(learner, step, y) };
-        for program in &learner.compiled.entrywise {
-            let mut batch = program.batch(learner.features.count());
+        for (index, program) in learner.compiled.entrywise.iter().enumerate() {
+            let mut batch = program.batch(moment.width(Operand::Entrywise(index)));
             batch.run(|index, column| match learner.expansion.variables[index] {
                 Variable::Entry(operand) => {
                     column.fill(0.0);
@@ -118,14 +120,44 @@ impl<'a> Moment<'a> {
     pub(super) fn variable(&self, index: usize) -> f64 {
         match &self.learner.expansion.variables[index] {
             Variable::Quantity(Quantity::Coin) => f64::from(self.step.coin),
+            Variable::IsGreedy => f64::from(self.step.is_greedy),
             Variable::Previous(lookback) => self.y.lookbacks[*lookback],
             Variable::Trace(trace) => self.y.traces[*trace][0],
             Variable::Dot(x, y) => self.dot(*x, *y),
             Variable::Step(pace) => self.y.time.step(*pace),
             Variable::Count => self.y.time.count as f64,
             Variable::Draw(draw) => self.y.draws[*draw],
+            variable if self.learner.follows_actor(variable) => {
+                let pair = self.learner.pair(self.step.transition);
+                let chance = self.y.chances[pair % self.y.chances.len()];
+                let is_ratio = *variable == Variable::Quantity(Quantity::Ratio);
+                if is_ratio {
+                    chance / self.learner.task.behavior().probabilities()[pair]
+                } else {
+                    chance
+                }
+            }
             variable => self.learner.outcome_value(variable, self.step.transition),
         }
+    }
+
+    fn width(&self, operand: Operand) -> usize {
+        self.learner.widths().of(self.learner.expansion.shape_of(operand))
+    }
+
+    /// Calls `visit` with entries that add up to ψ = Σ_b π(b) (x(s, a) − x(s, b)). In this form it keeps its digits
+    /// when π(a) is nearly 1.
+    fn visit_score(&self, mut visit: impl FnMut(usize, f64)) {
+        let Some(features) = self.learner.actor_features() else { return };
+        let taken = self.learner.pair(self.step.transition);
+        let mut of_others = 0.0;
+        for (pair, &chance) in (taken - taken % self.y.chances.len()..).zip(&self.y.chances) {
+            if pair != taken && chance > 0.0 {
+                of_others += chance;
+                features.row(pair).for_each(|(j, x)| visit(j, -chance * x));
+            }
+        }
+        features.row(taken).for_each(|(j, x)| visit(j, of_others * x));
     }
 
     /// A vector that is kept whole. The others are made of rows of the features.
@@ -134,7 +166,11 @@ impl<'a> Moment<'a> {
             Operand::Trace(trace) => Some(&self.y.traces[trace]),
             Operand::Entrywise(index) => Some(&self.entrywise[index]),
             Operand::Weights(block) => Some(&self.x[self.learner.layout.of(block)]),
-            Operand::One | Operand::Phi | Operand::Next(_) | Operand::Reference(_) => None,
+            Operand::One
+            | Operand::Phi
+            | Operand::Next(_)
+            | Operand::Score
+            | Operand::Reference(_) => None,
         }
     }
 
@@ -161,6 +197,7 @@ impl<'a> Moment<'a> {
                 });
             }
             Operand::One => visit(0, 1.0),
+            Operand::Score => self.visit_score(visit),
             Operand::Reference(reference) => {
                 learner
                     .reference(reference, self.x)
@@ -192,7 +229,7 @@ impl<'a> Moment<'a> {
     fn dot(&self, x: Operand, y: Operand) -> f64 {
         let mut written_out = Vec::new();
         let y = self.stored(y).unwrap_or_else(|| {
-            written_out.resize(self.learner.features.count(), 0.0);
+            written_out.resize(self.width(y), 0.0);
             self.add_to(&mut written_out, 1.0, y);
             &written_out
         });

@@ -5,15 +5,18 @@ use meanpath_markov::Stream;
 use rand::Rng;
 
 use super::moment::Moment;
-use super::{Actor, Step};
-use crate::{Increment, Layout, Learner, Recursion, Sampling, Time};
+use super::{Agent, Step};
+use crate::rule::Shape;
+use crate::{Exploration, Increment, Layout, Learner, Recursion, Sampling, Tally, Time};
 
 /// The noise Y of a [`Learner`]: the last outcome, what the rule reads of the one before, and the traces.
 #[derive(Clone, Debug, Default)]
 pub struct Experience {
-    pub(super) actor: Actor,
+    pub(super) agent: Agent,
     /// None before the first step.
     pub(super) step: Option<Step>,
+    /// The chance that an actor gave to each action, also to those that the state lacks.
+    pub(super) chances: Vec<f64>,
     pub(super) lookbacks: Vec<f64>,
     pub(super) traces: Vec<Vec<f64>>,
     pub(super) draws: Vec<f64>,
@@ -45,7 +48,7 @@ impl Recursion for Learner {
     }
 
     fn advance(&self, y: &mut Experience, x: &[f64], stream: &mut Stream) {
-        if self.sampling == Sampling::Synchronous {
+        if *self.sampling() == Sampling::Synchronous {
             y.seed = stream.next_u64();
             return;
         }
@@ -55,14 +58,20 @@ impl Recursion for Learner {
             self.decay_traces(y, step);
         }
         for (index, trace) in self.expansion.traces.iter().enumerate() {
-            let input = Moment::blind(self, step, y).evaluate(&self.compiled.inputs[index]).sum();
-            match trace.is_vector {
-                true => {
-                    self.features.add_row(self.row(step.transition), input, &mut y.traces[index])
-                }
-                false => y.traces[index][0] += input,
-            }
+            let mut own = std::mem::take(&mut y.traces[index]);
+            let moment = Moment::blind(self, step, y);
+            let input = moment.evaluate(&self.compiled.inputs[index]).sum();
+            moment.add_to(&mut own, input, trace.shape.input());
+            y.traces[index] = own;
         }
+    }
+
+    fn counts_episodes(&self) -> bool {
+        self.acting.counts_episodes
+    }
+
+    fn tally(&self, y: &Experience) -> Tally {
+        y.agent.tally
     }
 
     fn tell_time(&self, y: &mut Experience, time: Time) {
@@ -70,7 +79,7 @@ impl Recursion for Learner {
     }
 
     fn increment(&self, x: &[f64], y: &Experience, h: &mut Increment) {
-        if self.sampling == Sampling::Synchronous {
+        if *self.sampling() == Sampling::Synchronous {
             return self.synchronous_increment(x, y, h);
         }
         let Some(step) = y.step else { return };
@@ -90,15 +99,15 @@ impl Recursion for Learner {
 impl Learner {
     /// The noise before the first step of a run that begins in this state.
     pub fn start_in(&self, state: usize) -> Experience {
-        let zeros = |is_vector| vec![0.0; if is_vector { self.features.count() } else { 1 }];
-        let traces = self.expansion.traces.iter().map(|trace| zeros(trace.is_vector)).collect();
-        Experience { traces, ..self.before_first_step(Actor::in_state(state)) }
+        let zeros = |shape: Shape| vec![0.0; self.widths().of(shape)];
+        let traces = self.expansion.traces.iter().map(|trace| zeros(trace.shape)).collect();
+        Experience { traces, ..self.before_first_step(Agent::in_state(state)) }
     }
 
-    /// The same for any actor, and without the traces.
-    pub(super) fn before_first_step(&self, actor: Actor) -> Experience {
+    /// The same for any agent, and without the traces.
+    pub(super) fn before_first_step(&self, agent: Agent) -> Experience {
         Experience {
-            actor,
+            agent,
             lookbacks: vec![0.0; self.expansion.lookbacks.len()],
             ..Experience::default()
         }
@@ -106,17 +115,35 @@ impl Learner {
 
     /// Draws all that is random about the next step, and looks back on the last.
     pub(super) fn take_step(&self, y: &mut Experience, x: &[f64], stream: &mut Stream) -> Step {
-        if let Some(last) = y.step.filter(|_| !y.lookbacks.is_empty()) {
-            y.lookbacks = self.lookbacks(Some(last.transition));
+        match y.step.filter(|_| !y.lookbacks.is_empty()) {
+            Some(last) if last.is_cut => y.lookbacks.fill(0.0),
+            Some(last) => {
+                y.lookbacks =
+                    Moment::blind(self, last, y).evaluate(&self.compiled.lookbacks).collect()
+            }
+            None => {}
         }
-        let step = y.actor.step(self, x, stream);
+        let step = y.agent.step(self, x, stream);
         y.step = Some(step);
+        if self.expansion.actor.is_some() {
+            y.chances = self.actor_chances(self.state(step.transition), x);
+        }
         y.draws.clear();
         y.draws.extend(self.expansion.draws.iter().map(|law| law.sample(stream)));
         step
     }
 
-    /// What the step after a transition reads of it.
+    /// The chance of every action in a state, under the actor's policy.
+    fn actor_chances(&self, state: usize, x: &[f64]) -> Vec<f64> {
+        let (mut of_available, mut all) = (Vec::new(), vec![0.0; self.task.mdp().actions()]);
+        self.weigh_actions(state, Exploration::Softmax(1.0), x, &mut of_available);
+        for (action, chance) in self.task.mdp().available(state).zip(of_available) {
+            all[action] = chance;
+        }
+        all
+    }
+
+    /// What the step after a transition reads of it, under the task's policies.
     pub(crate) fn lookbacks(&self, transition: Option<usize>) -> Vec<f64> {
         let Some(transition) = transition else { return vec![0.0; self.expansion.lookbacks.len()] };
         self.at_outcome(&self.compiled.lookbacks, transition).collect()

@@ -5,9 +5,9 @@ use meanpath_markov::{Draft, Row, Stream, Transition};
 use rand::SeedableRng;
 
 use super::moment::Moment;
-use super::{Actor, Experience};
+use super::{Agent, Experience};
 use crate::error::require;
-use crate::rule::{Operand, Variable};
+use crate::rule::{Operand, Shape, Variable};
 use crate::{Error, Exploration, Increment, Learner, Sampling};
 
 /// A rollout ends once its trace has decayed below this, or has taken this many steps.
@@ -31,7 +31,7 @@ impl Learner {
         let conflict = if !self.features.is_tabular() {
             "synchronous sampling updates every entry of a table, so it takes no features"
         } else if expansion.traces.len() > 1
-            || !expansion.traces.iter().all(|trace| trace.is_vector)
+            || !expansion.traces.iter().all(|trace| trace.shape == Shape::Features)
             || expansion.terms.keys().any(|term| term.1 != direction)
             || expansion.variables.iter().any(is_read)
         {
@@ -40,15 +40,14 @@ impl Learner {
         } else if skips_a_pair {
             "synchronous sampling updates every pair, so the behavior policy must take every action"
         } else {
-            check_length(self.length_under_behavior())?;
-            return self.exploration.map_or(Ok(()), Exploration::check);
+            return check_length(self.length_under_behavior());
         };
         Err(Error::Incompatible(conflict))
     }
 
     /// Refuses synchronous rollouts that a greedy policy may make too long to simulate.
     pub fn check_rollouts(&self) -> Result<(), Error> {
-        if self.sampling == Sampling::Synchronous {
+        if *self.sampling() == Sampling::Synchronous {
             check_length(self.rollout_length())
         } else {
             Ok(())
@@ -57,7 +56,7 @@ impl Learner {
 
     /// About how many steps the longest rollouts take: until the episode ends, or the trace fades.
     pub fn rollout_length(&self) -> f64 {
-        let is_greedy = matches!(self.exploration, Some(Exploration::EpsilonGreedy(epsilon)) if epsilon < RARELY);
+        let is_greedy = matches!(self.exploration(), Some(Exploration::EpsilonGreedy(epsilon)) if epsilon < RARELY);
         if is_greedy && self.has_traces() {
             self.length_under_worst_policy()
         } else {
@@ -107,12 +106,12 @@ impl Learner {
     pub(super) fn synchronous_increment(&self, x: &[f64], all: &Experience, h: &mut Increment) {
         for row in self.live_rows() {
             let mut stream = Stream::seed_from_u64(all.seed.wrapping_add(row as u64));
-            let actor = if self.is_control {
-                Actor::taking(self, row, &mut stream)
+            let agent = if self.is_control {
+                Agent::taking(self, row, &mut stream)
             } else {
-                Actor::in_state(row)
+                Agent::in_state(row)
             };
-            let mut y = Experience { time: all.time, ..self.before_first_step(actor) };
+            let mut y = Experience { time: all.time, ..self.before_first_step(agent) };
             let mut eligibility = 1.0;
             for length in 0..if self.has_traces() { LONGEST_ROLLOUT } else { 1 } {
                 let step = self.take_step(&mut y, x, &mut stream);

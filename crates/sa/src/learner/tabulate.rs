@@ -6,7 +6,7 @@ use meanpath_markov::{ClosedClass, Features, Input, Trace, TraceChain};
 
 use super::context::Move;
 use super::{Context, Experience, Step};
-use crate::rule::{ExpandedTrace, Operand, Quantity, Variable};
+use crate::rule::{ExpandedTrace, Operand, Quantity, Shape, Variable};
 use crate::{Error, Learner, NotAffine};
 
 pub(super) struct Tabulator<'a> {
@@ -67,6 +67,7 @@ impl<'a> Tabulator<'a> {
                 Variable::Previous(_) => {}
                 _ if variable.is_of_outcome() => {}
                 Variable::Quantity(Quantity::Coin) => return Err(NotAffine::Reads("a coin")),
+                Variable::IsGreedy => return Err(NotAffine::Reads("whether the action is greedy")),
                 Variable::Draw(_) => return Err(NotAffine::Reads("a random draw")),
                 Variable::Step(_) | Variable::Count => return Err(NotAffine::Reads("the time")),
                 _ => return Err(NotAffine::Reads("an inner product without the weights")),
@@ -130,11 +131,10 @@ impl<'a> Tabulator<'a> {
             inputs.push(Input { gain: self.at(&factor, self.nodes())?, times });
         }
         Ok(Trace {
-            decay: self
-                .at(&trace.decay, self.moves().map(|own| (Some(own.transition), own.after)))?,
+            decay: self.at(&trace.decay, self.moves().map(|own| (own.remembered(), own.after)))?,
             delays: trace.delays,
             inputs,
-            features: features.filter(|_| trace.is_vector).cloned(),
+            features: features.filter(|_| trace.shape == Shape::Features).cloned(),
         })
     }
 }
@@ -177,6 +177,7 @@ impl Learner {
         let of_traces = expansion.traces.iter().flat_map(|trace| [&trace.decay, &trace.input]);
         let mut inner = of_traces.chain(&expansion.entrywise).chain(&expansion.lookbacks);
         !self.lags()
+            && !self.compiled.reads_greediness
             && inner.all(|expr| expr.degree(is_draw) == Some(0))
             && expansion.terms.values().all(|factor| matches!(factor.degree(is_draw), Some(0 | 1)))
             && expansion.variables.iter().all(|variable| traces_in(variable) <= 1)
@@ -197,7 +198,7 @@ impl Learner {
     ) -> Result<Vec<(Experience, f64)>, Error> {
         let unfit = |reason: NotAffine| Error::Rule(reason.to_string());
         let behavior = self.behavior_at(x)?;
-        let start = if self.sampling.redraws() {
+        let start = if self.sampling().redraws() {
             self.sampling_law(&behavior, None)?
         } else {
             self.start_within(class)
@@ -219,7 +220,7 @@ impl Learner {
                 };
                 for &coin in coins {
                     let experience = Experience {
-                        step: Some(Step { transition, next_pair, coin, tie: 0.0 }),
+                        step: Some(Step { transition, next_pair, coin, ..Step::default() }),
                         lookbacks: self.lookbacks(before),
                         traces: (0..traces.len())
                             .map(|trace| given_node(trace).collect())

@@ -23,6 +23,8 @@ pub const MU: Scalar = Scalar::named("mu");
 pub const RHO: Scalar = Scalar::named("rho");
 /// A fair coin, 0 or 1, tossed for each update.
 pub const COIN: Scalar = Scalar::named("coin");
+/// 1 if the action is among the best for the weights that exploration follows, and otherwise 0.
+pub const IS_GREEDY: Scalar = Scalar::named("is_greedy");
 /// The temporal difference δ = R + γφ′·θ − φ·θ, unless the rule [defines](super::Rule::define) it.
 pub const DELTA: Scalar = Scalar::named("delta");
 /// The usual name of a scalar trace.
@@ -38,6 +40,10 @@ pub const SAMPLED_PHI: Vector = Vector::named("sampled_phi");
 pub const EXPECTED_PHI: Vector = Vector::named("expected_phi");
 /// The mean of the features of all states or, in control, of all pairs.
 pub const MEAN_PHI: Vector = Vector::named("mean_phi");
+/// The score ψ = ∇ ln π of the action, in a rule with a [policy](super::Rule::with_policy).
+pub const SCORE: Vector = Vector::named("score");
+/// The usual name of an actor's weights.
+pub const ACTOR: Vector = Vector::named("actor");
 /// The main weights θ.
 pub const THETA: Vector = Vector::named("theta");
 /// The secondary weights ν.
@@ -49,7 +55,7 @@ pub const E: Vector = Vector::named("e");
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scalar(pub(super) Formula);
 
-/// A vector in a [`Rule`](super::Rule), with an entry for each feature.
+/// A vector in a [`Rule`](super::Rule), with an entry for each feature, or for each of an actor's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vector(pub(super) Formula);
 

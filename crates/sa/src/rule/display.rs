@@ -132,7 +132,7 @@ impl Notation {
             Call::GreedyPhi => format!("φ(S′, best for {})", atom(0)),
             Call::BestPhi => format!("φ(best for {})", atom(0)),
             Call::PhiOf => return self.called("φ", arguments),
-            Call::Least | Call::Greatest | Call::Normal | Call::Uniform => {
+            Call::Least | Call::Greatest | Call::Normal | Call::Uniform | Call::Softmax => {
                 return self.called(call.name(), arguments);
             }
         })

@@ -59,10 +59,11 @@ pub(super) enum Call {
     Greatest,
     Normal,
     Uniform,
+    Softmax,
 }
 
 /// Each with its name and the number of its arguments.
-pub(super) const CALLS: [(Call, &str, usize); 10] = [
+pub(super) const CALLS: [(Call, &str, usize); 11] = [
     (Call::Dot, "dot", 2),
     (Call::Previous, "previous", 1),
     (Call::AtNextState, "at_next_state", 1),
@@ -73,6 +74,7 @@ pub(super) const CALLS: [(Call, &str, usize); 10] = [
     (Call::Greatest, "greatest", 1),
     (Call::Normal, "normal", 0),
     (Call::Uniform, "uniform", 0),
+    (Call::Softmax, "softmax", 1),
 ];
 
 impl Call {

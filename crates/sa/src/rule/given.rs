@@ -6,6 +6,8 @@ use super::{Block, Operand, Quantity, Reference, Successor};
 pub(super) const MAIN: &str = "theta";
 /// The name of the line that says which blocks exploration follows.
 pub(super) const EXPLORED: &str = "explored";
+/// The name of the line that says which block is an actor.
+pub(super) const POLICY: &str = "policy";
 
 /// What the given δ reads.
 pub(super) const IN_DELTA: [&str; 4] = ["reward", "gamma", "phi", "next_phi"];
@@ -15,13 +17,14 @@ pub(super) enum Given {
     Step,
     Count,
     Quantity(Quantity),
+    IsGreedy,
     Vector(Operand),
     /// It stands for its formula, and so follows a `reward` or a `gamma` that the rule replaces.
     Delta,
 }
 
 /// Each with its name in a text and its symbol in a report. A recursion has the first two.
-const GIVEN: [(&str, &str, Given); 16] = [
+const GIVEN: [(&str, &str, Given); 18] = [
     ("alpha", "α", Given::Step),
     ("n", "n", Given::Count),
     ("reward", "R", Given::Quantity(Quantity::Reward)),
@@ -31,6 +34,7 @@ const GIVEN: [(&str, &str, Given); 16] = [
     ("mu", "μ", Given::Quantity(Quantity::Behavior)),
     ("rho", "ρ", Given::Quantity(Quantity::Ratio)),
     ("coin", "coin", Given::Quantity(Quantity::Coin)),
+    ("is_greedy", "[A is greedy]", Given::IsGreedy),
     ("delta", "δ", Given::Delta),
     ("phi", "φ", Given::Vector(Operand::Phi)),
     ("next_phi", "φ′", next(Successor::State)),
@@ -38,6 +42,7 @@ const GIVEN: [(&str, &str, Given); 16] = [
     ("expected_phi", "Σₐ π(a|S′) φ(S′, a)", next(Successor::Expected)),
     ("greedy_phi", "φ(S′, best for θ)", next(Successor::Greedy(Block::MAIN))),
     ("mean_phi", "φ̄", Given::Vector(Operand::Reference(Reference::Mean))),
+    ("score", "ψ", Given::Vector(Operand::Score)),
 ];
 
 /// The symbols of names that mean nothing by themselves.

@@ -28,16 +28,16 @@ mod text;
 use std::ops::Range;
 
 pub use builder::*;
-pub use expansion::{Block, Draw, Lag, Operand, Reference, Successor};
+pub use expansion::{Block, Draw, Lag, Operand, Reference, Shape, Successor};
 pub(crate) use expansion::{Declared, ExpandedTrace, Expansion, Limit, Quantity, Variable};
 pub use formula::Setting;
 use formula::{Call, Formula, Name, Node, Operation, Span};
-use given::{EXPLORED, Given, IN_DELTA, MAIN};
+use given::{EXPLORED, Given, IN_DELTA, MAIN, POLICY};
 pub use given::{World, spelled};
 use meanpath_formula::Operator;
 pub use remedies::Target;
 
-use crate::{Error, Layout};
+use crate::{Error, Layout, Widths};
 
 /// A learning rule.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +77,12 @@ impl Line {
         matches!(self.kind, Kind::Define | Kind::Window(_))
     }
 
+    /// The actor's weights, if the line is `policy = softmax(…)`.
+    fn actor(&self) -> Option<&Formula> {
+        let is_policy = self.kind == Kind::Define && self.name == POLICY;
+        self.formula.arguments_of(Call::Softmax).filter(|_| is_policy)?.first()
+    }
+
     fn is_block(&self) -> bool {
         matches!(self.kind, Kind::Add | Kind::Copy(_))
     }
@@ -102,7 +108,19 @@ impl Line {
 impl Rule {
     /// The rule θ += α · `increment`. Every right-hand side uses the old weights.
     pub fn new(increment: Vector) -> Self {
-        Self { lines: Vec::new() }.block(THETA, ALPHA, increment)
+        Self::empty().block(THETA, ALPHA, increment)
+    }
+
+    /// A rule with no lines yet, for one that has no θ.
+    pub fn empty() -> Self {
+        Self { lines: Vec::new() }
+    }
+
+    /// Makes a block an actor. The target policy is then the softmax of its products with the actor's features.
+    pub fn with_policy(mut self, actor: Vector) -> Self {
+        let policy = Formula::call(Call::Softmax, vec![actor.0]);
+        self.lines.insert(0, Line::new(POLICY.into(), Kind::Define, policy));
+        self
     }
 
     /// Adds a block of weights, with `name` += `step` · `increment`.
@@ -238,9 +256,9 @@ impl Rule {
     }
 
     /// Its blocks, given so many features. This checks its names and its shapes, and needs no model.
-    pub fn layout(&self, world: World<'_>, features: usize) -> Result<Layout, Error> {
+    pub fn layout(&self, world: World<'_>, widths: Widths) -> Result<Layout, Error> {
         let main = if let World::Learner = world { 1 } else { self.variables().len() };
-        Ok(Layout::new(&Expansion::of(self, world)?.blocks, features, main))
+        Ok(Layout::new(&Expansion::of(self, world)?.blocks, widths, main))
     }
 
     /// Whether it reads the step size α.
@@ -256,6 +274,20 @@ impl Rule {
     /// Whether it learns action values, so that it needs features of state-action pairs.
     pub fn is_control(&self) -> bool {
         self.parts().any(|part| self.successor(part).is_some_and(|next| next != Successor::State))
+    }
+
+    /// Whether it learns a policy directly, so that it needs an actor's features.
+    pub fn has_actor(&self) -> bool {
+        self.actor_name().is_some()
+    }
+
+    fn actor_name(&self) -> Option<&str> {
+        Some(self.lines.iter().find_map(Line::actor)?.as_name()?)
+    }
+
+    /// The main block of a learner: θ, or else an actor that has no critic.
+    fn main_name(&self) -> &str {
+        self.actor_name().filter(|_| !self.variables().contains(&MAIN)).unwrap_or(MAIN)
     }
 
     fn parts(&self) -> impl Iterator<Item = &Formula> {

@@ -3,7 +3,7 @@
 use meanpath_formula::Operator;
 
 use super::{
-    Call, EXPLORED, Formula, Kind, Line, MAIN, Name, Node, Operation, Rule, Scalar, Setting, World,
+    Call, EXPLORED, Formula, Kind, Line, Name, Node, Operation, Rule, Scalar, Setting, World,
     leading, temporal_difference,
 };
 use crate::Error;
@@ -86,13 +86,13 @@ impl Rule {
         Ok(rule)
     }
 
-    /// The blocks that a remedy is for: θ and any twin of it, or all the variables of a recursion.
+    /// The blocks that a remedy is for: the main one and any twin of it, or all the variables of a recursion.
     fn learned(&self, world: World<'_>) -> Vec<Name> {
         let explored = self.lines.iter().find(|line| line.name == EXPLORED);
         let is_learned = |line: &&Line| match (world, explored) {
             (World::Recursion(_), _) => true,
             (World::Learner, Some(explored)) => explored.formula.mentions(&line.name),
-            (World::Learner, None) => line.name == MAIN,
+            (World::Learner, None) => line.name == self.main_name(),
         };
         let blocks = self.lines.iter().filter(|line| line.kind == Kind::Add);
         blocks.filter(is_learned).map(|line| line.name.clone()).collect()

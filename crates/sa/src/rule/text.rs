@@ -19,7 +19,7 @@ impl Rule {
     /// they are given. An error points at its place in the text.
     pub fn parse(text: &str) -> Result<Self, Error> {
         let text = without_comments(text);
-        let mut rule = Self { lines: Vec::new() };
+        let mut rule = Self::empty();
         for (count, statement) in statements(&text).into_iter().enumerate() {
             if count == MOST_LINES {
                 return Err(Span(statement).error(format!("a rule has at most {MOST_LINES} lines")));
@@ -86,7 +86,7 @@ impl Rule {
                 .iter()
                 .any(|later| later.parts().iter().any(reads_it))
                 || self.lines[..index].iter().any(|earlier| earlier.parts().iter().any(recalls_it));
-            if line.is_definition() && !is_read && line.name != EXPLORED {
+            if line.is_definition() && !is_read && line.name != EXPLORED && line.actor().is_none() {
                 let name = &line.name;
                 return Err(line.span.error(format!(
                     "no later line reads `{name}`; a line with `=` only names a value, and one with `+=` moves weights"

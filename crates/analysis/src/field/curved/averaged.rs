@@ -87,7 +87,7 @@ fn span_of_blocks(learner: &Learner, states: &[usize]) -> Result<Subspace, Error
         (learner.layout().without_carried(), learner.features().span(&Vec::from_iter(rows))?);
     let mut parts = Vec::new();
     for (block, place) in layout.blocks().filter(|(_, place)| !place.role.is_carried()) {
-        let follows_features = !place.is_number && learner.moves_along_features(block);
+        let follows_features = !place.is_number() && learner.moves_along_features(block);
         parts.push((
             place.weights.start,
             if follows_features { span.clone() } else { Subspace::whole(place.weights.len()) },

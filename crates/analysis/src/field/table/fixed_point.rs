@@ -6,6 +6,9 @@ use super::EQUAL;
 use crate::Error;
 use crate::field::one_step::{Backup, OneStep};
 
+/// That of a mean of a few rewards.
+const ROUNDING: f64 = 8.0 * f64::EPSILON;
+
 /// The fixed point of a table's expected update, in which the entries that never move keep their
 /// first values.
 pub(super) struct FixedPoint {
@@ -31,13 +34,8 @@ impl FixedPoint {
                 "without a discount, the values of a policy that never ends are undefined",
             ));
         }
-        let ends_or_costs = |pair: usize| {
-            let outcomes =
-                equivalent.outcomes(pair / equivalent.actions(), pair % equivalent.actions());
-            outcomes.iter().any(|k| k.ends) || outcomes.iter().all(|k| k.reward < 0.0)
-        };
         let endless = equivalent.endless_state();
-        let is_unique = endless.is_none() || (0..equivalent.pairs()).all(ends_or_costs);
+        let is_unique = endless.is_none() || equivalent.never_ending_costs();
         Ok(Self { values, endless, is_unique })
     }
 }
@@ -76,12 +74,21 @@ pub(super) fn monotone_limit(
 /// A model whose optimal values are the state values at the fixed point. A discount becomes a chance
 /// of ending, and an entry that never moves becomes an action that ends with its first value.
 fn equivalent_model(step: &OneStep<'_>, moves: &[bool], first: &[f64]) -> Result<Mdp, Error> {
+    let mut sizes = vec![0.0; moves.len()];
+    for k in 0..step.learner.chain().transition_count() {
+        sizes[step.learner.row(k)] +=
+            step.learner.outcome(k).probability * step.coefficients(k)[0].abs();
+    }
+    // Rewards that cancel but for rounding are no cost.
+    let constant = |row: usize| {
+        if step.constant[row].abs() > ROUNDING * sizes[row] { step.constant[row] } else { 0.0 }
+    };
     let mut outcomes = Vec::new();
     for state in 0..step.states() {
         for (action, mixture) in mixtures(step, state)?.into_iter().enumerate() {
             for (row, chance) in mixture.into_iter().filter(|&(_, chance)| chance > 0.0) {
                 let scale = if moves[row] { -step.own[row].recip() } else { 0.0 };
-                let reward = if moves[row] { scale * step.constant[row] } else { first[row] };
+                let reward = if moves[row] { scale * constant(row) } else { first[row] };
                 for (next, weight) in step.next.row(row) {
                     outcomes.push(Row::new(state, action, next, chance * scale * weight, reward));
                 }

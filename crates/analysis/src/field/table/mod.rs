@@ -1,11 +1,13 @@
 //! A table whose expected update never expands the sup norm: h(q) = D(Tq − q).
 
+mod depth;
 mod fixed_point;
 mod slowest_mode;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use depth::Moves;
 use fixed_point::{FixedPoint, monotone_limit};
 use meanpath_linalg::{Sparse, Subspace, vector};
 use meanpath_markov::{ClosedClass, Policy};
@@ -18,9 +20,10 @@ use super::{
     Rest, Slope,
 };
 use crate::Error;
-use crate::fact::Fact;
+use crate::fact::{Fact, Grounds};
 use crate::memo::Memo;
 use crate::process::Steps;
+use crate::request::Budget;
 
 /// Up to this many entries, the noise at the limit is computed with dense matrices.
 const LARGEST_TANGENT: usize = 400;
@@ -129,17 +132,33 @@ impl<'a> Table<'a> {
             .get(first.clone(), || FixedPoint::of(&self.step, &self.moves, &first).map(Arc::new))
     }
 
-    /// That the expected update is a contraction in a weighted sup norm.
-    pub(crate) fn contracts(&self, start: &[f64]) -> Result<Fact, Error> {
+    /// The values of one table at the fixed point.
+    pub(crate) fn fixed_values(&self, start: &[f64]) -> Result<Vec<f64>, Error> {
+        Ok(self.fixed_point(start)?.values.clone())
+    }
+
+    /// Whether the next values can be followed for ever with no discount.
+    pub(crate) fn may_never_end(&self, start: &[f64]) -> Result<bool, Error> {
+        Ok(self.fixed_point(start)?.endless.is_some())
+    }
+
+    /// That the expected update is a contraction in a weighted sup norm, or else that never ending costs without bound.
+    pub(crate) fn has_one_fixed_point(&self, start: &[f64]) -> Result<Fact, Error> {
         let discount = self
             .moving_rows()
             .map(|row| self.step.onward(row) / -self.step.own[row])
             .fold(0.0, f64::max);
-        Ok(match self.fixed_point(start)?.endless {
+        let fixed = self.fixed_point(start)?;
+        Ok(match fixed.endless {
             None if discount < 1.0 - EQUAL => {
                 Fact::computed(true, "the target contracts the sup norm by", discount)
             }
             None => Fact::computed(true, "every policy ends, though the discount is", discount),
+            Some(_) if fixed.is_unique => Fact::stated(
+                Grounds::Computed,
+                true,
+                "every loop that a policy can stay in has a cost",
+            ),
             Some(state) => {
                 let state = self.step.learner.task().mdp().names().state(state);
                 Fact::unknown(&format!("from {state} some policy never ends"))
@@ -154,7 +173,7 @@ impl<'a> Table<'a> {
                 return Ok(by_matrix);
             }
         }
-        let (fixed, contracts) = (self.fixed_point(start)?, self.contracts(start)?);
+        let (fixed, contracts) = (self.fixed_point(start)?, self.has_one_fixed_point(start)?);
         let at = |values: &[f64], contracts| {
             let point = values.repeat(start.len() / self.moves.len());
             Landscape::single(Rest::interior(point, EQUAL * vector::norm(values), true), contracts)
@@ -216,6 +235,58 @@ impl<'a> Table<'a> {
             }
         };
         Ok(self.transitions().all(is_silent))
+    }
+
+    /// Whether each entry has the same target whenever the table is the same.
+    pub(crate) fn has_sure_targets(&self) -> bool {
+        let learner = self.step.learner;
+        let samples_action = learner.successor() == Some(Successor::Sampled);
+        let mut targets = vec![None; self.moves.len()];
+        self.transitions().all(|k| {
+            let (coefficients, next) =
+                (self.step.coefficients(k), learner.outcome(k).next as usize);
+            let next = (coefficients[2] != 0.0).then_some(next);
+            let is_choice =
+                samples_action && next.is_some_and(|next| self.step.rows_of(next).count() > 1);
+            !is_choice
+                && *targets[learner.row(k)].get_or_insert((coefficients, next))
+                    == (coefficients, next)
+        })
+    }
+
+    /// max(|q₀|, |R|/(1 − γ)), which no entry leaves while each update is an average; none without a discount.
+    pub(crate) fn bound(&self, start: &[f64]) -> Option<f64> {
+        let level = |[constant, here, there]: [f64; 3]| {
+            if constant == 0.0 { 0.0 } else { constant.abs() / (-here - there) }
+        };
+        let levels = self.transitions().map(|k| level(self.step.coefficients(k)));
+        Some(vector::max(levels.chain([vector::sup_norm(start)]))).filter(|bound| bound.is_finite())
+    }
+
+    /// The most exploratory moves that it takes to try a pair, whatever the greedy policy.
+    pub(crate) fn deepest_pair(&self, budget: Budget<'_>) -> Result<usize, Error> {
+        let Some(class) = &self.class else { return Ok(0) };
+        let moves = Moves::new(self.step.learner, class);
+        budget.afford(moves.work())?;
+        Ok(moves.deepest())
+    }
+
+    /// The pairs that it takes more such moves to try even at the fixed point, each with their number.
+    pub(crate) fn pairs_deeper_than(
+        &self,
+        most: usize,
+        start: &[f64],
+    ) -> Result<Vec<(usize, usize)>, Error> {
+        let (Some(class), mdp) = (&self.class, self.step.learner.task().mdp()) else {
+            return Ok(Vec::new());
+        };
+        let mut rows = vec![vec![0.0; mdp.actions()]; mdp.states()];
+        for (row, best) in rows.iter_mut().zip(self.best_rows(&self.fixed_values(start)?)) {
+            best.iter().for_each(|pair| row[pair % mdp.actions()] = (best.len() as f64).recip());
+        }
+        let mut pairs = Moves::new(self.step.learner, class).under(&Policy::new(mdp, &rows)?)?;
+        pairs.retain(|&(_, depth)| depth > most);
+        Ok(pairs)
     }
 
     /// For each state, the rows that its value may be taken from at the fixed point x.

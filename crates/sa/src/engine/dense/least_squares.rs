@@ -41,6 +41,10 @@ impl<'a> LeastSquares<'a> {
             return Err(Error::Incompatible(
                 "the `sampling` of least squares cannot be synchronous",
             ));
+        } else if learner.keeps_tally() {
+            return Err(Error::Incompatible(
+                "least squares takes no time limit, and counts no episodes",
+            ));
         }
         let tables = Tables::of(learner)
             .filter(|tables| tables.shape.is_rank_one())

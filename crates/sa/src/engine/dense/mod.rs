@@ -35,7 +35,7 @@ fn for_kernel(learner: &Learner, case: &Settings) -> Option<Settings> {
     let layout = learner.layout();
     let secondary_step = match layout.places() {
         [main, ..] if main.role != Role::Weights(Pace::Main) => return None,
-        [_, other] if other.is_number => return None,
+        [_, other] if other.is_number() => return None,
         [_, other] if other.role == Role::Weights(Pace::Main) => SecondaryStep::Ratio(1.0),
         [_, other] if other.role == Role::Weights(Pace::Secondary) => case.secondary_step,
         [_] => case.secondary_step,

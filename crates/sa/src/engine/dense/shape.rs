@@ -238,7 +238,7 @@ impl Pattern {
                 E + rule.traces[..index].iter().filter(|trace| trace.features.is_some()).count(),
             ),
             Operand::Weights(weights) => Some(if weights == term.target { OWN } else { OTHER }),
-            Operand::One | Operand::Reference(_) | Operand::Entrywise(_) => None,
+            Operand::One | Operand::Score | Operand::Reference(_) | Operand::Entrywise(_) => None,
         };
         let probe = match term.probe {
             Some((operand, weights)) => Some((vector(operand)?, block(weights))),

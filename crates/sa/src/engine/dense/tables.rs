@@ -27,8 +27,10 @@ pub(super) struct Tables {
 impl Tables {
     /// The tables, if the kernel can run the rule.
     pub(super) fn of(learner: &Learner) -> Option<Self> {
-        let rule =
-            learner.affine().ok().filter(|_| *learner.sampling() != Sampling::Synchronous)?;
+        if *learner.sampling() == Sampling::Synchronous || learner.keeps_tally() {
+            return None;
+        }
+        let rule = learner.affine().ok()?;
         let (rule, window) = whole_window(learner, rule);
         let shape = Shape::of(learner, &rule)?.with_window(window > 0);
         Some(Self::new(learner, &rule, &shape, window))

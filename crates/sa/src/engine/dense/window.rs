@@ -22,7 +22,10 @@ pub(super) fn whole_window<'a>(
 ) -> (Cow<'a, AffineRule>, usize) {
     let parts = &learner.expansion().traces;
     let is_window = parts.len() == rule.traces.len()
-        && parts.iter().skip(1).all(|part| part.extends_window && part.is_vector);
+        && parts
+            .iter()
+            .skip(1)
+            .all(|part| part.extends_window && part.shape == crate::rule::Shape::Features);
     let ([first, second, ..], true) = (&rule.traces[..], is_window) else {
         return (Cow::Borrowed(rule), 0);
     };

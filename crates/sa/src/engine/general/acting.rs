@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u32x8, u32x16};
 use meanpath_markov::{Sampler, Stream};
 
-use super::choices::Choices;
+use super::choices::{By, Choices};
 use super::machine::Machine;
 use super::plan::{COIN, LEFT, RECORD};
 use super::tables::Tables;
@@ -15,7 +15,7 @@ use crate::engine::streams::{Streams, UNIT, UNUSED_BITS};
 use crate::{Learner, Simd};
 
 /// A bit for each lane.
-type Mask = u32;
+pub(super) type Mask = u32;
 
 /// What happens in each lane at one step.
 #[repr(C, align(64))]
@@ -39,7 +39,7 @@ impl Outcomes {
         transitions: &Indices,
         machine: &mut Machine<'_>,
     ) {
-        let (registers, parts) = (&mut machine.registers[..], machine.shape.lanes.div_ceil(LANES));
+        let (registers, parts) = (&mut machine.registers[..], machine.lanes.div_ceil(LANES));
         vectorized!(machine.simd, simd => {
             for (left, &lookback) in (LEFT..).zip(&machine.plan.lookbacks) {
                 registers[lookback] = registers[left];
@@ -53,10 +53,21 @@ impl Outcomes {
             });
         });
     }
+
+    /// The lanes whose episode ends. Some may be out of use.
+    pub(super) fn ends(&self, tables: &Tables, path: Simd) -> Mask {
+        vectorized!(path, simd => {
+            let mut ends: Mask = 0;
+            for (part, states) in self.next_states.as_chunks().0.iter().enumerate() {
+                ends |= (u32x8::load_array(simd, *states).simd_eq(tables.end).to_bitmask() as Mask) << (part * LANES);
+            }
+            ends
+        })
+    }
 }
 
 /// Whoever takes the actions, a step at a time.
-pub(super) struct Actors<'a> {
+pub(super) struct Agents<'a> {
     learner: &'a Learner,
     tables: &'a Tables,
     simd: Simd,
@@ -73,7 +84,7 @@ pub(super) struct Actors<'a> {
     is_ahead: Mask,
 }
 
-impl<'a> Actors<'a> {
+impl<'a> Agents<'a> {
     pub(super) fn new(learner: &'a Learner, tables: &'a Tables, lanes: usize, simd: Simd) -> Self {
         let zeros = [0; GROUP];
         Self {
@@ -120,9 +131,17 @@ impl<'a> Actors<'a> {
         }
     }
 
-    /// Draws the next step, acting on the machine's weights, and gives it the record, the coin and the draws.
+    /// Begins a new episode in these lanes.
+    pub(super) fn cut_off(&mut self, lanes: Mask) {
+        let sampler = self.learner.sampler();
+        lanes_of(lanes).for_each(|lane| self.restart_by(lane, |stream| sampler.start(stream)));
+        self.is_ahead &= !lanes;
+    }
+
+    /// Draws the step after `count` others, acting on the machine's weights, and gives it the record and the coin.
     pub(super) fn step(
         &mut self,
+        count: u64,
         machine: &mut Machine<'_>,
         choices: &mut Choices<'_>,
         outcomes: &mut Outcomes,
@@ -134,6 +153,7 @@ impl<'a> Actors<'a> {
         }
         outcomes.look_up_records(self.tables, &self.transitions, machine);
         (self.states, self.is_ahead) = (self.targets, 0);
+        choices.tell_steps(count + 1);
         if compiled.reads_next_action {
             self.act_ahead(machine, choices, outcomes);
         }
@@ -144,6 +164,10 @@ impl<'a> Actors<'a> {
             self.draw_numbers(all);
             outcomes.ties = self.numbers;
         }
+    }
+
+    /// Gives the machine the numbers that the rule itself draws.
+    pub(super) fn draw_for_rule(&mut self, machine: &mut Machine<'_>) {
         for (&register, law) in machine.plan.draws.iter().zip(&self.learner.expansion().draws) {
             for (lane, value) in machine.registers[register].0[..self.lanes].iter_mut().enumerate()
             {
@@ -159,16 +183,10 @@ impl<'a> Actors<'a> {
         outcomes: &mut Outcomes,
     ) {
         let Tables { end, actions, .. } = *self.tables;
-        let ends = vectorized!(self.simd, simd => {
-            let mut ends: Mask = 0;
-            for (part, states) in outcomes.next_states.as_chunks().0.iter().enumerate() {
-                ends |= (u32x8::load_array(simd, *states).simd_eq(end).to_bitmask() as Mask) << (part * LANES);
-            }
-            ends
-        });
+        let ends = outcomes.ends(self.tables, self.simd);
         let goes_on = self.all() & !ends;
         self.act(&outcomes.next_states, goes_on, machine, choices, &mut outcomes.next_pairs);
-        if self.learner.exploration().is_none() {
+        if !self.learner.acts_by_weights() {
             for lane in lanes_of(goes_on) {
                 outcomes.next_pairs[lane] =
                     self.learner.pair(self.transitions[lane] as usize) as u32;
@@ -178,7 +196,7 @@ impl<'a> Actors<'a> {
         self.is_ahead = if self.learner.sampling().redraws() { 0 } else { goes_on };
     }
 
-    /// Draws an action and its outcome in each state that is due. Under exploration, it writes down the `pairs`.
+    /// Draws an action and its outcome in each state that is due. If the weights choose, it writes down the `pairs`.
     fn act(
         &mut self,
         states: &Indices,
@@ -188,12 +206,12 @@ impl<'a> Actors<'a> {
         pairs: &mut Indices,
     ) {
         self.draw(due);
-        let Some(exploration) = self.learner.exploration() else {
+        if !self.learner.acts_by_weights() {
             return self.take_transitions(self.learner.sampler(), states, due);
-        };
+        }
         self.draw_numbers(due);
-        choices.evaluate(states, &machine.plan.explored, &*machine.vectors);
-        choices.pick(exploration, states, &self.numbers, pairs);
+        choices.evaluate_own(states, machine);
+        choices.pick(By::Own, states, &self.numbers, pairs);
         self.take_transitions(self.learner.pair_sampler(), pairs, due);
     }
 
@@ -238,7 +256,7 @@ impl<'a> Actors<'a> {
     }
 }
 
-fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
+pub(super) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
         mask &= mask - 1;

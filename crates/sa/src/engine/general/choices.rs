@@ -3,30 +3,95 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, u32x16, u64x8};
 
+use super::machine::Machine;
 use super::tables::Tables;
 use super::vectors::Vectors;
-use crate::Exploration;
 use crate::engine::columns::{
     Column, Indices, PARTS, Parts, ZEROS, each_part, load, load_all, store, store_all,
 };
 use crate::engine::lanes::{Fused, LANES, QUAD, unrolled};
 use crate::engine::simd::vectorized;
+use crate::rule::Shape;
+use crate::{Decay, Exploration, ExplorationSchedule};
+
+/// An [`Exploration`] in each lane.
+struct Levels {
+    is_softmax: bool,
+    /// ε, or 1 over the temperature.
+    column: Column,
+}
+
+const GREEDY: Levels = Levels { is_softmax: false, column: ZEROS };
+
+fn level(exploration: Exploration) -> f64 {
+    match exploration {
+        Exploration::EpsilonGreedy(epsilon) => epsilon,
+        Exploration::Softmax(temperature) => temperature.recip(),
+    }
+}
+
+/// Whose chances are meant.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum By {
+    /// The learner's own policy.
+    Own,
+    Greedy,
+}
 
 pub(super) struct Choices<'a> {
     tables: &'a Tables,
     simd: crate::Simd,
     /// Those that have a lane in use.
     parts: usize,
-    /// The value of each action.
+    /// The learner's own policy, and what it is just now.
+    schedule: ExplorationSchedule,
+    own: Levels,
+    /// The value of each action, until its chance takes that place.
     columns: Vec<Column>,
     /// 0 where the state has the action, and −∞ elsewhere.
     absences: Vec<Column>,
 }
 
 impl<'a> Choices<'a> {
-    pub(super) fn new(tables: &'a Tables, lanes: usize, simd: crate::Simd) -> Self {
+    pub(super) fn new(
+        tables: &'a Tables,
+        own: Option<ExplorationSchedule>,
+        lanes: usize,
+        simd: crate::Simd,
+    ) -> Self {
         let zeros = vec![ZEROS; tables.actions.next_multiple_of(QUAD)];
-        Self { tables, simd, parts: lanes.div_ceil(LANES), columns: zeros.clone(), absences: zeros }
+        let schedule = own.unwrap_or(Exploration::EpsilonGreedy(0.0).into());
+        let is_softmax = matches!(schedule, ExplorationSchedule::Temperature(_));
+        let own = Levels { is_softmax, column: Column::splat(level(schedule.at(0, 0))) };
+        Self {
+            tables,
+            simd,
+            parts: lanes.div_ceil(LANES),
+            schedule,
+            own,
+            columns: zeros.clone(),
+            absences: zeros,
+        }
+    }
+
+    /// Says that the next actions follow so many steps.
+    #[inline]
+    pub(super) fn tell_steps(&mut self, steps: u64) {
+        if self.schedule.decay().follows_steps() {
+            self.own.column = Column::splat(level(self.schedule.at(steps, 0)));
+        }
+    }
+
+    /// Says that a lane has finished so many episodes.
+    pub(super) fn tell_episodes(&mut self, lane: usize, episodes: u64) {
+        if let Decay::Geometric { .. } = self.schedule.decay() {
+            self.own.column.0[lane] = level(self.schedule.at(0, episodes));
+        }
+    }
+
+    /// Values the actions of these states by what the learner's own policy follows.
+    pub(super) fn evaluate_own(&mut self, states: &Indices, machine: &Machine<'_>) {
+        self.evaluate(states, &machine.plan.explored, machine.store(Shape::Actor));
     }
 
     /// Values the actions of these states by the sum of some slots.
@@ -43,11 +108,11 @@ impl<'a> Choices<'a> {
         });
     }
 
-    /// The chance of each action, given the values.
-    pub(super) fn weigh(&mut self, exploration: Exploration) -> &[Column] {
+    /// The chance of each action under the learner's own policy, given the values.
+    pub(super) fn weigh(&mut self) -> &[Column] {
         let columns = &mut self.columns[..self.tables.actions];
         vectorized!(self.simd, simd => {
-            let policy = Policy::new(simd, exploration, columns);
+            let policy = Policy::new(simd, &self.own, columns);
             for column in &mut *columns {
                 store_all(policy.chances(simd, column), column);
             }
@@ -55,20 +120,15 @@ impl<'a> Choices<'a> {
         columns
     }
 
-    /// In each state, the pair that a number in [0, 1) picks by the chances, given the values.
-    pub(super) fn pick(
-        &mut self,
-        exploration: Exploration,
-        states: &Indices,
-        numbers: &Column,
-        pairs: &mut Indices,
-    ) {
+    /// In each state, the pair that a number in [0, 1) picks by the chances, given the values. It leaves the chances too.
+    pub(super) fn pick(&mut self, by: By, states: &Indices, numbers: &Column, pairs: &mut Indices) {
         let columns = &mut self.columns[..self.tables.actions];
         vectorized!(self.simd, simd => {
-            let policy = Policy::new(simd, exploration, columns);
+            let policy = Policy::new(simd, if by == By::Own { &self.own } else { &GREEDY }, columns);
             let (mut left, mut picked) = (load_all(simd, numbers), [u64x8::splat(simd, 0); PARTS]);
-            for (action, column) in (0..).zip(&*columns) {
+            for (action, column) in (0..).zip(&mut *columns) {
                 let chances = policy.chances(simd, column);
+                store_all(chances, column);
                 each_part!(part {
                     let is_reached = left[part].simd_ge(0.0) & chances[part].simd_gt(0.0);
                     picked[part] = is_reached.select(u64x8::splat(simd, action), picked[part]);
@@ -80,6 +140,37 @@ impl<'a> Choices<'a> {
                 (firsts + picked[2 * half].narrow(picked[2 * half + 1])).store_array(&mut pairs.as_chunks_mut().0[half]);
             });
         });
+    }
+
+    /// 1 where no action has a higher value than the one that is `taken`, and otherwise 0.
+    pub(super) fn is_best(&self, taken: &Column) -> Column {
+        vectorized!(self.simd, _simd => {
+            let (mut own, mut best) = (ZEROS, Column::splat(f64::NEG_INFINITY));
+            for (action, values) in self.columns[..self.tables.actions].iter().enumerate() {
+                best = best.with(values, |best, value| if value > best { value } else { best });
+                let if_taken = taken.with(values, |taken, value| if taken == action as f64 { value } else { 0.0 });
+                own = own.with(&if_taken, |own, value| own + value);
+            }
+            own.with(&best, |own, best| f64::from(own >= best))
+        })
+    }
+
+    /// Given the chances, the share of each action's features in the score ψ of the one that is `taken`. It writes
+    /// the `chance` of that.
+    pub(super) fn score(&mut self, taken: &Column, chance: &mut Column) -> &[Column] {
+        let columns = &mut self.columns[..self.tables.actions];
+        vectorized!(self.simd, simd => {
+            let (taken, mut own) = (load_all(simd, taken), [f64x8::splat(simd, 0.0); PARTS]);
+            for (action, column) in columns.iter_mut().enumerate() {
+                each_part!(part {
+                    let (is_taken, chance) = (taken[part].simd_eq(action as f64), load(simd, column, part));
+                    own[part] = is_taken.select(chance, own[part]);
+                    store(is_taken.select(1.0 - chance, -chance), column, part);
+                });
+            }
+            store_all(own, chance);
+        });
+        columns
     }
 }
 
@@ -95,15 +186,16 @@ struct Policy<S: Simd> {
 
 impl<S: Simd> Policy<S> {
     #[inline(always)]
-    fn new(simd: S, exploration: Exploration, values: &mut [Column]) -> Self {
+    fn new(simd: S, levels: &Levels, values: &mut [Column]) -> Self {
         let zeros = [f64x8::splat(simd, 0.0); PARTS];
         let mut best = [f64x8::splat(simd, f64::NEG_INFINITY); PARTS];
         for value in &*values {
             each_part!(part { best[part] = best[part].max(load(simd, value, part)); });
         }
         let (mut total, mut present, mut high, mut low) = (zeros, zeros, zeros, zeros);
-        match exploration {
-            Exploration::EpsilonGreedy(epsilon) => {
+        let level = load_all(simd, &levels.column);
+        match levels.is_softmax {
+            false => {
                 for value in &*values {
                     each_part!(part {
                         let value = load(simd, value, part);
@@ -112,14 +204,14 @@ impl<S: Simd> Policy<S> {
                     });
                 }
                 each_part!(part {
-                    low[part] = epsilon / present[part];
-                    high[part] = low[part] + (1.0 - epsilon) / total[part];
+                    low[part] = level[part] / present[part];
+                    high[part] = low[part] + (1.0 - level[part]) / total[part];
                 });
             }
-            Exploration::Softmax(temperature) => {
+            true => {
                 for value in values {
                     each_part!(part {
-                        let odds = exp(simd, (load(simd, value, part) - best[part]) / temperature);
+                        let odds = exp(simd, (load(simd, value, part) - best[part]) * level[part]);
                         store(odds, value, part);
                         total[part] += odds;
                     });
@@ -127,7 +219,7 @@ impl<S: Simd> Policy<S> {
                 each_part!(part { high[part] = 1.0 / total[part]; });
             }
         }
-        Self { has_odds: matches!(exploration, Exploration::Softmax(_)), best, high, low }
+        Self { has_odds: levels.is_softmax, best, high, low }
     }
 
     #[inline(always)]

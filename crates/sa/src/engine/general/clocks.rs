@@ -90,7 +90,7 @@ impl<'a> Clocks<'a> {
                 self.learner.features().row(rows[*lane] as usize).next().map(|(entry, _)| entry);
             let (coin, mut leader) = (registers[COIN].0[*lane] as usize, None);
             for ((block, place), planned) in self.layout.blocks().zip(&self.plan.blocks) {
-                let entry = if place.is_number { Some(0) } else { entry };
+                let entry = if place.is_number() { Some(0) } else { entry };
                 let (Role::Weights(pace), Some(entry), true) =
                     (place.role, entry, self.is_written[block.0][coin])
                 else {
@@ -102,7 +102,7 @@ impl<'a> Clocks<'a> {
                     leader = Some(own);
                 }
                 // A number beside a table counts as the entry that is updated.
-                let count = leader.filter(|_| place.is_number).unwrap_or(own);
+                let count = leader.filter(|_| place.is_number()).unwrap_or(own);
                 registers[planned.step].0[*lane] = settings.time(count).step(pace);
             }
         }

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use meanpath_formula::{Expr, Program, Routine};
 
 use super::plan::{
-    Addition, COIN, COUNT, Entry, Entrywise, Kind, LEFT, ONE, Operation, PHI, Plan, PlannedBlock,
-    RECORD, Rollout, RolloutSum, SCRATCH, ZERO, append,
+    Addition, CHANCE, COIN, COUNT, Entry, Entrywise, IS_GREEDY, LEFT, ONE, Operation, PHI, Plan,
+    PlannedBlock, RATIO, RECORD, Rollout, RolloutSum, SCORE, SCRATCH, ZERO, append,
 };
 use super::tables::Tables;
-use crate::rule::{Block, Expansion, Operand, Quantity, Variable};
+use crate::rule::{Block, Expansion, Operand, Quantity, Shape, Variable};
 use crate::{Learner, Sampling};
 
 struct Compiler<'a> {
+    learner: &'a Learner,
     expansion: &'a Expansion,
     constants: &'a BTreeMap<usize, f64>,
     plan: Plan,
@@ -28,10 +29,15 @@ impl Plan {
         let mut registers = vec![0.0; RECORD + tables.records.width];
         registers[ONE] = 1.0;
         let mut compiler = Compiler {
+            learner,
             expansion,
             constants: &tables.constants,
-            plan: Self { registers, slots: PHI + 1, ..Self::default() },
-            places: BTreeMap::from([(Operand::One, ONE), (Operand::Phi, PHI)]),
+            plan: Self { registers, slots: PHI + 1, actor_slots: SCORE + 1, ..Self::default() },
+            places: BTreeMap::from([
+                (Operand::One, ONE),
+                (Operand::Phi, PHI),
+                (Operand::Score, SCORE),
+            ]),
             variables: Vec::new(),
         };
         compiler.place_operands();
@@ -43,26 +49,27 @@ impl Plan {
             compiler.compile_traces();
             compiler.compile_products();
             compiler.compile_moves();
+            compiler.compile_lookbacks();
         }
         compiler.plan
     }
 }
 
-fn kind(is_vector: bool) -> Kind {
-    if is_vector { Kind::Vector } else { Kind::Number }
-}
-
 impl Compiler<'_> {
     /// A new register or slot, which starts at zero.
-    fn room(&mut self, kind: Kind) -> usize {
-        match kind {
-            Kind::Number => {
+    fn room(&mut self, shape: Shape) -> usize {
+        match shape {
+            Shape::Number => {
                 self.plan.registers.push(0.0);
                 self.plan.registers.len() - 1
             }
-            Kind::Vector => {
+            Shape::Features => {
                 self.plan.slots += 1;
                 self.plan.slots - 1
+            }
+            Shape::Actor => {
+                self.plan.actor_slots += 1;
+                self.plan.actor_slots - 1
             }
         }
     }
@@ -70,21 +77,18 @@ impl Compiler<'_> {
     fn place_operands(&mut self) {
         let expansion = self.expansion;
         for (number, block) in expansion.blocks.iter().enumerate() {
-            let kind = kind(block.is_vector);
-            let index = self.room(kind);
-            let step = if block.role.is_carried() { ONE } else { self.room(Kind::Number) };
+            let shape = block.shape;
+            let index = self.room(shape);
+            let step = if block.role.is_carried() { ONE } else { self.room(Shape::Number) };
             self.places.insert(Operand::Weights(Block(number)), index);
-            self.plan.blocks.push(PlannedBlock { kind, index, step });
+            self.plan.blocks.push(PlannedBlock { shape, index, step });
         }
         // The first part of a window stands for the sum of them all, and the others are zero.
         for (number, trace) in expansion.traces.iter().enumerate() {
             let delays_zero =
                 trace.delays.is_some_and(|source| self.places[&Operand::Trace(source)] == ZERO);
-            let index = if trace.extends_window || delays_zero {
-                ZERO
-            } else {
-                self.room(kind(trace.is_vector))
-            };
+            let index =
+                if trace.extends_window || delays_zero { ZERO } else { self.room(trace.shape) };
             self.places.insert(Operand::Trace(number), index);
         }
         let entrywise = (0..expansion.entrywise.len()).map(Operand::Entrywise);
@@ -92,7 +96,7 @@ impl Compiler<'_> {
             if self.places.contains_key(&operand) {
                 continue;
             }
-            let slot = self.room(Kind::Vector);
+            let slot = self.room(expansion.shape_of(operand));
             self.places.insert(operand, slot);
             match operand {
                 Operand::Next(successor) => self.plan.successors.push((successor, slot)),
@@ -102,17 +106,23 @@ impl Compiler<'_> {
         }
         self.plan.explored =
             expansion.explored.iter().map(|block| self.plan.blocks[block.0].index).collect();
-        self.plan.lag = self.room(Kind::Vector);
+        self.plan.lag = self.room(self.plan.blocks[Block::MAIN.0].shape);
     }
 
     fn place_variables(&mut self) {
         let expansion = self.expansion;
-        self.plan.lookbacks = expansion.lookbacks.iter().map(|_| self.room(Kind::Number)).collect();
-        self.plan.draws = expansion.draws.iter().map(|_| self.room(Kind::Number)).collect();
+        self.plan.lookbacks =
+            expansion.lookbacks.iter().map(|_| self.room(Shape::Number)).collect();
+        self.plan.draws = expansion.draws.iter().map(|_| self.room(Shape::Number)).collect();
         let mut recorded = LEFT + expansion.lookbacks.len()..;
         for (index, variable) in expansion.variables.iter().enumerate() {
             let register = match *variable {
                 _ if self.constants.contains_key(&index) => ZERO,
+                Variable::Quantity(Quantity::Ratio) if self.learner.follows_actor(variable) => {
+                    RATIO
+                }
+                _ if self.learner.follows_actor(variable) => CHANCE,
+                Variable::IsGreedy => IS_GREEDY,
                 _ if variable.is_of_outcome() => recorded.next().unwrap_or_default(),
                 _ if variable.operands().iter().any(|operand| self.places[operand] == ZERO) => ZERO,
                 Variable::Previous(lookback) => self.plan.lookbacks[lookback],
@@ -121,7 +131,7 @@ impl Compiler<'_> {
                 Variable::Dot(Operand::One, number) => self.places[&number],
                 Variable::Count => COUNT,
                 Variable::Quantity(Quantity::Coin) => COIN,
-                _ => self.room(Kind::Number),
+                _ => self.room(Shape::Number),
             };
             if let Variable::Step(pace) = *variable {
                 self.plan.paces.push((pace, register));
@@ -163,15 +173,15 @@ impl Compiler<'_> {
 
         let mut fadings = Vec::new();
         for (number, trace) in traces.iter().enumerate() {
-            let (kind, target) = (kind(trace.is_vector), self.places[&Operand::Trace(number)]);
+            let (shape, target) = (trace.shape, self.places[&Operand::Trace(number)]);
             if target == ZERO {
                 continue;
             }
             let factor = self.evaluate(&[self.in_registers(&trace.input)])[0];
-            let along = if trace.is_vector { PHI } else { ONE };
+            let along = self.places[&trace.shape.input()];
             if let [second, later @ ..] = &self.later_parts(number)[..] {
                 self.compile_window(
-                    kind,
+                    shape,
                     Addition::setting(target, factor, along),
                     decays[*second],
                     2 + later.len(),
@@ -179,14 +189,14 @@ impl Compiler<'_> {
                 continue;
             }
             let source = self.places[&Operand::Trace(trace.delays.unwrap_or(number))];
-            fadings.push((kind, Addition::setting(target, decays[number], source)));
+            fadings.push((shape, Addition::setting(target, decays[number], source)));
             if !trace.input.is_zero() {
-                append(&mut self.plan.increments, kind, Addition::onto(target, factor, along));
+                append(&mut self.plan.increments, shape, Addition::onto(target, factor, along));
             }
         }
         // Backwards, so that a delay line reads each value before it is decayed.
-        for (kind, fading) in fadings.into_iter().rev() {
-            append(&mut self.plan.decays, kind, fading);
+        for (shape, fading) in fadings.into_iter().rev() {
+            append(&mut self.plan.decays, shape, fading);
         }
     }
 
@@ -203,34 +213,34 @@ impl Compiler<'_> {
 
     /// A trace that is truncated after `length` steps, where `input` would set it to this step's input alone.
     /// It goes in rounds, for the reasons given at the dense backends' `Window`.
-    fn compile_window(&mut self, kind: Kind, input: Addition, decay: usize, length: usize) {
-        let inputs: Vec<usize> = (0..length).map(|_| self.room(kind)).collect();
-        let decays: Vec<usize> = (0..length).map(|_| self.room(Kind::Number)).collect();
+    fn compile_window(&mut self, shape: Shape, input: Addition, decay: usize, length: usize) {
+        let inputs: Vec<usize> = (0..length).map(|_| self.room(shape)).collect();
+        let decays: Vec<usize> = (0..length).map(|_| self.room(Shape::Number)).collect();
         // This round's trace, and the product of its decays.
-        let (recent, fading) = (self.room(kind), self.room(Kind::Number));
+        let (recent, fading) = (self.room(shape), self.room(Shape::Number));
         let mut turns: Vec<Vec<Operation>> = Vec::new();
         for step in 0..length {
             let mut turn = Vec::new();
-            append(&mut turn, Kind::Number, Addition::setting(decays[step], decay, ONE));
+            append(&mut turn, Shape::Number, Addition::setting(decays[step], decay, ONE));
             append(
                 &mut turn,
-                Kind::Number,
+                Shape::Number,
                 Addition::setting(fading, decay, if step == 0 { ONE } else { fading }),
             );
             if step == 0 {
-                append(&mut turn, kind, Addition { target: recent, ..input });
+                append(&mut turn, shape, Addition { target: recent, ..input });
             } else {
-                append(&mut turn, kind, Addition { target: inputs[step], ..input });
+                append(&mut turn, shape, Addition { target: inputs[step], ..input });
                 append(
                     &mut turn,
-                    kind,
+                    shape,
                     Addition { target: recent, base: inputs[step], factor: decay, along: recent },
                 );
             }
             let tail = inputs.get(step + 1).copied().unwrap_or(ZERO);
             append(
                 &mut turn,
-                kind,
+                shape,
                 Addition { target: input.target, base: recent, factor: fading, along: tail },
             );
             turns.push(turn);
@@ -239,13 +249,13 @@ impl Compiler<'_> {
         for step in (2..length - 1).rev() {
             append(
                 end,
-                Kind::Number,
+                Shape::Number,
                 Addition::setting(decays[step], decays[step], decays[step + 1]),
             );
         }
         for step in (1..length - 1).rev() {
             let (target, base) = (inputs[step], inputs[step + 1]);
-            append(end, kind, Addition { target, base, factor: decays[step + 1], along: target });
+            append(end, shape, Addition { target, base, factor: decays[step + 1], along: target });
         }
         self.plan.increments.push(Operation::Cycle(turns));
     }
@@ -263,6 +273,7 @@ impl Compiler<'_> {
                     && !(variable.is_of_outcome() || x == Operand::One || product == ZERO)
                 {
                     self.plan.increments.push(Operation::Dot {
+                        shape: expansion.shape_of(x),
                         product,
                         x: self.places[&x],
                         y: self.places[&y],
@@ -282,7 +293,13 @@ impl Compiler<'_> {
             entries.retain(|entry| entry.slot != ZERO);
             let routine = self.routine(&[self.in_registers(function)]);
             let result = self.places[&Operand::Entrywise(stage)];
-            self.plan.increments.push(Operation::Entrywise(Entrywise { result, routine, entries }));
+            let shape = expansion.shape_of(Operand::Entrywise(stage));
+            self.plan.increments.push(Operation::Entrywise(Entrywise {
+                shape,
+                result,
+                routine,
+                entries,
+            }));
         }
     }
 
@@ -313,11 +330,11 @@ impl Compiler<'_> {
             };
             let free = terms.iter().map(|term| term.block).find(|&block| !is_needed(block));
             let block = free.unwrap_or(first.block);
-            let (PlannedBlock { kind, index, .. }, own) =
+            let (PlannedBlock { shape, index, .. }, own) =
                 (self.plan.blocks[block.0], Operand::Weights(block));
             if free.is_none() {
-                let target = self.room(kind);
-                append(&mut self.plan.moves, kind, Addition::setting(target, ONE, index));
+                let target = self.room(shape);
+                append(&mut self.plan.moves, shape, Addition::setting(target, ONE, index));
                 places.insert(own, target);
             }
             let mut of_block: Vec<Term> =
@@ -326,19 +343,31 @@ impl Compiler<'_> {
             for Term { direction, factor, .. } in of_block {
                 append(
                     &mut self.plan.moves,
-                    kind,
+                    shape,
                     Addition::onto(index, factor, places[&direction]),
                 );
             }
         }
     }
 
+    /// What a step leaves for the next is in its record, unless it can follow an actor.
+    fn compile_lookbacks(&mut self) {
+        if self.expansion.actor.is_none() {
+            return;
+        }
+        let lookbacks: Vec<Expr> =
+            self.expansion.lookbacks.iter().map(|own| self.in_registers(own)).collect();
+        for (left, value) in (LEFT..).zip(self.evaluate(&lookbacks)) {
+            append(&mut self.plan.increments, Shape::Number, Addition::setting(left, value, ONE));
+        }
+    }
+
     /// Notes, for the average, that the main weights move by `factor` × `along`.
     fn add_to_lag(&mut self, factor: usize, along: usize) {
-        append(&mut self.plan.averaging, Kind::Number, Addition::setting(SCRATCH, COUNT, factor));
+        append(&mut self.plan.averaging, Shape::Number, Addition::setting(SCRATCH, COUNT, factor));
         append(
             &mut self.plan.averaging,
-            Kind::Vector,
+            self.plan.blocks[Block::MAIN.0].shape,
             Addition::onto(self.plan.lag, SCRATCH, along),
         );
     }
@@ -354,12 +383,12 @@ impl Compiler<'_> {
             expansion.terms.values().map(|own| self.in_registers(own)).collect();
         let mut sums = Vec::new();
         for (&(block, _), coefficient) in expansion.terms.keys().zip(self.evaluate(&coefficients)) {
-            let (PlannedBlock { kind, index, step }, change) =
-                (self.plan.blocks[block.0], self.room(Kind::Vector));
+            let (PlannedBlock { shape, index, step }, change) =
+                (self.plan.blocks[block.0], self.room(Shape::Features));
             if block == Block::MAIN {
                 self.add_to_lag(ONE, change);
             }
-            append(&mut self.plan.moves, kind, Addition::onto(index, ONE, change));
+            append(&mut self.plan.moves, shape, Addition::onto(index, ONE, change));
             sums.push(RolloutSum { coefficient, step, change });
         }
         self.plan.rollout = Some(Rollout { trace, sums });

@@ -7,17 +7,20 @@ use meanpath_markov::Stream;
 use rand::SeedableRng;
 
 use super::General;
-use super::acting::{Actors, Outcomes};
-use super::choices::Choices;
+use super::acting::{Agents, Mask, Outcomes, lanes_of};
+use super::choices::{By, Choices};
 use super::clocks::Clocks;
+use super::episodes::Episodes;
 use super::machine::Machine;
-use super::plan::{Addition, Kind, LEFT, ONE, PHI, PlannedBlock, Rollout, SCRATCH};
+use super::plan::{
+    Addition, CHANCE, IS_GREEDY, LEFT, ONE, PHI, PlannedBlock, RATIO, Rollout, SCORE, SCRATCH,
+};
 use crate::engine::blocks;
 use crate::engine::columns::{Column, GROUP, ZEROS};
 use crate::engine::walkers::Walkers;
 use crate::learner::{LONGEST_ROLLOUT, NEGLIGIBLE, StationaryLaws};
-use crate::rule::{Block, Reference, Successor};
-use crate::{Exploration, Role, Sampling, Settings};
+use crate::rule::{Block, Reference, Shape, Successor};
+use crate::{Role, Sampling, Settings, Tally};
 
 /// How many steps are drawn ahead, where that can be done.
 const AHEAD: usize = 8;
@@ -30,10 +33,11 @@ pub(super) struct Group<'a> {
     clocks: Clocks<'a>,
     /// If nothing but the transition is drawn, and by a fixed policy, these draw a block of steps ahead.
     walkers: Option<Walkers<'a, GROUP>>,
-    actors: Actors<'a>,
+    agents: Agents<'a>,
     laws: StationaryLaws,
     choices: Choices<'a>,
     outcomes: Outcomes,
+    episodes: Episodes,
     /// The radius in each lane, if any has one.
     radii: Option<Column>,
     averages: bool,
@@ -52,13 +56,14 @@ impl<'a> Group<'a> {
         let draws_more = compiled.reads_next_action
             || compiled.tosses_coin
             || compiled.breaks_ties
-            || learner.has_draws();
-        let only_walks = !draws_more && learner.exploration().is_none() && plan.rollout.is_none();
-        let mut actors = Actors::new(learner, tables, lanes, *simd);
+            || learner.has_draws()
+            || learner.time_limit().is_some();
+        let only_walks = !draws_more && !learner.acts_by_weights() && plan.rollout.is_none();
+        let mut agents = Agents::new(learner, tables, lanes, *simd);
         for (lane, stream) in streams.iter().enumerate() {
-            actors.seat(lane, stream);
+            agents.seat(lane, stream);
         }
-        actors.restart();
+        agents.restart();
         let radius = |lane: usize| settings.get(lane).and_then(|own| own.radius);
         let radii = meanpath_formula::Column(std::array::from_fn(|lane| {
             radius(lane).unwrap_or(f64::INFINITY)
@@ -68,9 +73,10 @@ impl<'a> Group<'a> {
             machine: general.machine(lanes),
             clocks: Clocks::new(learner, plan, &settings),
             walkers: only_walks.then(|| Walkers::new(learner.sampler(), streams, *simd)),
-            actors,
+            agents,
             laws: StationaryLaws::default(),
-            choices: Choices::new(tables, lanes, *simd),
+            choices: Choices::new(tables, learner.own_policy(), lanes, *simd),
+            episodes: Episodes::new(lanes, learner.time_limit(), *simd),
             outcomes: Outcomes::NONE,
             radii: settings.iter().any(|own| own.radius.is_some()).then_some(radii),
             averages: settings.iter().any(|own| own.average),
@@ -87,11 +93,15 @@ impl<'a> Group<'a> {
         for (lane, settings) in self.settings.iter().enumerate() {
             let x = layout.start(settings);
             for (place, block) in layout.places().iter().zip(&plan.blocks) {
-                match block.kind {
-                    Kind::Number => machine.registers[block.index].0[lane] = x[place.weights.start],
-                    Kind::Vector => {
-                        machine.vectors.write(block.index, lane, &x[place.weights.clone()])
+                match block.shape {
+                    Shape::Number => {
+                        machine.registers[block.index].0[lane] = x[place.weights.start]
                     }
+                    shape => machine.store_mut(shape).0.write(
+                        block.index,
+                        lane,
+                        &x[place.weights.clone()],
+                    ),
                 }
             }
         }
@@ -146,26 +156,77 @@ impl<'a> Group<'a> {
             );
         } else {
             self.redraw_states();
-            self.actors.step(&mut self.machine, &mut self.choices, &mut self.outcomes);
+            self.agents.step(self.steps, &mut self.machine, &mut self.choices, &mut self.outcomes);
         }
+        self.judge_actions();
         self.look_up();
+        let cut = tables.reward.map_or(0, |rewards| self.count_episodes(rewards));
+        self.agents.draw_for_rule(&mut self.machine);
         self.clocks.count_visits(&self.outcomes.rows, &mut self.machine.registers);
         if self.steps > 0 {
             self.machine.execute(&plan.decays, self.steps);
         }
         self.machine.execute(&plan.increments, self.steps);
+        // After a cut, the next step looks back on nothing.
+        for lane in lanes_of(cut) {
+            self.machine.registers[LEFT..][..plan.lookbacks.len()]
+                .iter_mut()
+                .for_each(|left| left.0[lane] = 0.0);
+        }
     }
 
-    /// Under a fixed policy the chain itself redraws the states, and under exploration this does.
+    /// Gives the machine what the learner's own policy makes of the action taken: whether it is greedy, and π, ρ and ψ.
+    fn judge_actions(&mut self) {
+        let (General { learner, tables, .. }, machine) = (self.general, &mut self.machine);
+        let Some(action) = tables.action else { return };
+        let (rows, compiled) = (&self.outcomes.rows, learner.compiled());
+        let states = if learner.is_control() {
+            &rows.map(|pair| pair / tables.actions as u32)
+        } else {
+            rows
+        };
+        if compiled.reads_greediness {
+            self.choices.evaluate_own(states, machine);
+            machine.registers[IS_GREEDY] = self.choices.is_best(&machine.registers[action]);
+        }
+        if machine.of_actor.is_none() {
+            return;
+        }
+        // Otherwise the chances are still those that the action was picked by.
+        if !learner.acts_by_weights() || compiled.reads_next_action || compiled.reads_greediness {
+            self.choices.evaluate_own(states, machine);
+            self.choices.weigh();
+        }
+        let (store, registers) = machine.store_mut(Shape::Actor);
+        let (before, from_action) = registers.split_at_mut(action);
+        store.mix(SCORE, states, self.choices.score(&from_action[0], &mut before[CHANCE]));
+        if let Some(behavior) = tables.behavior {
+            registers[RATIO] =
+                registers[CHANCE].with(&registers[behavior], |chance, behavior| chance / behavior);
+        }
+    }
+
+    /// Adds the rewards in a register to the tallies, and returns the lanes that the time limit cuts off.
+    fn count_episodes(&mut self, rewards: usize) -> Mask {
+        let ends = self.outcomes.ends(&self.general.tables, self.general.simd) & self.agents.all();
+        let cut = self.episodes.count(self.steps + 1, &self.machine.registers[rewards], ends);
+        self.agents.cut_off(cut);
+        for lane in lanes_of(ends | cut) {
+            self.choices.tell_episodes(lane, self.episodes.tally(lane).episodes);
+        }
+        cut
+    }
+
+    /// Under a fixed policy the chain itself redraws the states, and otherwise this does.
     fn redraw_states(&mut self) {
         let General { learner, layout, .. } = self.general;
-        match (learner.sampling(), learner.exploration()) {
-            (Sampling::States(_), Some(_)) => self.actors.restart(),
-            (Sampling::Stationary, Some(_)) => {
+        match (learner.sampling(), learner.acts_by_weights()) {
+            (Sampling::States(_), true) => self.agents.restart(),
+            (Sampling::Stationary, true) => {
                 let mut x = vec![0.0; layout.dimension()];
                 for lane in 0..self.settings.len() {
                     self.read_blocks(lane, &mut x);
-                    self.actors.restart_by(lane, |stream| self.laws.draw(learner, &x, stream));
+                    self.agents.restart_by(lane, |stream| self.laws.draw(learner, &x, stream));
                 }
             }
             _ => {}
@@ -175,33 +236,28 @@ impl<'a> Group<'a> {
     /// Gives the machine φ and each φ′.
     fn look_up(&mut self) {
         let General { learner, plan, tables, .. } = self.general;
-        let (vectors, outcomes) = (&mut self.machine.vectors, &self.outcomes);
+        let (machine, outcomes) = (&mut self.machine, &self.outcomes);
         match plan.successors.first() {
-            Some(&(_, next)) => vectors.take_over(PHI, &outcomes.rows, next),
-            None => vectors.look_up(PHI, &outcomes.rows),
+            Some(&(_, next)) => machine.vectors.take_over(PHI, &outcomes.rows, next),
+            None => machine.vectors.look_up(PHI, &outcomes.rows),
         }
         let states = &outcomes.next_states;
         for &(successor, slot) in &plan.successors {
-            match (successor, learner.exploration()) {
-                (Successor::State, _) => vectors.look_up(slot, states),
-                (Successor::Sampled, _) => vectors.look_up(slot, &outcomes.next_pairs),
-                (Successor::Expected, None) => {
-                    vectors.look_up(slot, &states.map(|state| tables.first_mean + state))
+            match successor {
+                Successor::State => machine.vectors.look_up(slot, states),
+                Successor::Sampled => machine.vectors.look_up(slot, &outcomes.next_pairs),
+                Successor::Expected if learner.own_policy().is_none() => {
+                    machine.vectors.look_up(slot, &states.map(|state| tables.first_mean + state))
                 }
-                (Successor::Expected, Some(exploration)) => {
-                    self.choices.evaluate(states, &plan.explored, &**vectors);
-                    vectors.mix(slot, states, self.choices.weigh(exploration));
+                Successor::Expected => {
+                    self.choices.evaluate_own(states, machine);
+                    machine.vectors.mix(slot, states, self.choices.weigh());
                 }
-                (Successor::Greedy(block), _) => {
+                Successor::Greedy(block) => {
                     let mut pairs = [0; GROUP];
-                    self.choices.evaluate(states, &[plan.blocks[block.0].index], &**vectors);
-                    self.choices.pick(
-                        Exploration::EpsilonGreedy(0.0),
-                        states,
-                        &outcomes.ties,
-                        &mut pairs,
-                    );
-                    vectors.look_up(slot, &pairs);
+                    self.choices.evaluate(states, &[plan.blocks[block.0].index], &*machine.vectors);
+                    self.choices.pick(By::Greedy, states, &outcomes.ties, &mut pairs);
+                    machine.vectors.look_up(slot, &pairs);
                 }
             }
         }
@@ -230,15 +286,15 @@ impl<'a> Group<'a> {
     /// Works out the change of every entry of a table, each on a stream of its own.
     fn sample_every_entry(&mut self, rollout: &Rollout) {
         let (General { learner, tables, simd, .. }, lanes) = (self.general, self.settings.len());
-        let seeds = *self.actors.draw(self.actors.all());
-        let mut actors = Actors::new(learner, tables, lanes, *simd);
+        let seeds = *self.agents.draw(self.agents.all());
+        let mut agents = Agents::new(learner, tables, lanes, *simd);
         let mut totals = vec![ZEROS; rollout.sums.len()];
         for row in learner.live_rows() {
             for (lane, seed) in seeds[..lanes].iter().enumerate() {
-                actors.seat(lane, &Stream::seed_from_u64(seed.wrapping_add(row as u64)));
+                agents.seat(lane, &Stream::seed_from_u64(seed.wrapping_add(row as u64)));
             }
-            actors.restart_at(row as u32);
-            self.roll_out(rollout, &mut actors, &mut totals);
+            agents.restart_at(row as u32);
+            self.roll_out(rollout, &mut agents, &mut totals);
             self.clocks.count_visits(&[row as u32; GROUP], &mut self.machine.registers);
             for (sum, total) in rollout.sums.iter().zip(&totals) {
                 let change =
@@ -250,13 +306,15 @@ impl<'a> Group<'a> {
 
     /// Adds up each block's coefficient along a rollout in the forward view, where the trace has an input at
     /// the first step only.
-    fn roll_out(&mut self, rollout: &Rollout, actors: &mut Actors<'_>, totals: &mut [Column]) {
+    fn roll_out(&mut self, rollout: &Rollout, agents: &mut Agents<'_>, totals: &mut [Column]) {
         let plan = &self.general.plan;
         self.machine.registers[LEFT..][..plan.lookbacks.len()].fill(ZEROS);
         totals.fill(ZEROS);
         let mut eligibility = Column::splat(1.0);
         for length in 0..if rollout.trace.is_some() { LONGEST_ROLLOUT } else { 1 } {
-            actors.step(&mut self.machine, &mut self.choices, &mut self.outcomes);
+            agents.step(self.steps, &mut self.machine, &mut self.choices, &mut self.outcomes);
+            agents.draw_for_rule(&mut self.machine);
+            self.judge_actions();
             self.look_up();
             self.machine.execute(&plan.increments, self.steps);
             let registers = &self.machine.registers;
@@ -288,10 +346,10 @@ impl<'a> Group<'a> {
         let blocks = layout.places().iter().zip(&plan.blocks);
         let learned = blocks.filter(|(place, _)| !place.role.is_carried()).map(|(_, block)| *block);
         let (mut square, mut own) = (ZEROS, ZEROS);
-        for PlannedBlock { kind, index, .. } in learned.clone() {
-            match kind {
-                Kind::Number => own = machine.registers[index].map(|number| number * number),
-                Kind::Vector => machine.vectors.dot(index, index, &mut own),
+        for PlannedBlock { shape, index, .. } in learned.clone() {
+            match shape {
+                Shape::Number => own = machine.registers[index].map(|number| number * number),
+                _ => machine.store(shape).dot(index, index, &mut own),
             }
             square = square.with(&own, |square, own| square + own);
         }
@@ -301,12 +359,12 @@ impl<'a> Group<'a> {
         }
         if self.averages {
             machine.registers[SCRATCH] = shrink.map(|shrink| self.steps as f64 * (shrink - 1.0));
-            let along = plan.blocks[Block::MAIN.0].index;
-            machine.add(Kind::Vector, &[Addition::onto(plan.lag, SCRATCH, along)]);
+            let main = plan.blocks[Block::MAIN.0];
+            machine.add(main.shape, &[Addition::onto(plan.lag, SCRATCH, main.index)]);
         }
         machine.registers[SCRATCH] = shrink;
-        for PlannedBlock { kind, index, .. } in learned {
-            machine.add(kind, &[Addition::setting(index, SCRATCH, index)]);
+        for PlannedBlock { shape, index, .. } in learned {
+            machine.add(shape, &[Addition::setting(index, SCRATCH, index)]);
         }
     }
 
@@ -318,7 +376,7 @@ impl<'a> Group<'a> {
                 && self.steps.is_multiple_of(period)
             {
                 self.machine.add(
-                    block.kind,
+                    block.shape,
                     &[Addition::setting(block.index, ONE, plan.blocks[source.0].index)],
                 );
             }
@@ -327,8 +385,9 @@ impl<'a> Group<'a> {
 
     /// The reported weights of a lane.
     pub(super) fn read(&self, lane: usize, weights: &mut [f64]) {
-        let (plan, vectors) = (&self.general.plan, &self.machine.vectors);
-        vectors.read(plan.blocks[Block::MAIN.0].index, lane, weights);
+        let (plan, main) = (&self.general.plan, self.general.plan.blocks[Block::MAIN.0]);
+        let vectors = self.machine.store(main.shape);
+        vectors.read(main.index, lane, weights);
         if self.settings[lane].average {
             let mut lag = vec![0.0; weights.len()];
             vectors.read(plan.lag, lane, &mut lag);
@@ -336,16 +395,29 @@ impl<'a> Group<'a> {
         }
     }
 
+    /// See [`Runs::last_if_averaged`](crate::Runs::last_if_averaged).
+    pub(super) fn last_if_averaged(&self, lane: usize) -> Option<Vec<f64>> {
+        self.settings[lane].average.then(|| {
+            let mut x = vec![0.0; self.general.layout.dimension()];
+            self.read_blocks(lane, &mut x);
+            x.split_off(self.general.layout.main().start)
+        })
+    }
+
+    pub(super) fn tally(&self, lane: usize) -> Tally {
+        self.episodes.tally(lane)
+    }
+
     /// As many blocks of a lane's x as there is room for.
     pub(super) fn read_blocks(&self, lane: usize, x: &mut [f64]) {
         let General { layout, plan, .. } = self.general;
         for (place, block) in layout.places().iter().zip(&plan.blocks) {
-            match (x.get_mut(place.weights.clone()), block.kind) {
-                (Some(number), Kind::Number) => {
+            match (x.get_mut(place.weights.clone()), block.shape) {
+                (Some(number), Shape::Number) => {
                     number.fill(self.machine.registers[block.index].0[lane])
                 }
-                (Some(entries), Kind::Vector) => {
-                    self.machine.vectors.read(block.index, lane, entries)
+                (Some(entries), shape) => {
+                    self.machine.store(shape).read(block.index, lane, entries)
                 }
                 (None, _) => {}
             }

@@ -2,12 +2,13 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x4, f64x8};
+use meanpath_linalg::Sparse;
+use meanpath_markov::Mdp;
 
-use super::Shape;
+use super::Sizes;
 use super::plan::{Addition, ZERO};
-use super::tables::{Rows, feature_rows};
+use super::tables::Rows;
 use super::vectors::Vectors;
-use crate::Learner;
 use crate::engine::columns::{Column, Indices, PARTS, ZEROS, load_all, mul_add, store, store_all};
 use crate::engine::lanes::{Fused, LANES, QUAD, transposed, unrolled};
 use crate::engine::simd::vectorized;
@@ -19,11 +20,10 @@ pub(super) struct NarrowFeatures {
 }
 
 impl NarrowFeatures {
-    pub(super) fn new(learner: &Learner) -> Self {
-        let (features, mdp) = (learner.features(), learner.task().mdp());
-        let (count, quads) = (features.count(), mdp.actions().div_ceil(QUAD));
+    pub(super) fn new(features: &Sparse, mdp: &Mdp, are_valued: bool) -> Self {
+        let (count, quads) = (features.width(), mdp.actions().div_ceil(QUAD));
         let mut by_action = Vec::new();
-        if learner.is_control() {
+        if are_valued {
             by_action.resize((mdp.states() + 1) * quads * count, [0.0; QUAD]);
             for pair in 0..mdp.pairs() {
                 let (state, action) = (pair / mdp.actions(), pair % mdp.actions());
@@ -33,7 +33,7 @@ impl NarrowFeatures {
                 }
             }
         }
-        Self { rows: Rows::of_features(&feature_rows(learner), mdp.actions()), by_action }
+        Self { rows: Rows::of_features(features, mdp.actions()), by_action }
     }
 }
 
@@ -53,18 +53,18 @@ pub(super) struct Narrow<'a> {
 }
 
 impl<'a> Narrow<'a> {
-    pub(super) fn new(shape: Shape, features: &'a NarrowFeatures, simd: crate::Simd) -> Self {
+    pub(super) fn new(sizes: Sizes, features: &'a NarrowFeatures, simd: crate::Simd) -> Self {
         let NarrowFeatures { rows: features, by_action } = features;
         Self {
             simd,
             features,
             by_action,
-            length: shape.features,
-            actions: shape.actions,
-            parts: shape.lanes.div_ceil(LANES),
-            columns: vec![ZEROS; (shape.slots + 1) * features.width],
-            firsts: (0..=shape.slots).map(|slot| slot * features.width).collect(),
-            held: vec![None; shape.slots + 1],
+            length: sizes.features,
+            actions: sizes.actions,
+            parts: sizes.lanes.div_ceil(LANES),
+            columns: vec![ZEROS; (sizes.slots + 1) * features.width],
+            firsts: (0..=sizes.slots).map(|slot| slot * features.width).collect(),
+            held: vec![None; sizes.slots + 1],
         }
     }
 
@@ -141,7 +141,9 @@ impl Vectors for Narrow<'_> {
             for (quad, values) in quads.iter_mut().enumerate() {
                 for (part, states) in states.as_chunks::<LANES>().0.iter().enumerate().take(self.parts) {
                     let mut rows = [0; LANES];
-                    unrolled!(lane in [0 1 2 3 4 5 6 7] { rows[lane] = (states[lane] * stride as u32) as usize + quad * self.length; });
+                    unrolled!(lane in [0 1 2 3 4 5 6 7] {
+                        rows[lane] = (states[lane] * stride as u32) as usize + quad * self.length;
+                    });
                     let entries = self.value_quad(simd, part, rows, weights);
                     unrolled!(entry in [0 1 2 3] { store(entries[entry], &mut values[entry], part); });
                 }

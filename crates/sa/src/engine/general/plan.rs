@@ -1,10 +1,10 @@
 //! A rule compiled to lists of operations on *registers*, which hold a number in each lane, and on *slots*,
-//! which hold a vector in each.
+//! which hold a vector in each. The vectors of an actor have slots of their own.
 
 use meanpath_formula::Routine;
 
 use crate::Pace;
-use crate::rule::{Reference, Successor};
+use crate::rule::{Reference, Shape, Successor};
 
 /// The register that is 0, and also the slot.
 pub(super) const ZERO: usize = 0;
@@ -15,17 +15,23 @@ pub(super) const COUNT: usize = 2;
 pub(super) const COIN: usize = 3;
 /// A register for a number that is used at once.
 pub(super) const SCRATCH: usize = 4;
+/// The registers of an actor's π and ρ, and of whether the action is greedy.
+pub(super) const CHANCE: usize = 5;
+pub(super) const RATIO: usize = 6;
+pub(super) const IS_GREEDY: usize = 7;
 /// The first register of a transition's record, and that of the first lookback that it leaves.
-pub(super) const RECORD: usize = 5;
+pub(super) const RECORD: usize = 8;
 pub(super) const LEFT: usize = RECORD + 1;
-/// The slot of φ.
+/// The slot of φ, and among an actor's that of ψ.
 pub(super) const PHI: usize = 1;
+pub(super) const SCORE: usize = 1;
 
 #[derive(Default)]
 pub(super) struct Plan {
     /// The first value of each.
     pub(super) registers: Vec<f64>,
     pub(super) slots: usize,
+    pub(super) actor_slots: usize,
     pub(super) blocks: Vec<PlannedBlock>,
 
     /// The register of each lookback, and of each draw.
@@ -36,7 +42,7 @@ pub(super) struct Plan {
     /// The slot of each φ′, and of each vector that does not depend on the outcome.
     pub(super) successors: Vec<(Successor, usize)>,
     pub(super) references: Vec<(Reference, usize)>,
-    /// The slots whose sum exploration follows.
+    /// The slots whose sum the learner's own policy follows: the actor's, if it has one.
     pub(super) explored: Vec<usize>,
 
     /// What a step does, in this order. The first step has no decays.
@@ -49,16 +55,9 @@ pub(super) struct Plan {
     pub(super) rollout: Option<Rollout>,
 }
 
-/// Whether an index is that of a register or of a slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    Number,
-    Vector,
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct PlannedBlock {
-    pub(super) kind: Kind,
+    pub(super) shape: Shape,
     pub(super) index: usize,
     /// The register of its step size.
     pub(super) step: usize,
@@ -68,12 +67,13 @@ pub(super) enum Operation {
     Run(Routine),
     /// Of two slots, into a register.
     Dot {
+        shape: Shape,
         product: usize,
         x: usize,
         y: usize,
     },
     /// One after the other.
-    Add(Kind, Vec<Addition>),
+    Add(Shape, Vec<Addition>),
     Entrywise(Entrywise),
     /// The steps take turns through these lists.
     Cycle(Vec<Vec<Operation>>),
@@ -90,6 +90,7 @@ pub(super) struct Addition {
 
 /// Fills a slot entry by entry, with the same entry of each of some slots in a register.
 pub(super) struct Entrywise {
+    pub(super) shape: Shape,
     pub(super) result: usize,
     pub(super) routine: Routine,
     pub(super) entries: Vec<Entry>,
@@ -129,10 +130,10 @@ impl Plan {
 }
 
 /// Appends an addition to a list of operations.
-pub(super) fn append(operations: &mut Vec<Operation>, kind: Kind, addition: Addition) {
+pub(super) fn append(operations: &mut Vec<Operation>, shape: Shape, addition: Addition) {
     match operations.last_mut() {
-        Some(Operation::Add(last, additions)) if *last == kind => additions.push(addition),
-        _ => operations.push(Operation::Add(kind, vec![addition])),
+        Some(Operation::Add(last, additions)) if *last == shape => additions.push(addition),
+        _ => operations.push(Operation::Add(shape, vec![addition])),
     }
 }
 

@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use fearless_simd::Simd;
 use meanpath_linalg::Sparse;
 
+use super::plan::RECORD;
 use crate::Learner;
 use crate::engine::columns::{Column, Indices, store};
 use crate::engine::lanes::{LANES, Lanes, QUAD, flat_mut, transpose, unrolled};
-use crate::rule::{Operand, Successor};
+use crate::rule::{Operand, Quantity, Successor, Variable};
 
 /// Where an episode ends, the next state is one past the last, and all its rows of the features are zero.
 pub(super) struct Tables {
@@ -21,6 +22,10 @@ pub(super) struct Tables {
     /// By transition, its link, the lookbacks that it leaves for the next step, and the variables that it fixes.
     /// A link has the bits of two `u32`: the row of φ, and the next state.
     pub(super) records: Rows,
+    /// The registers of what else a record has, if the lanes need that: the reward, μ and the action.
+    pub(super) reward: Option<usize>,
+    pub(super) behavior: Option<usize>,
+    pub(super) action: Option<usize>,
     /// The variables that are the same at every transition are left out of those.
     pub(super) constants: BTreeMap<usize, f64>,
     /// By state, 0 for each action that it has and −∞ for the others, unless each has all.
@@ -32,22 +37,40 @@ impl Tables {
         let (mdp, expansion) = (learner.task().mdp(), learner.expansion());
         let (end, transitions) = (mdp.states() as u32, learner.chain().transition_count());
         let (mut recorded, mut constants) = (Vec::new(), BTreeMap::new());
+        let is_fixed = |own: &Variable| own.is_of_outcome() && !learner.follows_actor(own);
         for (index, variable) in
-            expansion.variables.iter().enumerate().filter(|(_, own)| own.is_of_outcome())
+            expansion.variables.iter().enumerate().filter(|(_, own)| is_fixed(own))
         {
             let first = learner.outcome_value(variable, 0);
             if (1..transitions).all(|k| learner.outcome_value(variable, k) == first) {
                 constants.insert(index, first);
             } else {
-                recorded.push(variable);
+                recorded.push(variable.clone());
             }
         }
+        let first = RECORD + 1 + expansion.lookbacks.len();
+        let mut register_of = |quantity: Quantity| {
+            let variable = Variable::Quantity(quantity);
+            if !recorded.contains(&variable) {
+                recorded.push(variable.clone());
+            }
+            recorded.iter().position(|own| *own == variable).map(|place| first + place)
+        };
+        let has_actor = expansion.actor.is_some();
+        let reward = learner.keeps_tally().then(|| register_of(Quantity::Reward)).flatten();
+        let behavior = (has_actor && !learner.acts_by_weights())
+            .then(|| register_of(Quantity::Behavior))
+            .flatten();
+        let action =
+            (has_actor || learner.compiled().reads_greediness).then_some(first + recorded.len());
+        let width = first - RECORD + recorded.len() + usize::from(action.is_some());
         let record = |k: usize| {
             let outcome = learner.outcome(k);
             let next = if outcome.ends { end } else { outcome.next };
             let mut record = vec![bytemuck::cast([learner.row(k) as u32, next])];
             record.extend(learner.lookbacks(Some(k)));
             record.extend(recorded.iter().map(|variable| learner.outcome_value(variable, k)));
+            record.extend(action.map(|_| (learner.pair(k) % mdp.actions()) as f64));
             record.into_iter().enumerate()
         };
         let absent = |state: usize| {
@@ -56,12 +79,15 @@ impl Tables {
             };
             (0..mdp.actions()).filter(lacks).map(|action| (action, f64::NEG_INFINITY))
         };
-        let lacks_actions = learner.is_control() && !learner.has_every_action();
+        let lacks_actions = (learner.is_control() || has_actor) && !learner.has_every_action();
         Self {
             actions: mdp.actions(),
             end,
             first_mean: (learner.features().rows() + mdp.actions()) as u32,
-            records: Rows::new(transitions, 1 + expansion.lookbacks.len() + recorded.len(), record),
+            records: Rows::new(transitions, width, record),
+            reward,
+            behavior,
+            action,
             constants,
             absences: lacks_actions.then(|| Rows::new(mdp.states() + 1, mdp.actions(), absent)),
         }
@@ -72,7 +98,7 @@ impl Tables {
 pub(super) fn feature_rows(learner: &Learner) -> Cow<'_, Sparse> {
     let (features, mdp) = (learner.features(), learner.task().mdp());
     let reads_mean = learner.reads(|operand| operand == Operand::Next(Successor::Expected));
-    if !reads_mean || learner.exploration().is_some() {
+    if !reads_mean || learner.own_policy().is_some() {
         return Cow::Borrowed(features.matrix());
     }
     let target = learner.task().target().probabilities();

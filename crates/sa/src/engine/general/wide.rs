@@ -7,11 +7,10 @@ use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 use meanpath_linalg::Sparse;
 
-use super::Shape;
+use super::Sizes;
 use super::plan::{Addition, ZERO};
-use super::tables::{Rows, feature_rows};
+use super::tables::Rows;
 use super::vectors::Vectors;
-use crate::Learner;
 use crate::engine::columns::{Column, Indices, ZEROS, load, store};
 use crate::engine::lanes::{
     Fused, LANES, Lanes, QUAD, flat, flat_mut, total, transposed, unrolled,
@@ -35,15 +34,15 @@ enum Form {
 }
 
 impl<'a> WideFeatures<'a> {
-    pub(super) fn new(learner: &'a Learner) -> Self {
-        let matrix = feature_rows(learner);
-        let form = if learner.features().is_tabular() && matrix.height() == matrix.width() {
+    pub(super) fn new(matrix: Cow<'a, Sparse>, actions: usize) -> Self {
+        let is_unit = |row: usize| matrix.row(row).eq([(row, 1.0)]);
+        let form = if matrix.height() == matrix.width() && (0..matrix.height()).all(is_unit) {
             Form::Table
         } else if matrix.height().saturating_mul(matrix.width()) > COST_OF_SPARSE * matrix.entries()
         {
             Form::Sparse
         } else {
-            Form::Dense(Rows::of_features(&matrix, learner.task().mdp().actions()))
+            Form::Dense(Rows::of_features(&matrix, actions))
         };
         Self { matrix, form }
     }
@@ -96,7 +95,7 @@ enum Vector {
 pub(super) struct Wide<'a> {
     simd: crate::Simd,
     features: &'a WideFeatures<'a>,
-    shape: Shape,
+    sizes: Sizes,
     /// From one lane's vector to the next. After a table come zeros, for the end of an episode.
     stride: usize,
     entries: Vec<Lanes>,
@@ -106,22 +105,22 @@ pub(super) struct Wide<'a> {
 impl<'a> Wide<'a> {
     /// The slots that `is_looked_up` get no entries of their own.
     pub(super) fn new(
-        shape: Shape,
+        sizes: Sizes,
         is_looked_up: impl Fn(usize) -> bool,
         features: &'a WideFeatures<'a>,
         simd: crate::Simd,
     ) -> Self {
-        let stride = (shape.features + shape.actions.next_multiple_of(QUAD)).div_ceil(LANES);
+        let stride = (sizes.features + sizes.actions.next_multiple_of(QUAD)).div_ceil(LANES);
         let (mut slots, mut length) = (Vec::new(), 0);
-        for slot in 0..shape.slots {
+        for slot in 0..sizes.slots {
             if is_looked_up(slot) {
                 slots.push(Vector::Rows(Indices::default()));
             } else {
                 slots.push(Vector::Whole(length));
-                length += shape.lanes * stride;
+                length += sizes.lanes * stride;
             }
         }
-        Self { simd, features, shape, stride, entries: vec![Lanes::default(); length], slots }
+        Self { simd, features, sizes, stride, entries: vec![Lanes::default(); length], slots }
     }
 
     /// Where the entries of a slot that has its own begin.
@@ -137,7 +136,7 @@ impl<'a> Wide<'a> {
 
     #[inline(always)]
     fn whole(&self, first: usize, lane: usize) -> &[Lanes] {
-        &self.entries[first + lane * self.stride..][..self.shape.features.div_ceil(LANES)]
+        &self.entries[first + lane * self.stride..][..self.sizes.features.div_ceil(LANES)]
     }
 
     /// The rows that make up a vector in one lane, each with its share.
@@ -193,8 +192,8 @@ impl<'a> Wide<'a> {
 
     fn add_one(&mut self, addition: &Addition, factor: &Column) {
         let (target, base) = (self.first(addition.target), self.first(addition.base));
-        let Self { features, shape, stride, .. } = *self;
-        let (factors, length) = (&factor.0[..shape.lanes], shape.features.div_ceil(LANES));
+        let Self { features, sizes, stride, .. } = *self;
+        let (factors, length) = (&factor.0[..sizes.lanes], sizes.features.div_ceil(LANES));
         let (entries, along) = (&mut self.entries[..], &self.slots[addition.along]);
         if let &Vector::Whole(along) = along {
             return vectorized!(self.simd, simd => {
@@ -208,14 +207,14 @@ impl<'a> Wide<'a> {
             });
         }
         if addition.base == ZERO {
-            entries[target..][..shape.lanes * stride].fill(Lanes::default());
+            entries[target..][..sizes.lanes * stride].fill(Lanes::default());
         } else if base != target {
-            entries.copy_within(base..base + shape.lanes * stride, target);
+            entries.copy_within(base..base + sizes.lanes * stride, target);
         }
         let vectors = entries[target..].chunks_exact_mut(stride).zip(factors);
         if let (Form::Table, Vector::Rows(rows)) = (&features.form, along) {
             for ((table, factor), &row) in vectors.zip(rows) {
-                if let Some(entry) = flat_mut(table)[..shape.features].get_mut(row as usize) {
+                if let Some(entry) = flat_mut(table)[..sizes.features].get_mut(row as usize) {
                     *entry += factor;
                 }
             }
@@ -239,7 +238,7 @@ impl<'a> Wide<'a> {
         weights: &[usize],
         values: &mut [Column],
     ) {
-        let Shape { lanes, actions, .. } = self.shape;
+        let Sizes { lanes, actions, .. } = self.sizes;
         let values = values.as_chunks_mut::<QUAD>().0;
         for (part, states) in
             states.as_chunks::<LANES>().0.iter().enumerate().take(lanes.div_ceil(LANES))
@@ -273,14 +272,14 @@ impl Vectors for Wide<'_> {
     }
 
     fn mix(&mut self, slot: usize, states: &Indices, chances: &[Column]) {
-        self.slots[slot] = Vector::Mixture(*states, chances[..self.shape.actions].to_vec());
+        self.slots[slot] = Vector::Mixture(*states, chances[..self.sizes.actions].to_vec());
     }
 
     fn value_actions(&self, states: &Indices, weights: &[usize], values: &mut [Column]) {
         if let Form::Table = self.features.form {
             return vectorized!(self.simd, simd => self.value_entries(simd, states, weights, values));
         }
-        let Shape { lanes, actions, .. } = self.shape;
+        let Sizes { lanes, actions, .. } = self.sizes;
         vectorized!(self.simd, simd => {
             for (lane, &state) in states.iter().enumerate().take(lanes) {
                 for (pair, value) in (state * actions as u32..).zip(&mut values[..actions]) {
@@ -295,7 +294,7 @@ impl Vectors for Wide<'_> {
     }
 
     fn dot(&self, x: usize, y: usize, product: &mut Column) {
-        let (x, y, products) = (&self.slots[x], &self.slots[y], &mut product.0[..self.shape.lanes]);
+        let (x, y, products) = (&self.slots[x], &self.slots[y], &mut product.0[..self.sizes.lanes]);
         if let (Form::Table, Vector::Rows(rows), &Vector::Whole(first)) =
             (&self.features.form, x, y)
         {
@@ -318,7 +317,7 @@ impl Vectors for Wide<'_> {
 
     fn entry(&self, slot: usize, index: usize) -> Column {
         let mut column = ZEROS;
-        for (lane, entry) in column.0[..self.shape.lanes].iter_mut().enumerate() {
+        for (lane, entry) in column.0[..self.sizes.lanes].iter_mut().enumerate() {
             *entry = self.entry_in_lane(&self.slots[slot], lane, index);
         }
         column
@@ -327,7 +326,7 @@ impl Vectors for Wide<'_> {
     fn set_entry(&mut self, slot: usize, index: usize, values: &Column) {
         let first = self.first(slot);
         let vectors = self.entries[first..].chunks_exact_mut(self.stride);
-        for (vector, value) in vectors.zip(&values.0[..self.shape.lanes]) {
+        for (vector, value) in vectors.zip(&values.0[..self.sizes.lanes]) {
             flat_mut(vector)[index] = *value;
         }
     }

@@ -3,12 +3,14 @@
 use std::hint::select_unpredictable;
 
 use meanpath_markov::{Sampler, Stream};
+use rand::Rng;
 
 use super::{Table, Update, largest};
 use crate::engine::lanes::LANES;
 use crate::engine::streams::{Streams, uniform};
 use crate::engine::walkers::BLOCK;
 use crate::learner::pick;
+use crate::{Decay, ExplorationSchedule, Tally};
 
 /// A column of the sampler, with what an update reads of its two transitions. So a step looks up one cache line.
 #[repr(align(32))]
@@ -36,19 +38,46 @@ impl Column {
 /// Whoever takes the actions in the runs of one case.
 #[derive(Clone)]
 pub(super) struct Explorers {
-    epsilon: f64,
+    runs: usize,
+    steps: u64,
+    epsilon: Decay,
+    time_limit: Option<u64>,
     streams: Streams,
-    /// In each run, the pair that is taken next and the draw for its outcome.
+    /// In each run, how the next action is chosen.
+    choices: [Choice; LANES],
+    /// The pair that is taken next, the draw for its outcome, and the one that chose it.
     pairs: [u32; LANES],
     draws: [u64; LANES],
+    choosing_draws: [u64; LANES],
+    pub(super) tallies: [Tally; LANES],
     /// The states, until the first actions are chosen.
     starts: Option<[u32; LANES]>,
+    /// Room for the draws of a block.
+    ahead: Vec<[[u64; LANES]; 2]>,
 }
 
 impl Explorers {
-    pub(super) fn new(table: &Table<'_>, epsilon: f64, streams: &[Stream]) -> Self {
+    pub(super) fn new(
+        table: &Table<'_>,
+        schedule: ExplorationSchedule,
+        streams: &[Stream],
+    ) -> Self {
+        let (runs, epsilon) = (streams.len(), schedule.decay());
         let (streams, starts) = Streams::started(table.learner.sampler(), streams);
-        Self { epsilon, streams, pairs: [0; LANES], draws: [0; LANES], starts: Some(starts) }
+        Self {
+            runs,
+            steps: 0,
+            epsilon,
+            time_limit: table.learner.time_limit(),
+            streams,
+            choices: [Choice::new(epsilon.at(0, 0), table.width); LANES],
+            pairs: [0; LANES],
+            draws: [0; LANES],
+            choosing_draws: [0; LANES],
+            tallies: [Tally::default(); LANES],
+            starts: Some(starts),
+            ahead: vec![[[0; LANES]; 2]; BLOCK],
+        }
     }
 
     /// Takes each run through a block. A step ends with the choice of the next action, which takes two draws.
@@ -60,15 +89,18 @@ impl Explorers {
         values: &mut [f64],
         sizes: &[f64],
     ) {
-        let choice = Choice { epsilon: self.epsilon, per_length: actions as f64 / self.epsilon };
         if let Some(starts) = self.starts.take() {
-            self.begin(table, choice, starts, values);
+            self.begin(table, starts, values);
         }
-        let (mut draws, stride) = ([[[0; LANES]; 2]; BLOCK], table.stride());
+        let (mut ahead, stride) = (std::mem::take(&mut self.ahead), table.stride());
         let (runs, sampler) = (values.len() / stride, table.learner.pair_sampler());
-        let end = (table.entries / actions) as u32;
-        self.streams.draw(table.simd, draws[..sizes.len()].as_flattened_mut());
-        for ([for_outcomes, for_actions], &size) in draws.iter().zip(sizes) {
+        let (end, follows_steps) = ((table.entries / actions) as u32, self.epsilon.follows_steps());
+        self.streams.draw(table.simd, ahead[..sizes.len()].as_flattened_mut());
+        for ([for_outcomes, for_actions], &size) in ahead.iter().zip(sizes) {
+            self.steps += 1;
+            if follows_steps {
+                self.follow_steps(actions);
+            }
             let (mut nexts, mut constants) = ([0; LANES], [0.0; LANES]);
             // Looking them all up first lets the waits overlap.
             for lane in 0..LANES.min(runs) {
@@ -81,10 +113,11 @@ impl Explorers {
             for lane in 0..LANES {
                 let Some(values) = rest.split_off_mut(..stride) else { break };
                 let (entry, goes_on) = (self.pairs[lane], nexts[lane] < end);
-                let state =
-                    if goes_on { nexts[lane] } else { sampler.step_by(entry, self.draws[lane]).1 };
+                self.tallies[lane].running += constants[lane];
+                let state = if goes_on { nexts[lane] } else { self.restart(table, lane) };
                 let (first, number) = (state as usize * actions, uniform(for_actions[lane]));
-                let (row, entry) = (first..first + actions, entry as usize);
+                let (row, entry, choice) =
+                    (first..first + actions, entry as usize, self.choices[lane]);
                 let best = largest(&values[row.clone()]);
                 let mut pair = first + choice.among(&values[row.clone()], number);
                 let next_value = if table.is_sampled { values[pair] } else { best };
@@ -102,20 +135,76 @@ impl Explorers {
             }
             self.draws = *for_outcomes;
         }
+        self.choosing_draws = ahead[sizes.len() - 1][1];
+        self.ahead = ahead;
+    }
+
+    #[inline(never)]
+    fn follow_steps(&mut self, actions: usize) {
+        self.choices = [Choice::new(self.epsilon.at(self.steps, 0), actions); LANES];
+    }
+
+    /// Ends a run's episode, and returns the state that the last outcome leads to.
+    #[inline(never)]
+    fn restart(&mut self, table: &Table<'_>, lane: usize) -> u32 {
+        self.finish_episode(lane, table.width);
+        table.learner.pair_sampler().step_by(self.pairs[lane], self.draws[lane]).1
+    }
+
+    fn finish_episode(&mut self, lane: usize, actions: usize) {
+        self.tallies[lane].finish(self.steps);
+        if let Decay::Geometric { .. } = self.epsilon {
+            self.choices[lane] =
+                Choice::new(self.epsilon.at(0, self.tallies[lane].episodes), actions);
+        }
+    }
+
+    /// The steps until the oldest episode reaches the time limit, if there is one.
+    pub(super) fn steps_until_cut(&self) -> Option<usize> {
+        let limit = self.time_limit?;
+        let oldest = self.tallies[..self.runs].iter().map(|tally| tally.steps).min()?;
+        Some((oldest + limit - self.steps) as usize)
+    }
+
+    /// Begins a new episode in each run that has reached the time limit.
+    pub(super) fn cut_off(&mut self, table: &Table<'_>, values: &[f64]) {
+        for (lane, values) in values.chunks_exact(table.stride()).enumerate() {
+            if self.time_limit != Some(self.steps - self.tallies[lane].steps) {
+                continue;
+            }
+            self.finish_episode(lane, table.width);
+            let mut fresh = || self.streams.lend(lane, Stream::next_u64);
+            // The action that was chosen for the old episode has used up its draws only if the update read it.
+            let [for_start, for_outcome, for_action] = match table.is_sampled {
+                true => [fresh(), fresh(), fresh()],
+                false => [self.draws[lane], self.choosing_draws[lane], fresh()],
+            };
+            self.draws[lane] = for_outcome;
+            self.choose(
+                lane,
+                table.learner.sampler().start_by(for_start),
+                table.width,
+                values,
+                for_action,
+            );
+        }
     }
 
     /// Chooses the first actions.
     #[inline(never)]
-    fn begin(&mut self, table: &Table<'_>, choice: Choice, starts: [u32; LANES], values: &[f64]) {
+    fn begin(&mut self, table: &Table<'_>, starts: [u32; LANES], values: &[f64]) {
         let mut draws = [[0; LANES]; 2];
         self.streams.draw(table.simd, &mut draws);
         self.draws = draws[0];
         for (lane, values) in values.chunks_exact(table.stride()).enumerate() {
-            let first = starts[lane] as usize * table.width;
-            self.pairs[lane] = (first
-                + choice.among(&values[first..][..table.width], uniform(draws[1][lane])))
-                as u32;
+            self.choose(lane, starts[lane], table.width, values, draws[1][lane]);
         }
+    }
+
+    fn choose(&mut self, lane: usize, state: u32, actions: usize, values: &[f64], draw: u64) {
+        let first = state as usize * actions;
+        self.pairs[lane] =
+            (first + self.choices[lane].among(&values[first..][..actions], uniform(draw))) as u32;
     }
 }
 
@@ -127,6 +216,11 @@ struct Choice {
 }
 
 impl Choice {
+    fn new(epsilon: f64, actions: usize) -> Self {
+        let epsilon = epsilon.min(1.0);
+        Self { epsilon, per_length: actions as f64 / epsilon }
+    }
+
     /// The action in whose stretch of [0, 1) a number lies. That of the best is longer than the others by 1 − ε.
     #[inline(always)]
     fn among(self, values: &[f64], number: f64) -> usize {

@@ -17,7 +17,10 @@ use super::lanes::LANES;
 use super::simd::vectorized;
 use super::walkers::{BLOCK, Walkers};
 use crate::rule::Successor;
-use crate::{Clock, Exploration, Learner, Recursion, Runs, Sampling, Settings, Simd, Simulator};
+use crate::{
+    Clock, ExplorationSchedule, Learner, Recursion, Runs, Sampling, Settings, Simd, Simulator,
+    Tally,
+};
 
 pub(super) struct Table<'a> {
     learner: &'a Learner,
@@ -54,12 +57,13 @@ impl<'a> Table<'a> {
     /// The simulator, if the learner and the cases are this simple.
     pub(super) fn new(learner: &'a Learner, cases: &[Settings], simd: Simd) -> Option<Self> {
         let (successor, entries) = (learner.one_step_successor()?, learner.features().count());
-        let is_covered = match (learner.exploration(), learner.sampling(), successor) {
+        let is_covered = match (learner.exploration_schedule(), learner.sampling(), successor) {
             (_, Sampling::Synchronous, _) => false,
+            (None, ..) if learner.keeps_tally() => false,
             (None, _, Successor::State) => true,
             (None, _, Successor::Greedy(_))
             | (
-                Some(Exploration::EpsilonGreedy(_)),
+                Some(ExplorationSchedule::Epsilon(_)),
                 Sampling::Trajectory,
                 Successor::Greedy(_) | Successor::Sampled,
             ) => learner.has_every_action(),
@@ -82,7 +86,9 @@ impl<'a> Table<'a> {
             let ([constant, own, onward], outcome) =
                 (rule.one_step_coefficients(k), learner.outcome(k));
             let next = if outcome.ends { entries as u32 } else { outcome.next * width as u32 };
-            let is_regular = own == here && (outcome.ends || onward == there);
+            // The tallies take the constant for the reward.
+            let is_tallied = !learner.keeps_tally() || constant == outcome.reward;
+            let is_regular = own == here && (outcome.ends || onward == there) && is_tallied;
             is_regular.then_some(Update { constant, entry: learner.row(k) as u32, next })
         };
         let updates: Vec<Update> = transitions.map(update).collect::<Option<_>>()?;
@@ -142,26 +148,35 @@ impl Simulator for Table<'_> {
         if self.learner.exploration().is_some() { LANES } else { WALKS }
     }
 
+    fn counts_episodes(&self) -> bool {
+        self.learner.counts_episodes()
+    }
+
     fn launch(&self, streams: &[Stream]) -> Box<dyn Runs + '_> {
         let tables = |case: &Settings| case.start(self.stride()).repeat(streams.len());
-        let actors = match self.learner.exploration() {
-            Some(Exploration::EpsilonGreedy(epsilon)) => {
-                Actors::Exploring(vec![Explorers::new(self, epsilon, streams); self.cases.len()])
+        let agents = match self.learner.exploration_schedule() {
+            Some(schedule) => {
+                Agents::Exploring(vec![Explorers::new(self, schedule, streams); self.cases.len()])
             }
-            _ => Actors::Fixed(Walkers::new(self.learner.sampler(), streams, self.simd)),
+            None => Agents::Fixed(Walkers::new(self.learner.sampler(), streams, self.simd)),
         };
-        Box::new(TableRuns { table: self, actors, values: self.cases.iter().map(tables).collect() })
+        let (values, open) =
+            (self.cases.iter().map(tables).collect(), (0..self.cases.len()).collect());
+        Box::new(TableRuns { table: self, agents, values, open, runs: streams.len() })
     }
 }
 
 struct TableRuns<'a> {
     table: &'a Table<'a>,
-    actors: Actors<'a>,
+    agents: Agents<'a>,
     /// For each case, the table of one run after another.
     values: Vec<Vec<f64>>,
+    /// The cases that go on.
+    open: Vec<usize>,
+    runs: usize,
 }
 
-enum Actors<'a> {
+enum Agents<'a> {
     /// The cases share these.
     Fixed(Walkers<'a, WALKS>),
     Exploring(Vec<Explorers>),
@@ -172,21 +187,12 @@ impl Runs for TableRuns<'_> {
         let (table, mut sizes) = (self.table, [0.0; BLOCK]);
         for block in blocks(steps, BLOCK) {
             let sizes = &mut sizes[..(block.end - block.start) as usize];
-            if let Actors::Fixed(walkers) = &mut self.actors {
+            if let Agents::Fixed(walkers) = &mut self.agents {
                 walkers.advance(sizes.len());
             }
-            for (case, values) in self.values.iter_mut().enumerate() {
+            for &case in &self.open {
                 table.cases[case].step.fill(block.start, sizes);
-                // A width that the compiler knows turns the maximum into straight-line code.
-                macro_rules! with_known_width {
-                    ($($known:literal)*) => {
-                        match table.width {
-                            $($known => self.actors.update::<$known>(table, case, values, sizes),)*
-                            _ => self.actors.update::<0>(table, case, values, sizes),
-                        }
-                    };
-                }
-                with_known_width!(1 2 3 4 5 6 7 8);
+                self.agents.go_through(table, case, &mut self.values[case], sizes);
             }
         }
     }
@@ -194,10 +200,53 @@ impl Runs for TableRuns<'_> {
     fn read(&self, run: usize, case: usize, weights: &mut [f64]) {
         weights.copy_from_slice(&self.values[case][run * self.table.stride()..][..weights.len()]);
     }
+
+    fn tally(&self, run: usize, case: usize) -> Tally {
+        match &self.agents {
+            Agents::Fixed(_) => Tally::default(),
+            Agents::Exploring(all) => all[case].tallies[run],
+        }
+    }
+
+    fn keep_only(&mut self, open: &[usize]) {
+        self.open = open.iter().map(|lane| lane / self.runs).collect();
+        self.open.dedup();
+    }
 }
 
-impl Actors<'_> {
-    /// Takes the runs of a case through a block. `WIDTH` is that of the table, or 0 for any.
+impl Agents<'_> {
+    /// Takes the runs of a case through a block, in pieces that end where a time limit may cut an episode off.
+    fn go_through(
+        &mut self,
+        table: &Table<'_>,
+        case: usize,
+        values: &mut [f64],
+        mut sizes: &[f64],
+    ) {
+        while !sizes.is_empty() {
+            let until_cut = match self {
+                Self::Exploring(all) => all[case].steps_until_cut(),
+                Self::Fixed(_) => None,
+            };
+            let piece;
+            (piece, sizes) = sizes.split_at(sizes.len().min(until_cut.unwrap_or(BLOCK)));
+            // A width that the compiler knows turns the maximum into straight-line code.
+            macro_rules! with_known_width {
+                ($($known:literal)*) => {
+                    match table.width {
+                        $($known => self.update::<$known>(table, case, values, piece),)*
+                        _ => self.update::<0>(table, case, values, piece),
+                    }
+                };
+            }
+            with_known_width!(1 2 3 4 5 6 7 8);
+            if let (Self::Exploring(all), true) = (&mut *self, until_cut == Some(piece.len())) {
+                all[case].cut_off(table, values);
+            }
+        }
+    }
+
+    /// The same for one piece. `WIDTH` is that of the table, or 0 for any.
     #[inline(never)]
     fn update<const WIDTH: usize>(
         &mut self,

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use meanpath_formula::Operator;
 
+use super::shapes::Shapes;
 use super::value::{Combination, Value};
-use super::{Block, Declared, Expansion, Lag, Limit, Operand, shapes};
-use crate::rule::{EXPLORED, Formula, Kind, Line, MAIN, Node, Operation, Rule, World};
+use super::{Block, Declared, Expansion, Lag, Limit, Operand, Shape};
+use crate::rule::{EXPLORED, Formula, Kind, Line, Node, Operation, Rule, World};
 use crate::{Error, Pace, Role};
 
 pub(super) struct Expander<'r> {
@@ -17,7 +18,7 @@ pub(super) struct Expander<'r> {
     pub(super) expansion: Expansion,
     /// The line at hand, and those after it.
     pub(super) lines: &'r [Line],
-    pub(super) vectors: HashSet<&'r str>,
+    pub(super) shapes: Shapes<'r>,
     pub(super) blocks: HashMap<&'r str, Block>,
     /// The names that are defined so far.
     pub(super) values: HashMap<&'r str, Value>,
@@ -37,16 +38,18 @@ impl<'r> Expander<'r> {
             lag: Lag::NONE,
             expansion: Expansion { explored: vec![Block::MAIN], ..Expansion::default() },
             lines: &[],
-            vectors: shapes::vectors(rule, world),
+            shapes: Shapes::of(rule, world),
             blocks: HashMap::new(),
             values: HashMap::new(),
             kept: HashMap::new(),
         };
         check_names(rule)?;
         expander.declare_blocks(rule)?;
+        expander.declare_actor(rule)?;
         for (index, line) in rule.lines.iter().enumerate() {
             expander.lines = &rule.lines[index..];
             match &line.kind {
+                Kind::Define if line.actor().is_some() => {}
                 Kind::Define if line.name == EXPLORED => expander.explore(line)?,
                 Kind::Define | Kind::Window(_) => expander.define(line)?,
                 Kind::Add => expander.add(line)?,
@@ -61,8 +64,8 @@ impl<'r> Expander<'r> {
         let mut moved: Vec<&Line> =
             rule.lines.iter().filter(|line| line.kind == Kind::Add).collect();
         if let World::Learner = self.world {
-            moved.sort_by_key(|line| line.name != MAIN);
-            if let Some(first) = moved.first().filter(|first| first.name != MAIN) {
+            moved.sort_by_key(|line| line.name != rule.main_name());
+            if let Some(first) = moved.first().filter(|first| first.name != rule.main_name()) {
                 return Err(first
                     .span
                     .error("the main block is called `theta`, and the rule has no `theta += …`"));
@@ -71,7 +74,7 @@ impl<'r> Expander<'r> {
         for line in moved {
             let block = self.declare(
                 &line.name,
-                self.vectors.contains(&*line.name),
+                self.shapes.of_name(&line.name),
                 Role::Weights(Pace::Main),
             );
             self.blocks.insert(&line.name, block);
@@ -84,33 +87,34 @@ impl<'r> Expander<'r> {
             let block = match self.limit {
                 // Between two copies the source has hardly moved.
                 Some(_) => source,
-                None => {
-                    self.declare(&line.name, self.is_vector(source), Role::Copy { source, period })
-                }
+                None => self.declare(&line.name, self.shape(source), Role::Copy { source, period }),
             };
             self.blocks.insert(&line.name, block);
         }
         Ok(())
     }
 
-    pub(super) fn declare(&mut self, name: &str, is_vector: bool, role: Role) -> Block {
-        self.expansion.blocks.push(Declared {
-            name: name.into(),
-            is_vector,
-            role,
-            starts_as: None,
-        });
+    fn declare_actor(&mut self, rule: &Rule) -> Result<(), Error> {
+        let Some(weights) = rule.lines.iter().find_map(Line::actor) else { return Ok(()) };
+        self.check_has_model(weights)?;
+        let actor = self.weights(weights)?;
+        (self.expansion.actor, self.expansion.explored) = (Some(actor), vec![actor]);
+        Ok(())
+    }
+
+    pub(super) fn declare(&mut self, name: &str, shape: Shape, role: Role) -> Block {
+        self.expansion.blocks.push(Declared { name: name.into(), shape, role, starts_as: None });
         Block(self.expansion.blocks.len() - 1)
     }
 
-    fn is_vector(&self, block: Block) -> bool {
-        self.expansion.blocks[block.0].is_vector
+    fn shape(&self, block: Block) -> Shape {
+        self.expansion.blocks[block.0].shape
     }
 
     pub(super) fn value_of_block(&mut self, block: Block) -> Value {
-        match self.is_vector(block) {
-            true => Value::of(Operand::Weights(block)),
-            false => Value::Scalar(self.product(Operand::One, Operand::Weights(block))),
+        match self.shape(block) {
+            Shape::Number => Value::Scalar(self.product(Operand::One, Operand::Weights(block))),
+            Shape::Features | Shape::Actor => Value::of(Operand::Weights(block)),
         }
     }
 
@@ -128,12 +132,12 @@ impl<'r> Expander<'r> {
     }
 
     fn check_same_shape(&self, line: &Line, source: Block) -> Result<(), Error> {
-        match self.vectors.contains(&*line.name) == self.is_vector(source) {
-            true => Ok(()),
-            false => Err(line
-                .formula
-                .error(format!("`{}` is a vector, but this is a number", line.name))),
+        let [own, other] = [self.shapes.of_name(&line.name), self.shape(source)];
+        if own == other {
+            return Ok(());
         }
+        let [own, other] = [own, other].map(described);
+        Err(line.formula.error(format!("`{}` is {own}, but this is {other}", line.name)))
     }
 
     /// A formula that must come to a whole number in a range.
@@ -159,16 +163,19 @@ impl<'r> Expander<'r> {
 
     fn add(&mut self, line: &Line) -> Result<(), Error> {
         let block = self.weights(&Formula::of_name(&line.name))?;
-        match self.value(&line.formula)? {
-            Value::Scalar(_) if self.is_vector(block) => Err(line.formula.error(format!(
-                "`{}` is a vector, but this is a number; multiply it by a vector such as `phi`",
-                line.name
-            ))),
-            change => {
-                self.add_terms(block, change);
-                Ok(())
-            }
+        let change = self.value(&line.formula)?;
+        let own = self.shape(block);
+        if let Some(found) = self.shape_of_value(&change).filter(|&found| found != own) {
+            let along = if own == Shape::Actor { "score" } else { "phi" };
+            return Err(line.formula.error(format!(
+                "`{}` is {}, but this is {}; it moves by a number times a vector such as `{along}`",
+                line.name,
+                described(own),
+                described(found),
+            )));
         }
+        self.add_terms(block, change);
+        Ok(())
     }
 
     pub(super) fn add_terms(&mut self, block: Block, change: Value) {
@@ -199,6 +206,11 @@ impl<'r> Expander<'r> {
     }
 
     fn explore(&mut self, line: &Line) -> Result<(), Error> {
+        if self.expansion.actor.is_some() {
+            return Err(line
+                .span
+                .error("a rule with a `policy` acts by that, and explores by nothing else"));
+        }
         let mut explored = Vec::new();
         for part in line.formula.parts() {
             if !matches!(part.node, Node::Apply(Operation::Binary(Operator::Add), _)) {
@@ -211,11 +223,19 @@ impl<'r> Expander<'r> {
 
     pub(super) fn vector_block(&self, formula: &Formula) -> Result<Block, Error> {
         let block = self.block(formula)?;
-        if self.is_vector(block) {
-            Ok(block)
-        } else {
-            Err(formula.error("expected a vector, not a number"))
+        match self.shape(block) {
+            Shape::Features => Ok(block),
+            other => Err(formula
+                .error(format!("expected a vector of the features, not {}", described(other)))),
         }
+    }
+}
+
+pub(super) fn described(shape: Shape) -> &'static str {
+    match shape {
+        Shape::Number => "a number",
+        Shape::Features => "a vector",
+        Shape::Actor => "a vector of the actor's",
     }
 }
 

@@ -84,6 +84,16 @@ impl Expansion {
         Ok((expansion.pruned(), lag))
     }
 
+    /// The rule with φ for its trace, if all that it does is move along e = decay·e + φ.
+    pub(crate) fn without_trace(&self) -> Option<Self> {
+        let ([trace], [_]) = (&self.traces[..], &self.blocks[..]) else { return None };
+        let along_trace = self.terms.get(&(Block::MAIN, Operand::Trace(0)))?;
+        let is_read = self.variables.iter().any(|own| own.operands().contains(&Operand::Trace(0)));
+        let terms = [((Block::MAIN, Operand::Phi), along_trace.clone())].into();
+        let is_plain = self.terms.len() == 1 && trace.input.as_constant() == Some(1.0) && !is_read;
+        is_plain.then(|| Self { terms, ..self.clone() }.pruned())
+    }
+
     /// A memory m = βm + g that only adds to weights, by fixed factors, adds g/(1 − β) in all. Returns the
     /// expansion without it, and 1/(1 − β).
     fn without_filter(&self, memory: Block) -> Option<(Self, f64)> {
@@ -184,8 +194,10 @@ impl Expansion {
         self.terms.retain(|&(_, along), coefficient| !coefficient.is_zero() && !is_gone(along));
         // Such a term may be all that moves the weights in some direction, however slowly.
         let is_lost = |&&(block, direction): &&(Block, Operand)| {
-            let follows_samples =
-                matches!(direction, Operand::Phi | Operand::Next(_) | Operand::Trace(_));
+            let follows_samples = matches!(
+                direction,
+                Operand::Phi | Operand::Next(_) | Operand::Score | Operand::Trace(_)
+            );
             !self.terms.contains_key(&(block, direction))
                 && (!follows_samples || self.terms_of(block).next().is_none())
         };

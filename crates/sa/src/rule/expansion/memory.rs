@@ -6,7 +6,7 @@ use meanpath_formula::{Expr, Operator};
 
 use super::expander::Expander;
 use super::value::{Combination, Value, plus_scaled};
-use super::{Block, ExpandedTrace, Operand, Quantity, Successor, Variable};
+use super::{Block, ExpandedTrace, Operand, Quantity, Shape, Successor, Variable};
 use crate::rule::{Call, Formula, Kind, Line, Node, Operation, World};
 use crate::{Error, Role};
 
@@ -59,7 +59,7 @@ impl<'r> Expander<'r> {
     pub(super) fn last_value(&mut self, name: &str) -> Value {
         let block = match self.kept.get(name) {
             Some(&block) => block,
-            None => self.declare(name, self.vectors.contains(name), Role::Memory),
+            None => self.declare(name, self.shapes.of_name(name), Role::Memory),
         };
         self.kept.insert(name.to_owned(), block);
         self.value_of_block(block)
@@ -75,17 +75,17 @@ impl<'r> Expander<'r> {
 
     /// The new value of a memory as decay·old + input, if neither sees the weights.
     fn as_trace(&mut self, block: Block, value: &Value) -> Option<ExpandedTrace> {
-        let own = Operand::Weights(block);
+        let (own, shape) = (Operand::Weights(block), self.expansion.blocks[block.0].shape);
         let (mut decay, mut input) = match value {
             _ if matches!(self.world, World::Recursion(_)) => return None,
             Value::Vector(parts)
-                if parts.keys().any(|&operand| operand != own && operand != Operand::Phi) =>
+                if parts.keys().any(|&operand| operand != own && operand != shape.input()) =>
             {
                 return None;
             }
             Value::Vector(parts) => {
                 let part = |operand| parts.get(&operand).cloned().unwrap_or_else(|| 0.0.into());
-                (part(own), part(Operand::Phi))
+                (part(own), part(shape.input()))
             }
             Value::Scalar(value) => {
                 let is_own = |index: usize| {
@@ -100,7 +100,8 @@ impl<'r> Expander<'r> {
             input = self.expansion.faded(&input).filter(|input| !input.is_zero())?;
         }
         let is_blind = |variable: &Variable| {
-            variable.is_of_outcome() || matches!(variable, Variable::Previous(_))
+            variable.is_of_outcome()
+                || matches!(variable, Variable::Previous(_) | Variable::IsGreedy)
         };
         let is_input =
             |variable: &Variable| is_blind(variable) || matches!(variable, Variable::Trace(_));
@@ -109,27 +110,27 @@ impl<'r> Expander<'r> {
         is_trace.then_some(ExpandedTrace {
             decay,
             input,
-            is_vector: matches!(value, Value::Vector(_)),
+            shape,
             delays: None,
             extends_window: false,
         })
     }
 
     fn add_trace(&mut self, trace: ExpandedTrace) -> Value {
-        let (index, is_vector) = (self.expansion.traces.len(), trace.is_vector);
+        let (index, shape) = (self.expansion.traces.len(), trace.shape);
         self.expansion.traces.push(trace);
-        match is_vector {
-            true => Value::of(Operand::Trace(index)),
-            false => Value::Scalar(self.expansion.variable(Variable::Trace(index))),
+        match shape {
+            Shape::Number => Value::Scalar(self.expansion.variable(Variable::Trace(index))),
+            Shape::Features | Shape::Actor => Value::of(Operand::Trace(index)),
         }
     }
 
     /// A truncated trace is the sum of a delay line: this step's input, the last one's, and so on.
     fn window(&mut self, trace: ExpandedTrace, length: usize) -> Value {
         if length == 1 || trace.decay.is_zero() {
-            return match trace.is_vector {
-                true => Value::Vector(Combination::from([(Operand::Phi, trace.input)])),
-                false => Value::Scalar(trace.input),
+            return match trace.shape {
+                Shape::Number => Value::Scalar(trace.input),
+                shape => Value::Vector(Combination::from([(shape.input(), trace.input)])),
             };
         }
         let mut sum = self.add_trace(ExpandedTrace { decay: 0.0.into(), ..trace.clone() });
@@ -211,7 +212,8 @@ impl<'r> Expander<'r> {
         if let Some(simple) = simple {
             return Ok(simple);
         }
-        let block = self.declare("previous(…)", matches!(value, Value::Vector(_)), Role::Memory);
+        let shape = self.shape_of_value(&value).unwrap_or(Shape::Features);
+        let block = self.declare("previous(…)", shape, Role::Memory);
         self.keep(block, value, at)?;
         Ok(self.value_of_block(block))
     }
@@ -254,17 +256,17 @@ impl<'r> Expander<'r> {
             } else if !self.expansion.variables_of(coefficient).all(Variable::is_of_outcome) {
                 return None;
             }
-            let of_phi = ExpandedTrace {
+            let of_input = ExpandedTrace {
                 decay: 0.0.into(),
                 input: 1.0.into(),
-                is_vector: true,
+                shape: self.expansion.shape_of(operand),
                 delays: None,
                 extends_window: false,
             };
             let source = match operand {
                 Operand::Trace(source) => source,
-                Operand::Phi => {
-                    self.add_trace(of_phi.clone());
+                Operand::Phi | Operand::Score => {
+                    self.add_trace(of_input.clone());
                     self.expansion.traces.len() - 1
                 }
                 _ => return None,
@@ -274,7 +276,7 @@ impl<'r> Expander<'r> {
                 decay,
                 input: 0.0.into(),
                 delays: Some(source),
-                ..of_phi
+                ..of_input
             });
             delayed.insert(Operand::Trace(self.expansion.traces.len() - 1), 1.0.into());
         }

@@ -30,6 +30,28 @@ impl Block {
     pub const MAIN: Self = Self(0);
 }
 
+/// What a value has an entry for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// It is one number.
+    Number,
+    /// For each feature.
+    Features,
+    /// For each of the actor's features.
+    Actor,
+}
+
+impl Shape {
+    /// The vector that a trace of this shape takes in.
+    pub(crate) fn input(self) -> Operand {
+        match self {
+            Self::Number => Operand::One,
+            Self::Features => Operand::Phi,
+            Self::Actor => Operand::Score,
+        }
+    }
+}
+
 /// Whose features are meant, after an outcome.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Successor {
@@ -65,6 +87,8 @@ pub enum Operand {
     Phi,
     /// φ′.
     Next(Successor),
+    /// ψ, the gradient of the logarithm of the actor's chance of the action.
+    Score,
     /// See there.
     Reference(Reference),
     /// A trace, by its position.
@@ -137,6 +161,8 @@ pub(crate) enum Variable {
         values: Arc<[f64]>,
         at_next: bool,
     },
+    /// Whether the action was among the best when it was taken.
+    IsGreedy,
     /// One of the lookbacks, by its position.
     Previous(usize),
     /// One of the extremes, likewise.
@@ -179,13 +205,13 @@ impl Variable {
     }
 }
 
-/// A memory z = decay·z + input that is linear and cannot see the weights.
+/// A memory z = decay·z + input that is linear, and sees the weights at most through the policy.
 #[derive(Clone, Debug)]
 pub(crate) struct ExpandedTrace {
     pub(crate) decay: Expr,
-    /// For a vector trace, the multiple of φ. It may read earlier scalar traces.
+    /// For a vector trace, the multiple of φ or ψ. It may read earlier scalar traces.
     pub(crate) input: Expr,
-    pub(crate) is_vector: bool,
+    pub(crate) shape: Shape,
     /// The trace whose last value is decayed, if not this one's own.
     pub(crate) delays: Option<usize>,
     /// Whether it is a later part of a truncated trace, and so is only ever read in a sum with the one that it delays.
@@ -196,7 +222,7 @@ pub(crate) struct ExpandedTrace {
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
     pub(crate) name: String,
-    pub(crate) is_vector: bool,
+    pub(crate) shape: Shape,
     pub(crate) role: Role,
     pub(crate) starts_as: Option<Block>,
 }
@@ -218,8 +244,10 @@ pub(crate) struct Expansion {
     /// Each reads only earlier ones.
     pub(crate) entrywise: Vec<Expr>,
     pub(crate) draws: Vec<Draw>,
-    /// The blocks whose sum exploration follows.
+    /// The blocks whose sum exploration follows, or else the actor.
     pub(crate) explored: Vec<Block>,
+    /// The block whose softmax is the target policy.
+    pub(crate) actor: Option<Block>,
 }
 
 impl Expansion {
@@ -276,6 +304,24 @@ impl Expansion {
     /// The variables of an expression.
     pub(crate) fn variables_of(&self, expr: &Expr) -> impl Iterator<Item = &Variable> + use<'_> {
         expr.variables().into_iter().map(|index| &self.variables[index])
+    }
+
+    pub(crate) fn shape_of(&self, operand: Operand) -> Shape {
+        match operand {
+            Operand::One => Shape::Number,
+            Operand::Phi | Operand::Next(_) | Operand::Reference(_) => Shape::Features,
+            Operand::Score => Shape::Actor,
+            Operand::Trace(trace) => self.traces[trace].shape,
+            Operand::Weights(block) => self.blocks[block.0].shape,
+            Operand::Entrywise(index) => {
+                let entry_of = |variable: &Variable| match *variable {
+                    Variable::Entry(operand) => Some(self.shape_of(operand)),
+                    _ => None,
+                };
+                let mut variables = self.variables_of(&self.entrywise[index]);
+                variables.find_map(entry_of).unwrap_or(Shape::Features)
+            }
+        }
     }
 
     /// The vectors that the increments use, as directions or in their coefficients.

@@ -23,7 +23,7 @@ impl Expansion {
         let is_declared = |block: &Block| self.blocks[block.0].role != Role::Memory;
         let mut copier = Copier {
             old: self,
-            new: Self { explored: self.explored.clone(), ..Self::default() },
+            new: Self { explored: self.explored.clone(), actor: self.actor, ..Self::default() },
             // These come before any memory, so they keep their numbers.
             blocks: (0..self.blocks.len()).map(Block).filter(is_declared).collect(),
             variables: HashMap::new(),
@@ -92,7 +92,11 @@ impl Copier<'_> {
             }
             Operand::Trace(trace) => Operand::Trace(self.trace(trace)),
             Operand::Entrywise(index) => Operand::Entrywise(self.entrywise(index)),
-            Operand::One | Operand::Phi | Operand::Next(_) | Operand::Reference(_) => operand,
+            Operand::One
+            | Operand::Phi
+            | Operand::Next(_)
+            | Operand::Score
+            | Operand::Reference(_) => operand,
         }
     }
 
@@ -110,7 +114,7 @@ impl Copier<'_> {
                 delays: old.delays.map(|source| self.trace(source)),
                 decay: self.expr(&old.decay),
                 input: self.expr(&old.input),
-                is_vector: old.is_vector,
+                shape: old.shape,
                 extends_window: old.extends_window,
             };
             self.traces.insert(index, self.new.traces.len());

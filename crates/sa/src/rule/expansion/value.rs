@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use meanpath_formula::{Expr, Operator};
 
 use super::expander::Expander;
-use super::{Draw, Operand, Reference, Successor, Variable};
+use super::{Draw, Operand, Reference, Shape, Successor, Variable};
 use crate::rule::{
     Call, Formula, Given, NEXT_PHI, Node, Operation, Setting, World, temporal_difference,
 };
@@ -66,7 +66,7 @@ impl Expander<'_> {
         self.expansion.variable(Variable::Step(pace))
     }
 
-    fn check_has_model(&self, formula: &Formula) -> Result<(), Error> {
+    pub(super) fn check_has_model(&self, formula: &Formula) -> Result<(), Error> {
         match self.world {
             World::Learner => Ok(()),
             World::Recursion(_) => {
@@ -90,7 +90,12 @@ impl Expander<'_> {
             (_, Some(Given::Step)) => Variable::Step(Pace::Main),
             (_, Some(Given::Count)) => Variable::Count,
             (_, Some(Given::Quantity(quantity))) => Variable::Quantity(quantity),
-            (_, Some(Given::Vector(operand))) => return Ok(Value::of(operand)),
+            (_, Some(Given::IsGreedy)) => Variable::IsGreedy,
+            (_, Some(Given::Vector(operand)))
+                if operand != Operand::Score || self.expansion.actor.is_some() =>
+            {
+                return Ok(Value::of(operand));
+            }
             (_, Some(Given::Delta)) => {
                 let delta = self.value(&temporal_difference(NEXT_PHI).0);
                 return delta
@@ -98,6 +103,9 @@ impl Expander<'_> {
             }
             _ if self.lines.first().is_some_and(|line| line.name == name) => {
                 return Ok(self.last_value(name));
+            }
+            (_, Some(Given::Vector(_))) => {
+                return Err(formula.error("`score` needs a line such as `policy = softmax(actor)`"));
             }
             _ if self.is_pending(formula) => {
                 return Err(formula.error(format!(
@@ -142,6 +150,11 @@ impl Expander<'_> {
             Call::Greatest => self.extreme(&arguments[0], Operator::Max)?,
             Call::Normal => self.draw(Draw::Normal),
             Call::Uniform => self.draw(Draw::Uniform),
+            Call::Softmax => {
+                return Err(
+                    formula.error("`softmax` stands only in the line `policy = softmax(actor)`")
+                );
+            }
         })
     }
 
@@ -183,6 +196,13 @@ impl Expander<'_> {
         Ok(Value::Scalar(value.substitute(|index| moved.get(&index).cloned())))
     }
 
+    /// None for a vector that has the same number in every entry, which suits either kind.
+    pub(super) fn shape_of_value(&self, value: &Value) -> Option<Shape> {
+        let Value::Vector(parts) = value else { return Some(Shape::Number) };
+        let telling = parts.keys().find(|&&operand| operand != Operand::Reference(Reference::Ones));
+        telling.map(|&operand| self.expansion.shape_of(operand))
+    }
+
     /// An operation on values. What is not linear is done entry by entry.
     pub(super) fn apply(
         &mut self,
@@ -191,6 +211,12 @@ impl Expander<'_> {
         at: &Formula,
     ) -> Result<Value, Error> {
         use Value::{Scalar, Vector};
+        let has = |shape| values.iter().any(|value| self.shape_of_value(value) == Some(shape));
+        if has(Shape::Features) && has(Shape::Actor) {
+            return Err(at.error(
+                "this mixes a vector of the features with one of the actor's; make one of them a number with dot(a, b)",
+            ));
+        }
         let scaled = |factor: Expr, x: &Combination| {
             Vector(plus_scaled(Combination::new(), &factor, x.clone()))
         };

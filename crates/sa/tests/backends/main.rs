@@ -1,6 +1,8 @@
 //! Every backend against the scalar one, and the scalar one against updates worked out by hand.
 #![cfg(test)]
 
+mod agents;
+
 use meanpath_linalg::vector::{add_scaled, distance, norm};
 use meanpath_markov::{Draft, Features, Policy, Row, published};
 use meanpath_sa::algorithms::*;

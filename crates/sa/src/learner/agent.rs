@@ -1,10 +1,12 @@
+//! Who takes the actions in one run of the scalar backend.
+
 use std::collections::HashMap;
 
 use meanpath_markov::{PolicyChain, Sampler, Stream};
 use rand::{Rng, RngExt};
 
 use crate::rule::Successor;
-use crate::{Exploration, Learner, Sampling};
+use crate::{Exploration, Learner, Sampling, Tally};
 
 /// All that is random about one update.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,57 +17,84 @@ pub(crate) struct Step {
     pub(crate) coin: bool,
     /// A number in [0, 1) that picks among tied greedy actions.
     pub(crate) tie: f64,
+    /// Whether the action is among the best, if the rule reads that.
+    pub(crate) is_greedy: bool,
+    /// Whether the time limit cuts the episode off here.
+    pub(crate) is_cut: bool,
+    /// The learner's own policy for the next action; none in the long run.
+    pub(crate) next_policy: Option<Exploration>,
 }
 
 /// Whoever takes the actions in one run.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Actor {
+pub(super) struct Agent {
     state: u32,
     /// A transition, with the state after it, that was drawn early to learn its action.
     ahead: Option<(u32, u32)>,
     /// The chances of the last state's actions.
     chances: Vec<f64>,
     laws: StationaryLaws,
+    steps: u64,
+    pub(super) tally: Tally,
 }
 
 /// The stationary laws of the ε-greedy policies met so far, by their best pairs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StationaryLaws(HashMap<Vec<bool>, Vec<f64>>);
 
-impl Actor {
+impl Agent {
     pub(super) fn in_state(state: usize) -> Self {
         Self { state: state as u32, ..Self::default() }
     }
 
-    /// An actor whose first action is given.
+    /// An agent whose first action is given.
     pub(super) fn taking(learner: &Learner, pair: usize, stream: &mut Stream) -> Self {
         Self { ahead: Some(learner.pair_sampler().step(pair as u32, stream)), ..Self::default() }
     }
 
-    /// Takes a step, acting on the weights `x` if the learner explores.
+    /// Takes a step, acting on the weights `x` if the learner does.
     #[inline]
     pub(super) fn step(&mut self, learner: &Learner, x: &[f64], stream: &mut Stream) -> Step {
-        match (learner.exploration, &learner.sampling) {
-            (Some(_), Sampling::Stationary) => {
-                self.state = self.laws.draw(learner, x, stream);
-            }
-            (Some(_), Sampling::States(_)) => self.state = learner.sampler().start(stream),
+        match (learner.acts_by_weights(), learner.sampling()) {
+            (true, Sampling::Stationary) => self.state = self.laws.draw(learner, x, stream),
+            (true, Sampling::States(_)) => self.state = learner.sampler().start(stream),
             _ => {}
         }
         let (transition, next) =
             self.ahead.take().unwrap_or_else(|| self.draw(learner, self.state, x, stream));
         self.state = next;
-        let mut step = Step { transition: transition as usize, ..Step::default() };
-        if learner.compiled.reads_next_action && !learner.outcome(step.transition).ends {
-            let ahead = self.draw(learner, learner.outcome(step.transition).next, x, stream);
+        self.steps += 1;
+        let (transition, outcome) = (transition as usize, learner.outcome(transition as usize));
+        let mut step = Step { transition, next_policy: self.policy(learner), ..Step::default() };
+        if learner.compiled.reads_next_action && !outcome.ends {
+            let ahead = self.draw(learner, outcome.next, x, stream);
             step.next_pair = learner.pair(ahead.0 as usize);
-            self.ahead = (!learner.sampling.redraws()).then_some(ahead);
+            self.ahead = (!learner.sampling().redraws()).then_some(ahead);
         }
         step.coin = learner.compiled.tosses_coin && stream.random();
         if learner.compiled.breaks_ties {
             step.tie = stream.random();
         }
+        if learner.compiled.reads_greediness {
+            let own = learner.preference(learner.pair(transition), x);
+            let mut pairs = learner.pairs_of(learner.state(transition));
+            step.is_greedy = pairs.all(|pair| learner.preference(pair, x) <= own);
+        }
+
+        step.is_cut = !outcome.ends && learner.time_limit() == Some(self.steps - self.tally.steps);
+        if step.is_cut {
+            (self.state, self.ahead) = (learner.sampler().start(stream), None);
+        }
+        self.tally.running += outcome.reward;
+        if outcome.ends || step.is_cut {
+            self.tally.finish(self.steps);
+        }
         step
+    }
+
+    /// The learner's own policy for the action that is due.
+    fn policy(&self, learner: &Learner) -> Option<Exploration> {
+        learner.own_policy().map(|own| own.at(self.steps, self.tally.episodes))
     }
 
     #[inline]
@@ -77,13 +106,11 @@ impl Actor {
         stream: &mut Stream,
     ) -> (u32, u32) {
         let draw = stream.next_u64();
-        let Some(exploration) = learner.exploration else {
+        let Some(policy) = self.policy(learner).filter(|_| learner.acts_by_weights()) else {
             return learner.sampler().step_by(state, draw);
         };
+        learner.weigh_actions(state as usize, policy, x, &mut self.chances);
         let pairs = learner.pairs_of(state as usize);
-        self.chances.clear();
-        self.chances.extend(pairs.clone().map(|pair| learner.worth(pair, x)));
-        exploration.weigh(&mut self.chances);
         let pair = pick(pairs.zip(self.chances.iter().copied()), stream.random());
         learner.pair_sampler().step_by(pair as u32, draw)
     }
@@ -97,11 +124,11 @@ impl StationaryLaws {
             let law = learner.behavior_at(x).and_then(|policy| learner.sampling_law(&policy, None));
             law.expect("any weights give a policy, and elimination solves a chain of this size")
         };
-        if matches!(learner.exploration, Some(Exploration::Softmax(_))) {
+        if !matches!(learner.exploration(), Some(Exploration::EpsilonGreedy(_))) {
             return pick(law().into_iter().enumerate(), stream.random()) as u32;
         }
         let is_best = |state| {
-            let values = learner.pairs_of(state).map(|pair| learner.worth(pair, x));
+            let values = learner.pairs_of(state).map(|pair| learner.preference(pair, x));
             let best = meanpath_linalg::vector::max(values.clone());
             values.map(move |value| value == best)
         };
@@ -125,9 +152,18 @@ pub(crate) fn pick(chances: impl Iterator<Item = (usize, f64)>, number: f64) -> 
 }
 
 impl Learner {
-    /// Whether its rule [is for control](crate::rule::Rule::is_control).
-    pub fn is_control(&self) -> bool {
-        self.is_control
+    /// Writes the chance of each action that a state has, under a policy that follows the weights x.
+    #[inline]
+    pub(super) fn weigh_actions(
+        &self,
+        state: usize,
+        policy: Exploration,
+        x: &[f64],
+        chances: &mut Vec<f64>,
+    ) {
+        chances.clear();
+        chances.extend(self.pairs_of(state).map(|pair| self.preference(pair, x)));
+        policy.weigh(chances);
     }
 
     /// The pairs that a state has.
@@ -164,7 +200,7 @@ impl Learner {
     ) {
         let outcome = self.outcome(step.transition);
         let state = outcome.next as usize;
-        match (successor, self.exploration) {
+        match (successor, self.own_policy()) {
             _ if outcome.ends => {}
             (Successor::State, _) => visit(state, 1.0),
             (Successor::Sampled, _) => visit(step.next_pair, 1.0),
@@ -187,10 +223,9 @@ impl Learner {
                 self.pairs_of(state)
                     .for_each(|pair| visit(pair, self.task.target().probabilities()[pair]));
             }
-            (Successor::Expected, Some(exploration)) => {
-                let mut chances: Vec<f64> =
-                    self.pairs_of(state).map(|pair| self.worth(pair, x)).collect();
-                exploration.weigh(&mut chances);
+            (Successor::Expected, Some(own)) => {
+                let mut chances = Vec::new();
+                self.weigh_actions(state, step.next_policy.unwrap_or(own.last()), x, &mut chances);
                 self.pairs_of(state).zip(chances).for_each(|(pair, chance)| visit(pair, chance));
             }
         }
