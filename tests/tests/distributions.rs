@@ -70,11 +70,12 @@ fn the_stationary_laws_have_their_predicted_moments() {
 #[test]
 fn what_does_not_contract_gets_no_factor() {
     let algorithms = "{ name = 'double-q', step = 0.3 }, { name = 'td', step = 1.5 }, { name = 'sarsa', exploration.temperature = 0.1, step = 0.3 }";
-    assert!(
-        check(&synchronous(0, algorithms, ""))
-            .iter()
-            .all(|analysis| analysis.verdict == Verdict::Undecided
-                && analysis.constant_step.is_none())
+    let found = check(&synchronous(0, algorithms, ""));
+    assert!(found.iter().all(|analysis| analysis.constant_step.is_none()));
+    // Double Q-learning stays bounded, which is evidence that it fluctuates.
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|analysis| analysis.basis)),
+        [Some(Basis::Evidence), None, None]
     );
 }
 

@@ -219,14 +219,15 @@ fn an_untried_action_still_enters_the_maximum() {
 }
 
 #[test]
-fn undiscounted_q_learning_is_proved_only_if_every_policy_ends() {
+fn undiscounted_q_learning_is_proved_only_if_every_policy_ends_or_pays_for_ever() {
     let with = |stay: &str| {
         verdicts(&format!(
             "model = {{ discount = 1, transitions = [{stay}, [0, 1, 0, 1, 0, true]] }}\nalgorithm = [{{ name = 'q-learning', {STEP} }}]"
         ))
     };
     assert_eq!(with("[0, 0, 0, 0.5, -1], [0, 0, 0, 0.5, -1, true]"), [Converges]);
-    assert_eq!(with("[0, 0, 0, 1, -1]"), [Undecided]);
+    assert_eq!(with("[0, 0, 0, 1, -1]"), [Converges]);
+    assert_eq!(with("[0, 0, 0, 1, 0]"), [Undecided]);
 }
 
 #[test]

@@ -27,4 +27,6 @@ pub const BUNDLED: &[Bundled] = bundle!(
     "three-limits" "worst-policy" "baird-q" "gordon" "softmax-sarsa"
     "converse-lyapunov" "summable-steps" "block-sgd" "custom" "coupling" "optimistic"
     "remedies" "access-control" "two-time-scales" "spsa" "oja" "polya"
+    "cliff" "cliff-steps" "windy-gridworld" "maximization-bias" "short-corridor" "aliased-fork"
+    "dropped-discount" "nineteen-states"
 );

@@ -68,6 +68,18 @@ pub struct Case {
     pub diagnostics: Option<Diagnostics>,
 }
 
+impl ErrorCurves {
+    /// Whether a few runs with huge costs govern the mean of a score, somewhere in the last quarter of its curve.
+    /// That happens when a policy can be all but trapped.
+    pub fn is_erratic(&self) -> bool {
+        let Some(errors) = &self.standard_error else { return false };
+        (self.mean.len() * 3 / 4..self.mean.len()).any(|at| {
+            let (mean, median) = (self.mean[at], self.median[at]);
+            median < 0.0 && mean < 10.0 * median && errors[at] > 0.2 * mean.abs()
+        })
+    }
+}
+
 impl Case {
     /// Its `label`, or else the algorithm's name.
     pub fn name(&self) -> &str {
@@ -101,12 +113,16 @@ impl Case {
         self.main_error().filter(|_| is_whole).map_or(f64::INFINITY, |(_, curves)| curves.area)
     }
 
+    /// The curves of one of an agent's scores.
+    pub fn score_curves(&self, name: &str) -> Option<&ErrorCurves> {
+        self.simulation.as_ref()?.scores.get(name)
+    }
+
     /// The score by which agents are ranked: the value of an actor's policy, or else that of the greedy one.
     pub fn main_score(&self) -> Option<(&str, &ErrorCurves)> {
-        let scores = &self.simulation.as_ref()?.scores;
         ["policy_value", "greedy_value"]
             .into_iter()
-            .find_map(|name| Some((name, scores.get(name)?)))
+            .find_map(|name| Some((name, self.score_curves(name)?)))
     }
 
     /// `Less` if it is better than another case.
@@ -119,7 +135,7 @@ impl Case {
                 return [f64::INFINITY, case.score(), 0.0];
             };
             let last = |curve: &[f64]| curve.last().copied().unwrap_or(0.0);
-            let reward = case.simulation.as_ref().and_then(|runs| runs.scores.get("reward"));
+            let reward = case.score_curves("reward");
             // Values that differ by less than their solver's error are the same.
             let value = f64::from(last(&main.mean) as f32);
             [main.missing.as_deref().map_or(0.0, last), -value, -reward.unwrap_or(main).area]

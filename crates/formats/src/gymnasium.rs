@@ -40,7 +40,7 @@ pub fn model_from_gymnasium(json: &str) -> Result<Model, Fault> {
     let draft = Draft { terminal, start, shape: (count, 0), ..Draft::new(rows, 1.0) };
     let note = document.get("max_episode_steps").and_then(Value::as_u64).map(|steps| {
         format!(
-            "The environment's time limit of {steps} steps is left out: episodes run to their end."
+            "The environment's time limit of {steps} steps is not taken over; `model.time_limit` sets one."
         )
     });
     Ok(Model { notes: Vec::from_iter(note), ..draft.into() })

@@ -57,37 +57,13 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
         .collect();
     let leading = if all.len() <= FEW { &all } else { &featured };
 
-    let mut sweeps: IndexMap<(usize, &str), Vec<&Case>> = IndexMap::new();
-    all.iter()
-        .for_each(|(_, case)| sweeps.entry((case.table, &case.algorithm)).or_default().push(case));
     let is_ambiguous =
         |case: &Case| leading.iter().filter(|(_, other)| other.label() == case.label()).count() > 1;
     let label = |index: usize, case: &Case| {
         if is_ambiguous(case) { format!("{} (case {index})", case.label()) } else { case.label() }
     };
     let labeled: Vec<_> = leading.iter().map(|&(index, case)| (label(index, case), case)).collect();
-    let mut overview = Vec::new();
-    if leading.len() > 1 {
-        overview.extend(SCORES.map(|score| {
-            (format!("comparison-{score}"), figures::score_comparison(&labeled, score))
-        }));
-        overview.push(("comparison".to_owned(), figures::comparison(&labeled)));
-    }
-    for (index, cases) in sweeps.values().enumerate().take(24) {
-        let name = format!("sensitivity-{index}");
-        let Some((main, _)) = cases[0].main_score() else {
-            overview.push((name, figures::sensitivity(cases)));
-            continue;
-        };
-        let earned = ["return", "reward"]
-            .into_iter()
-            .find_map(|score| figures::score_sensitivity(cases, score));
-        overview.extend([
-            (name.clone(), figures::score_sensitivity(cases, main)),
-            (name + "-earned", earned),
-        ]);
-    }
-
+    let overview = comparisons(&labeled).into_iter().chain(sensitivities(&results.cases));
     let is_sweep = all.len() > featured.len();
 
     let page = Page {
@@ -99,7 +75,7 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
             .map(|(label, case)| Headline { label: label.clone(), ..headline(case) })
             .collect(),
         tables: Vec::from_iter(tables::ranking(&results.cases)),
-        overview: drawn(overview.into_iter())?,
+        overview: drawn(overview)?,
         sections: featured
             .iter()
             .map(|&(index, case)| section(index, case))
@@ -112,6 +88,43 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
         .into_iter()
         .flat_map(|section| section.figures.into_iter().chain(section.proof));
     Ok((html, page.overview.into_iter().chain(of_sections).collect()))
+}
+
+type Named = (String, Option<Plot>);
+
+fn comparisons(labeled: &[(String, &Case)]) -> Vec<Named> {
+    if labeled.len() < 2 {
+        return Vec::new();
+    }
+    let scores = SCORES
+        .map(|score| (format!("comparison-{score}"), figures::score_comparison(labeled, score)));
+    scores.into_iter().chain([("comparison".to_owned(), figures::comparison(labeled))]).collect()
+}
+
+/// A panel for each sweep. Agents that a table sweeps over one setting alone share theirs.
+fn sensitivities(cases: &[Case]) -> Vec<Named> {
+    let mut sweeps: IndexMap<(usize, &str), Vec<&Case>> = IndexMap::new();
+    for case in cases {
+        let settings = case.swept.keys().filter(|key| *key != "name").count();
+        let shared = case.main_score().filter(|_| settings == 1).map(|(score, _)| score);
+        sweeps.entry((case.table, shared.unwrap_or(&case.algorithm))).or_default().push(case);
+    }
+    let mut panels = Vec::new();
+    for (index, cases) in sweeps.values().enumerate().take(24) {
+        let name = format!("sensitivity-{index}");
+        let Some((main, _)) = cases[0].main_score() else {
+            panels.push((name, figures::sensitivity(cases)));
+            continue;
+        };
+        let earned = ["return", "reward"]
+            .into_iter()
+            .find_map(|score| figures::score_sensitivity(cases, score));
+        panels.extend([
+            (name.clone(), figures::score_sensitivity(cases, main)),
+            (name + "-earned", earned),
+        ]);
+    }
+    panels
 }
 
 fn headline(case: &Case) -> Headline {

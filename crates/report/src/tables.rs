@@ -51,20 +51,29 @@ pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
     all.sort_by(|a, b| a.1.ranks(b.1));
     let agents = all.iter().take_while(|(_, case)| case.main_score().is_some()).count();
     if agents > 1 {
-        let part = if agents > MOST_AGENTS {
-            format!(": the best {MOST_AGENTS} of {agents}")
-        } else {
-            String::new()
-        };
-        return Some(overview(
-            &format!("Ranking by the exact value of the policy learned{part}"),
-            &all[..agents.min(MOST_AGENTS)],
-        ));
+        let mut caption = "Ranking by the exact value of the policy learned".to_owned();
+        if agents > MOST_AGENTS {
+            caption += &format!(", the best {MOST_AGENTS} of {agents}");
+        }
+        if let Some(richest) = richest(cases) {
+            caption += &format!(". While learning, {} earned the most", richest.label());
+        }
+        return Some(overview(&caption, &all[..agents.min(MOST_AGENTS)]));
     }
     all.retain(|(_, case)| case.featured);
     (2..cases.len())
         .contains(&all.len())
         .then(|| overview("Ranking: each algorithm at its best settings", &all))
+}
+
+/// Of several agents, the one with the best mean return or, without episodes, reward.
+fn richest(cases: &[Case]) -> Option<&Case> {
+    ["return", "reward"].into_iter().find_map(|name| {
+        let earned = |case| Some((case, Case::score_curves(case, name)?.area));
+        let all: Vec<(&Case, f64)> = cases.iter().filter_map(earned).collect();
+        let (case, most) = all.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        all.iter().any(|other| other.1 < *most).then_some(*case)
+    })
 }
 
 /// Where a score ends, with its standard error and the runs that have none.
@@ -73,6 +82,8 @@ pub(crate) fn last_score(curves: &ErrorCurves) -> String {
     let Some(mean) = curves.mean.last().filter(|mean| mean.is_finite()) else {
         return "none".to_owned();
     };
+    let median =
+        last(Some(&curves.median)).filter(|median| median.is_finite() && curves.is_erratic());
     let error = last(curves.standard_error.as_ref())
         .filter(|error| error.is_finite() && *error > 1e-9 * mean.abs());
     let error = error
@@ -80,7 +91,11 @@ pub(crate) fn last_score(curves: &ErrorCurves) -> String {
     let missing = last(curves.missing.as_ref()).filter(|&share| share > 0.0);
     let missing =
         missing.map(|share| format!(" (none in {}%)", number((1000.0 * share).ceil() / 10.0)));
-    number(*mean) + &error.unwrap_or_default() + &missing.unwrap_or_default()
+    let center = match median {
+        Some(median) => format!("{} in the median", number(median)),
+        None => number(*mean) + &error.unwrap_or_default(),
+    };
+    center + &missing.unwrap_or_default()
 }
 
 /// A row for each case, with the scores of an agent, or else its exact limiting error beside the simulated one.
@@ -96,7 +111,7 @@ pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
         let (analysis, is_agent) = (case.analysis.as_ref(), case.main_score().is_some());
         let (of_errors, error) =
             (analysis.filter(|_| !is_agent), case.main_error().filter(|_| !is_agent));
-        let score = |name: &str| case.simulation.as_ref()?.scores.get(name);
+        let score = |name: &str| case.score_curves(name);
         vec![
             index.to_string(),
             case.label(),
@@ -295,7 +310,9 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         ("limit", analysis.and_then(|analysis| analysis.limit.as_deref().map(point))),
         (
             "other blocks there",
-            analysis.and_then(|analysis| by_name(&analysis.blocks, |block| &block.limit)),
+            analysis.and_then(|analysis| {
+                by_name(&analysis.blocks, |block| &block.limit, &analysis.limit)
+            }),
         ),
         (
             "recurrent values",
@@ -337,7 +354,7 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         ("mean of the runs", simulation.and_then(|runs| runs.mean.as_deref()).map(point)),
         (
             "of the other blocks",
-            simulation.and_then(|runs| by_name(&runs.blocks, |block| &block.mean)),
+            simulation.and_then(|runs| by_name(&runs.blocks, |block| &block.mean, &runs.mean)),
         ),
         ("last error", case.main_error().map(last_error)),
     ];
@@ -363,12 +380,16 @@ fn scores(runs: &Simulation) -> String {
     named.join("; ")
 }
 
-/// Each block's name with a point, if there are any.
+/// Each block's name with a point, if there are any. An actor with no critic is the `main` block as well.
 fn by_name<'a, T: 'a>(
     blocks: impl IntoIterator<Item = (&'a String, &'a T)>,
     of: impl Fn(&T) -> &Vec<f64>,
+    main: &Option<Vec<f64>>,
 ) -> Option<String> {
+    let others = blocks
+        .into_iter()
+        .filter(|(name, block)| *name != "actor" || Some(of(block)) != main.as_ref());
     let named: Vec<String> =
-        blocks.into_iter().map(|(name, block)| format!("{name} {}", point(of(block)))).collect();
+        others.map(|(name, block)| format!("{name} {}", point(of(block)))).collect();
     (!named.is_empty()).then(|| named.join("; "))
 }

@@ -212,8 +212,9 @@ fn every_bundled_experiment_runs_and_its_results_open_whole() {
         let page = |results: &Results| Report::new(results).unwrap().html().to_owned();
         assert!(reopened.to_json().unwrap() == json && page(&reopened) == page(&results), "{name}");
     };
+    let is_large = |name| ["collision", "cliff-steps", "nineteen-states"].contains(&name);
     std::thread::scope(|scope| {
-        for example in BUNDLED.iter().filter(|example| example.name != "collision") {
+        for example in BUNDLED.iter().filter(|example| !is_large(example.name)) {
             scope.spawn(|| opens_whole(example.name, example.text));
         }
     });

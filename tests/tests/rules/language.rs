@@ -110,7 +110,7 @@ fn each_built_in_prints_as_a_text_with_its_verdict_and_its_runs() {
         on_policy.lines().filter(|line| !line.contains("features")).collect::<Vec<_>>().join("\n");
     let endless = table.replace(", true]", "]").replace("discount = 0.9", "criterion = 'average'");
     let algorithms = Algorithms::default();
-    assert_eq!(algorithms.names().count(), 24);
+    assert_eq!(algorithms.names().count(), 28);
     for name in algorithms.names() {
         let printed = algorithms.rule_table(name).unwrap().to_string();
         let model = match name {

@@ -172,7 +172,10 @@ fn contraction() {
     // An action that pays nothing and never ends keeps whatever value it starts with.
     let endless = "model = { discount = 1, transitions = [[0, 0, 0, 1, -1, true], [0, 1, 0, 1, 0]], terminal = [] }";
     let found = analysis(&file(endless, &format!("name = 'q-learning', {FALLING}")));
-    assert_eq!((found.verdict, found.theorems["contraction"].status), (Undecided, Status::Unknown));
+    assert_eq!(
+        (found.verdict, found.theorems["shortest-path"].status),
+        (Undecided, Status::Unknown)
+    );
     assert_close(limit(&found), &[-1.0, 0.0], 1e-9);
 }
 

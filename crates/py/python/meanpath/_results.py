@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 # Lists of sets, which stay lists even when they happen to be of one length.
 _RAGGED = {"classes", "aggregated", "closed_classes", "optimal_actions"}
 
+# Where `null` stands for a value that a policy lacks, and where, within those, for ∞ again.
+_NULLS = {"scores": -math.inf, "actor": -math.inf, "long_run": -math.inf} | dict.fromkeys(
+    ("standard_error", "root_mean_square", "error"), math.inf
+)
+
 # Other code needs these methods to treat a record as a dict, and no key of ours has their names.
 _METHODS = {"get", "items", "keys"}
 
@@ -47,7 +52,8 @@ class Record(dict[str, Any]):
 def to_record(parsed: dict[str, Any], null: float) -> Record:
     """Converts a JSON object, in which `null` stands for that number."""
     return Record(
-        (key, value if key in _RAGGED else _convert(value, null)) for key, value in parsed.items()
+        (key, value if key in _RAGGED else _convert(value, _NULLS.get(key, null)))
+        for key, value in parsed.items()
     )
 
 
@@ -120,7 +126,7 @@ class Results:
         self._native.save(folder)
 
     def to_frame(self) -> pandas.DataFrame:
-        """A row for each case: its settings, its verdict and each error's area and last median."""
+        """A row for each case: its settings, its verdict, and each curve's area and end."""
         import pandas
 
         return pandas.json_normalize([_row(case) for case in self.cases])
@@ -145,4 +151,8 @@ def _row(case: Record) -> dict[str, Any]:
         row[f"{name}.limit"] = error
     for name, curves in case.get("simulation", {}).get("errors", {}).items():
         row |= {f"{name}.area": curves.area, f"{name}.last": curves.median[-1]}
+    for name, curves in case.get("simulation", {}).get("scores", {}).items():
+        row |= {f"{name}.area": curves.area, f"{name}.last": curves.mean[-1]}
+        if "missing" in curves:
+            row[f"{name}.missing"] = curves.missing[-1]
     return row

@@ -22,11 +22,15 @@ fn progress_axis(simulation: &Simulation) -> Axis {
     if simulation.episodes.is_some() { Axis::linear("episodes") } else { Axis::log("steps") }
 }
 
-/// The mean, where most runs have a score. That of the other few would flatter the agent.
-fn mean_curve(simulation: &Simulation, curves: &ErrorCurves) -> Vec<Point> {
+/// The mean or the median, where most runs have a score. That of the other few would flatter the agent.
+fn center(simulation: &Simulation, curves: &ErrorCurves, by_median: bool) -> Vec<Point> {
     let is_of_most =
         |index: usize| curves.missing.as_ref().is_none_or(|missing| missing[index] < 0.5);
-    let points = against_steps(&simulation.checkpoints, &curves.mean).enumerate();
+    let points = against_steps(
+        &simulation.checkpoints,
+        if by_median { &curves.median } else { &curves.mean },
+    )
+    .enumerate();
     points.filter(|&(index, _)| is_of_most(index)).map(|(_, point)| point).collect()
 }
 
@@ -53,13 +57,13 @@ pub(super) fn score_axis<'a>(
     }
 }
 
-/// One score of one case: the mean, the band from 10% to 90%, and any prediction.
+/// One score of one case: the mean or, if that is erratic, the median; the band from 10% to 90%, and any prediction.
 pub fn score_curve(case: &Case, score: &str) -> Option<Plot> {
     let simulation = case.simulation.as_ref()?;
     let (curves, color) = (simulation.scores.get(score)?, Color::nth(0));
     let along = |curve: &[f64]| Vec::from_iter(against_steps(&simulation.checkpoints, curve));
     let (mean, high, predicted) = (
-        mean_curve(simulation, curves),
+        center(simulation, curves, curves.is_erratic()),
         along(&curves.high),
         along(curves.mean_ode.as_deref().unwrap_or_default()),
     );
@@ -71,7 +75,11 @@ pub fn score_curve(case: &Case, score: &str) -> Option<Plot> {
         top.into_iter().chain(bottom.into_iter().rev().map(|(at, low)| (at, low.max(-1e300))));
     let mut marks = vec![
         Mark::new(Shape::Area, color, band).labeled("10% to 90% of runs"),
-        Mark::new(Shape::Line, color, mean).labeled("mean"),
+        Mark::new(Shape::Line, color, mean).labeled(if curves.is_erratic() {
+            "median"
+        } else {
+            "mean"
+        }),
     ];
     marks.extend(
         (!predicted.is_empty())
@@ -80,26 +88,25 @@ pub fn score_curve(case: &Case, score: &str) -> Option<Plot> {
     Some(Plot::new(case.label(), progress_axis(simulation), axis).with(marks))
 }
 
-/// The mean of a score for several cases, each under its label.
+/// The same line for several cases, each under its label.
 pub fn score_comparison(cases: &[(String, &Case)], score: &str) -> Option<Plot> {
-    let mut lines = Vec::new();
-    for (label, simulation) in
-        cases.iter().filter_map(|(label, case)| Some((label, case.simulation.as_ref()?)))
-    {
-        lines.extend(
-            simulation
-                .scores
-                .get(score)
-                .map(|curves| (label, simulation, mean_curve(simulation, curves))),
-        );
+    let by_median =
+        cases.iter().filter_map(|(_, case)| case.score_curves(score)).any(ErrorCurves::is_erratic);
+    let (mut labels, mut lines, mut x) = (Vec::new(), Vec::new(), None);
+    for (label, case) in cases {
+        let Some((simulation, curves)) = case.simulation.as_ref().zip(case.score_curves(score))
+        else {
+            continue;
+        };
+        labels.push(label);
+        lines.push(center(simulation, curves, by_median));
+        x = Some(progress_axis(simulation));
     }
-    let (x, y) = (
-        progress_axis(lines.first()?.1),
-        score_axis(score_label(score), lines.iter().map(|line| &line.2)),
-    );
-    let marks = lines.into_iter().enumerate().map(|(index, (label, _, points))| {
+    let y = score_axis(score_label(score), lines.iter());
+    let marks = labels.into_iter().zip(lines).enumerate().map(|(index, (label, points))| {
         Mark::new(if index < 8 { Shape::Line } else { Shape::Dashed }, Color::nth(index), points)
             .labeled(label)
     });
-    Some(Plot::new("Mean over the runs", x, y).with(marks))
+    let title = if by_median { "Median of the runs" } else { "Mean over the runs" };
+    Some(Plot::new(title, x?, y).with(marks))
 }

@@ -22,11 +22,10 @@ pub fn sensitivity(cases: &[&Case]) -> Option<Plot> {
 
 /// The same for a score of agents: what they earn on average over their runs, or the value that their policy ends with.
 pub fn score_sensitivity(cases: &[&Case], score: &str) -> Option<Plot> {
-    cases.first()?.simulation.as_ref()?.scores.get(score)?;
+    cases.first()?.score_curves(score)?;
     let is_earned = matches!(score, "return" | "reward");
     let height = |case: &Case| {
-        let curves = case.simulation.as_ref().and_then(|simulation| simulation.scores.get(score));
-        curves
+        case.score_curves(score)
             .and_then(
                 |curves| if is_earned { Some(curves.area) } else { curves.mean.last().copied() },
             )

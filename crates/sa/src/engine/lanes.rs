@@ -71,6 +71,20 @@ pub(super) fn pack(values: &[f64]) -> impl Iterator<Item = Lanes> + '_ {
         .map(|chunk| Lanes(std::array::from_fn(|lane| chunk.get(lane).copied().unwrap_or(0.0))))
 }
 
+/// The largest of a few numbers.
+#[inline(always)]
+pub(super) fn largest(values: &[f64]) -> f64 {
+    let larger = |best: f64, value: f64| if best > value { best } else { value };
+    // Two chains of comparisons halve the wait.
+    let (pairs, last) = (values.as_chunks::<2>().0, values[values.len() - 1]);
+    let mut best = pairs.first().copied().unwrap_or([last; 2]);
+    for pair in pairs.iter().skip(1) {
+        best = [larger(best[0], pair[0]), larger(best[1], pair[1])];
+    }
+    let best = larger(best[0], best[1]);
+    if values.len().is_multiple_of(2) { best } else { larger(best, last) }
+}
+
 /// Adds the lanes in one fixed order.
 #[inline(always)]
 pub(super) fn total<S: Simd>(partial: f64x8<S>) -> f64 {

@@ -98,7 +98,7 @@ fn actors() -> Vec<(Rule, bool)> {
         ),
         (
             typed(
-                "e = previous(gamma) * e + phi over 3; theta += alpha * delta * e; u += alpha * (delta - 0.1 * log(pi)) * score",
+                "e = previous(gamma) * e + phi over 3; theta += alpha * delta * e; u += alpha * (delta - 0.1 * ln(pi)) * score",
             ),
             false,
         ),

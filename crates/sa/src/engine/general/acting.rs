@@ -56,6 +56,9 @@ impl Outcomes {
 
     /// The lanes whose episode ends. Some may be out of use.
     pub(super) fn ends(&self, tables: &Tables, path: Simd) -> Mask {
+        if !tables.can_end {
+            return 0;
+        }
         vectorized!(path, simd => {
             let mut ends: Mask = 0;
             for (part, states) in self.next_states.as_chunks().0.iter().enumerate() {

@@ -17,6 +17,7 @@ pub(super) struct Tables {
     pub(super) actions: usize,
     /// That state.
     pub(super) end: u32,
+    pub(super) can_end: bool,
     /// The row of the mean features of state 0 under a fixed target policy. Those of the others follow.
     pub(super) first_mean: u32,
     /// By transition, its link, the lookbacks that it leaves for the next step, and the variables that it fixes.
@@ -83,6 +84,7 @@ impl Tables {
         Self {
             actions: mdp.actions(),
             end,
+            can_end: mdp.all_outcomes().iter().any(|outcome| outcome.ends),
             first_mean: (learner.features().rows() + mdp.actions()) as u32,
             records: Rows::new(transitions, width, record),
             reward,

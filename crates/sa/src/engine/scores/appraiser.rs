@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use meanpath_linalg::vector;
+
 use super::evaluator::Evaluator;
 use crate::Exploration;
-use crate::engine::lanes::{LANES, Lanes};
+use crate::engine::lanes::{LANES, Lanes, largest};
 
 /// The queue is worked off once it takes so many bytes.
 const MOST_BYTES: usize = 1 << 24;
@@ -83,23 +85,15 @@ impl<'a> Appraiser<'a> {
     /// None if there are more actions than bits.
     fn best_actions(&self, preferences: &[f64]) -> Option<Best> {
         let available = self.evaluator.available.as_ref()?;
-        let of_state = |(values, &has): (&[f64], &u32)| {
-            let (mut largest, mut best) = (f64::NEG_INFINITY, 0);
-            for (action, &value) in values.iter().enumerate() {
-                largest = if has >> action & 1 == 1 && value > largest { value } else { largest };
-            }
-            for (action, &value) in values.iter().enumerate() {
-                best |= u32::from(value == largest) << action;
-            }
-            if best & has == 0 { has } else { best & has }
-        };
-        Some(
-            preferences
-                .chunks_exact(self.evaluator.mdp.actions())
-                .zip(available)
-                .map(of_state)
-                .collect(),
-        )
+        let (actions, mut all) = (self.evaluator.mdp.actions(), vec![0; available.len()]);
+        // A count that the compiler knows turns the loops into straight-line code.
+        match actions {
+            2 => mark_best(preferences, 2, available, &mut all),
+            4 => mark_best(preferences, 4, available, &mut all),
+            6 => mark_best(preferences, 6, available, &mut all),
+            _ => mark_best(preferences, actions, available, &mut all),
+        }
+        Some(all.into())
     }
 
     pub(super) fn evaluate_all(&mut self) {
@@ -145,5 +139,22 @@ impl<'a> Appraiser<'a> {
 
     pub(super) fn value(&self, ticket: Ticket) -> f64 {
         self.values[ticket.0]
+    }
+}
+
+#[inline(always)]
+fn mark_best(preferences: &[f64], actions: usize, available: &[u32], all: &mut [u32]) {
+    let every_action = u32::MAX >> (32 - actions);
+    for ((values, &has), best) in preferences.chunks_exact(actions).zip(available).zip(all) {
+        let largest = match has == every_action {
+            true => largest(values),
+            false => {
+                vector::max((0..actions).filter(|own| has >> own & 1 == 1).map(|own| values[own]))
+            }
+        };
+        for (action, &value) in values.iter().enumerate() {
+            *best |= u32::from(value == largest) << action;
+        }
+        *best = if *best & has == 0 { has } else { *best & has };
     }
 }

@@ -1,5 +1,5 @@
-//! Start values by van der Vorst's BiCGSTAB, in each lane by itself. It suits a model that mixes fast, whose
-//! elimination would fill all the cells.
+//! Start values by van der Vorst's BiCGSTAB on Gauss-Seidel sweeps, in each lane by itself. It suits a model that
+//! mixes fast, whose elimination would fill all the cells.
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
@@ -14,18 +14,25 @@ const MOST_ITERATIONS: usize = 300;
 
 /// None in a lane that did not get there.
 pub(super) fn values(evaluator: &Evaluator<'_>, chances: &[Lanes]) -> [Option<f64>; LANES] {
-    let is_taken: Vec<bool> = chances.iter().map(|chance| chance.0 != [0.0; LANES]).collect();
-    let moves: Vec<Move> =
-        evaluator.moves.iter().copied().filter(|own| is_taken[own.pair as usize]).collect();
-    vectorized!(evaluator.simd, simd => System { simd, evaluator, chances, moves: &moves }.solve())
+    let (mut moves, mut counts) = (Vec::new(), vec![0; evaluator.mdp.states()]);
+    for of_pair in evaluator.moves.chunk_by(|a, b| a.pair == b.pair) {
+        if chances[of_pair[0].pair as usize].0 != [0.0; LANES] {
+            moves.extend_from_slice(of_pair);
+            counts[of_pair[0].from as usize] += of_pair.len();
+        }
+    }
+    let (moves, counts) = (&moves[..], &counts[..]);
+    vectorized!(evaluator.simd, simd => System { simd, evaluator, chances, moves, counts }.solve())
 }
 
-/// v − γPv = r.
+/// v − Gv = g, where a sweep through the states takes v to Gv + g.
 struct System<'a, S> {
     simd: S,
     evaluator: &'a Evaluator<'a>,
     chances: &'a [Lanes],
+    /// Those that some lane takes, and how many of them each state has.
     moves: &'a [Move],
+    counts: &'a [usize],
 }
 
 impl<S: Simd> System<'_, S> {
@@ -36,8 +43,9 @@ impl<S: Simd> System<'_, S> {
         // Rewards are often sparse, and would soon be at right angles to the residual.
         let shadow: Vec<Lanes> =
             (1..=start.len()).map(|state| Lanes([1.0 + libm::sin(state as f64); LANES])).collect();
-        let [mut residual, mut direction, mut of_direction, mut of_residual] =
-            [(); 4].map(|()| rewards.clone());
+        let mut residual = vec![Lanes::default(); start.len()];
+        self.sweep(&mut residual, |state| rewards[state].load(self.simd));
+        let [mut direction, mut of_direction, mut of_residual] = [(); 3].map(|()| residual.clone());
         let (goal, mut overlap) =
             (self.dot(&rewards, &rewards) * TOLERANCE.powi(2), self.dot(&shadow, &residual));
         // Only the start value of v is wanted, so v itself is not kept.
@@ -102,18 +110,28 @@ impl<S: Simd> System<'_, S> {
         rewards
     }
 
-    /// `image` = v − γPv.
+    /// Replaces each value in turn by its reward plus the discounted values that follow.
+    #[inline(always)]
+    fn sweep(&self, values: &mut [Lanes], reward: impl Fn(usize) -> f64x8<S>) {
+        let mut later = self.moves;
+        for (state, &count) in self.counts.iter().enumerate() {
+            let (own, mut sum);
+            ((own, later), sum) = (later.split_at(count), reward(state));
+            for &Move { to, pair, weight, .. } in own {
+                let onward = values[to as usize].load(self.simd) * weight;
+                sum = self.chances[pair as usize].load(self.simd).fused_mul_add(onward, sum);
+            }
+            values[state].store(sum);
+        }
+    }
+
+    /// `image` = v − Gv.
     #[inline(always)]
     fn apply(&self, values: &[Lanes], image: &mut [Lanes]) {
         image.copy_from_slice(values);
-        for &Move { from, to, pair, weight } in self.moves {
-            let (onward, sum) =
-                (values[to as usize].load(self.simd) * -weight, &mut image[from as usize]);
-            sum.store(
-                self.chances[pair as usize]
-                    .load(self.simd)
-                    .fused_mul_add(onward, sum.load(self.simd)),
-            );
+        self.sweep(image, |_| f64x8::splat(self.simd, 0.0));
+        for (image, value) in image.iter_mut().zip(values) {
+            image.store(value.load(self.simd) - image.load(self.simd));
         }
     }
 

@@ -1,7 +1,7 @@
 //! A table under a fixed policy, whose transitions are drawn a block ahead.
 
-use super::{Table, largest};
-use crate::engine::lanes::LANES;
+use super::Table;
+use crate::engine::lanes::{LANES, largest};
 
 /// How many walks take turns. Their tables would crowd the cache, so they are updated eight at a time.
 pub(super) const WALKS: usize = 2 * LANES;

@@ -3,8 +3,10 @@
 //!
 //! A step is a few scalar operations that wait on memory, so several runs take turns and their waits overlap.
 
+mod epsilons;
 mod exploring;
 mod fixed;
+mod team;
 
 use std::ops::Range;
 
@@ -13,7 +15,7 @@ use fixed::WALKS;
 use meanpath_markov::Stream;
 
 use super::blocks;
-use super::lanes::LANES;
+use super::lanes::QUAD;
 use super::simd::vectorized;
 use super::walkers::{BLOCK, Walkers};
 use crate::rule::Successor;
@@ -92,8 +94,7 @@ impl<'a> Table<'a> {
             is_regular.then_some(Update { constant, entry: learner.row(k) as u32, next })
         };
         let updates: Vec<Update> = transitions.map(update).collect::<Option<_>>()?;
-        let columns =
-            learner.exploration().map(|_| Column::all(learner.pair_sampler(), &updates, width));
+        let columns = learner.exploration().map(|_| Column::all(learner.pair_sampler(), &updates));
         Some(Self {
             learner,
             simd,
@@ -110,7 +111,7 @@ impl<'a> Table<'a> {
     /// The length of a run's table, with the zeros after it.
     #[inline(always)]
     fn stride(&self) -> usize {
-        self.entries + self.width
+        self.entries + self.width.next_multiple_of(QUAD)
     }
 }
 
@@ -120,19 +121,6 @@ impl Slopes {
         let error = self.there.mul_add(next_value, self.here.mul_add(*entry, constant));
         *entry = step.mul_add(error, *entry);
     }
-}
-
-#[inline(always)]
-fn largest(values: &[f64]) -> f64 {
-    let larger = |best: f64, value: f64| if best > value { best } else { value };
-    // Two chains of comparisons halve the wait.
-    let (pairs, last) = (values.as_chunks::<2>().0, values[values.len() - 1]);
-    let mut best = pairs.first().copied().unwrap_or([last; 2]);
-    for pair in pairs.iter().skip(1) {
-        best = [larger(best[0], pair[0]), larger(best[1], pair[1])];
-    }
-    let best = larger(best[0], best[1]);
-    if values.len().is_multiple_of(2) { best } else { larger(best, last) }
 }
 
 impl Simulator for Table<'_> {
@@ -145,7 +133,7 @@ impl Simulator for Table<'_> {
     }
 
     fn group(&self) -> usize {
-        if self.learner.exploration().is_some() { LANES } else { WALKS }
+        WALKS
     }
 
     fn counts_episodes(&self) -> bool {
@@ -156,7 +144,10 @@ impl Simulator for Table<'_> {
         let tables = |case: &Settings| case.start(self.stride()).repeat(streams.len());
         let agents = match self.learner.exploration_schedule() {
             Some(schedule) => {
-                Agents::Exploring(vec![Explorers::new(self, schedule, streams); self.cases.len()])
+                Agents::Exploring(vec![
+                    Explorers::new(self, schedule.decay(), streams);
+                    self.cases.len()
+                ])
             }
             None => Agents::Fixed(Walkers::new(self.learner.sampler(), streams, self.simd)),
         };
@@ -204,7 +195,7 @@ impl Runs for TableRuns<'_> {
     fn tally(&self, run: usize, case: usize) -> Tally {
         match &self.agents {
             Agents::Fixed(_) => Tally::default(),
-            Agents::Exploring(all) => all[case].tallies[run],
+            Agents::Exploring(all) => all[case].tally(run),
         }
     }
 
@@ -225,7 +216,7 @@ impl Agents<'_> {
     ) {
         while !sizes.is_empty() {
             let until_cut = match self {
-                Self::Exploring(all) => all[case].steps_until_cut(),
+                Self::Exploring(all) => all[case].steps_until_cut(table),
                 Self::Fixed(_) => None,
             };
             let piece;
@@ -261,7 +252,7 @@ impl Agents<'_> {
                 fixed::update(table, width(), walkers.transitions(), values, sizes);
             }),
             Self::Exploring(all) => {
-                vectorized!(table.simd, _simd => all[case].update(table, width(), values, sizes));
+                vectorized!(table.simd, simd => all[case].update(simd, table, width(), values, sizes));
             }
         }
     }
