@@ -2,6 +2,7 @@
 //! rounded numbers with a snapshot. With `MEANPATH_FIGURES` set, the drawings are written there.
 #![cfg(test)]
 
+mod agents;
 mod control;
 mod prediction;
 mod rates;

@@ -113,6 +113,10 @@ fn each_built_in_prints_as_a_text_with_its_verdict_and_its_runs() {
     assert_eq!(algorithms.names().count(), 28);
     for name in algorithms.names() {
         let printed = algorithms.rule_table(name).unwrap().to_string();
+        // Actors have a test of their own.
+        if printed.contains("softmax") {
+            continue;
+        }
         let model = match name {
             "true-online-td" => &on_policy,
             _ if printed.contains("average_reward") || name == "rvi-q" => &endless,

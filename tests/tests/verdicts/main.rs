@@ -1,11 +1,13 @@
 //! Verdicts, forecasts and comparisons, on problems small enough to be solved by hand.
 #![cfg(test)]
 
+mod actors;
 mod comparison;
 mod forecasts;
 mod invariance;
 mod meetings;
 mod names;
+mod tables;
 mod theorems;
 
 use meanpath::prelude::*;

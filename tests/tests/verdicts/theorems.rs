@@ -14,7 +14,7 @@ const SQUARES: &str = "Σα² < ∞";
 
 /// Asserts that the theorem applies, on the basis of the case's verdict.
 #[track_caller]
-fn applies(theorem: &str, text: &str, verdict: Verdict, basis: Basis) -> Analysis {
+pub(crate) fn applies(theorem: &str, text: &str, verdict: Verdict, basis: Basis) -> Analysis {
     let found = analysis(text);
     assert_verdict(&found, verdict, basis);
     let tried = found.theorems.get(theorem).map(|tried| (tried.status, tried.basis));
@@ -24,7 +24,7 @@ fn applies(theorem: &str, text: &str, verdict: Verdict, basis: Basis) -> Analysi
 
 /// Asserts that the theorem was tried, and fails for the assumption with these words in its name.
 #[track_caller]
-fn lacks(theorem: &str, text: &str, words: &str) -> Analysis {
+pub(crate) fn lacks(theorem: &str, text: &str, words: &str) -> Analysis {
     let found = analysis(text);
     let tried = found.theorems.get(theorem).expect(&found.sentence);
     let mut unmet =

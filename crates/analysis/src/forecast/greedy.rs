@@ -38,7 +38,12 @@ pub(super) fn long_run(
     else {
         return Ok(None);
     };
-    if judged.judgement.verdict() != Verdict::Fluctuates || !table.improves_policy() {
+    // Runs at ε = 0 would say nothing of runs whose ε only tends to 0.
+    let keeps_exploring = judged.process().noise.vanishing_exploration().is_none();
+    if judged.judgement.verdict() != Verdict::Fluctuates
+        || !table.improves_policy()
+        || !keeps_exploring
+    {
         return Ok(None);
     }
     let (learner, budget) = (learner.in_the_long_run()?, request.spare_budget());

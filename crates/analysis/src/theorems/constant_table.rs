@@ -102,7 +102,13 @@ pub(super) fn stationary_table(
         return Ok(Vec::new());
     };
     let is_covered = can_be_coupled(table, *noise, &start.weights)? || table.has_sure_targets();
-    if !steps.are_constant() || is_covered || noise.vanishing_exploration().is_some() {
+    if !steps.are_constant() || is_covered {
+        return Ok(Vec::new());
+    }
+    // Ever rarer exploration may be the only noise, and then the table neither rests nor keeps a spread.
+    if let (Some(rest), Some(_)) = (ode.only_attractor(), noise.vanishing_exploration())
+        && table.is_silent_at(&rest.point)?
+    {
         return Ok(Vec::new());
     }
     let bounded = match table.bound(&start.weights) {

@@ -63,9 +63,12 @@ pub(super) fn starvation(process: &Process<'_>, _: &Means<'_>) -> Result<Vec<Att
     };
     let Some(most) = noise.affordable_depth(steps) else { return Ok(Vec::new()) };
     let count = table.pairs_deeper_than(most, &start.weights)?.len();
+    if count == 0 {
+        return Ok(Vec::new());
+    }
     let is_tame = steps.largest_at(0.0) <= 1.0 || !steps.are_constant();
     let assumptions = vec![
-        Fact::computed(count > 0, "under the optimal policy they number", count as f64)
+        Fact::computed(true, "under the optimal policy they number", count as f64)
             .named("Some pairs lie too deep for the exploration"),
         Fact::computed(
             is_tame,
