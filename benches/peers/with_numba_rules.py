@@ -1,10 +1,10 @@
-"""The rules beyond the linear core in Numba: exploration, a clipped error, a soft target and a window."""
+"""The rules beyond the linear core in Numba: exploration, an actor, a clip, a target and a window."""
 
 import numpy as np
 from numba import njit, prange
 from numpy import ndarray
 from with_numba import draw, first_seed, uniform
-from workloads import ALPHA, EPSILON, GAMMA, WINDOW, Workload
+from workloads import ACTOR_STEP, ALPHA, EPSILON, GAMMA, WINDOW, Workload
 
 
 @njit(inline="always")
@@ -80,6 +80,44 @@ def sarsa(
             for i in range(len(w)):
                 w[i] += move * phi[s, a, i]
             s, a = t, onward
+        weights[run] = w
+
+
+@njit(parallel=True, fastmath=True)
+def actor_critic(
+    weights: ndarray,
+    steps: int,
+    cut: ndarray,
+    alias: ndarray,
+    nxt: ndarray,
+    reward: ndarray,
+    phi: ndarray,
+    x: ndarray,
+) -> None:
+    actions = x.shape[1]
+    for run in prange(len(weights)):
+        w, seed, s = weights[run].copy(), first_seed(run), 0
+        actor, chances = np.zeros(x.shape[2]), np.zeros(actions)
+        for _ in range(steps):
+            total = 0.0
+            for b in range(actions):
+                chances[b] = np.exp(inner(x[s, b], actor))
+                total += chances[b]
+            seed, u = uniform(seed)
+            a, below = 0, 0.0
+            for b in range(actions - 1):
+                below += chances[b]
+                a += below <= u * total
+            row = s * actions + a
+            seed, k = draw(seed, row, cut, alias)
+            delta = td_error(reward[row, k], phi[s], phi[nxt[row, k]], w)
+            for b in range(actions):
+                move = ACTOR_STEP * delta * ((a == b) - chances[b] / total)
+                for i in range(len(actor)):
+                    actor[i] += move * x[s, b, i]
+            for i in range(len(w)):
+                w[i] += ALPHA * delta * phi[s, i]
+            s = nxt[row, k]
         weights[run] = w
 
 
@@ -172,6 +210,8 @@ def last_weights(work: Workload, steps: int) -> ndarray:
         explore(weights.reshape(shape.runs, shape.states, -1), steps, *work.by_pair())
     elif shape.algorithm == "sarsa":
         sarsa(weights, steps, *work.by_pair(), work.pair_phi)
+    elif shape.algorithm == "actor-critic":
+        actor_critic(weights, steps, *work.by_pair(), work.phi, work.pair_phi)
     else:
         kernel = {"clipped": clipped, "target": target, "n-step": n_step}[shape.algorithm]
         kernel(weights, steps, work.cut, work.alias, work.next, work.reward, work.rho, work.phi)

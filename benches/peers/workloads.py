@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 ALPHA, LAMBDA, GAMMA, BRANCHING = 0.01, 0.5, 0.9, 3
-EPSILON, WINDOW = 0.1, 8
+EPSILON, WINDOW, ACTOR_STEP = 0.1, 8, 0.001
 SWEEP_LAMBDAS = [0.0, 0.1, 0.2, 0.3, 0.5, 0.75, 0.875, 0.9, 0.9375, 0.96875, 0.984375, 1.0]
 SWEEP_STEPS = [2.0**-k for k in range(8, 27)]
 # The keys of each rule beyond the linear core.
@@ -20,6 +20,7 @@ RULES = {
         "secondary_increment": '"theta - nu"',
     },
     "n-step": {"name": '"n-step-td"', "n": str(WINDOW)},
+    "actor-critic": {"name": '"actor-critic"', "actor_step": str(ACTOR_STEP)},
 }
 
 
@@ -50,6 +51,7 @@ OTHER_RULES = {
     "clipped": Shape("clipped", 30, 4, 8, 2048, 60_000),
     "target": Shape("target", 30, 4, 8, 2048, 60_000),
     "n-step": Shape("n-step", 30, 4, 8, 2048, 50_000),
+    "actor-critic": Shape("actor-critic", 30, 4, 8, 1024, 30_000),
 }
 OTHER_WIDTHS = {
     f"{algorithm}, {features} features": Shape(algorithm, 300, 4, features, runs, 400_000)
@@ -108,8 +110,11 @@ class Workload:
         else:
             keys = {"name": json.dumps(shape.algorithm)}
             keys |= {"lambda": str(self.lambdas)} if shape.features else {}
-        if shape.features and shape.explores:
-            lines += ["[features]", f"pairs = {self.pair_phi.reshape(-1, shape.features).tolist()}"]
+        pairs = self.pair_phi.reshape(shape.states * shape.actions, shape.features).tolist()
+        if shape.algorithm == "actor-critic":
+            lines += ["[features]", f"states = {self.phi.tolist()}", f"actor = {pairs}"]
+        elif shape.features and shape.explores:
+            lines += ["[features]", f"pairs = {pairs}"]
         elif shape.features:
             lines += ["[features]", f"states = {self.phi.tolist()}"]
             lines += ["[policy]", f"target = {self.target.tolist()}"]

@@ -157,12 +157,22 @@ def test_pandas_opens_the_curves_of_a_large_sweep(tmp_path):
     assert curve["label"].iloc[0].startswith("td (step.scale = ")
 
 
-@pytest.mark.parametrize("page", [ROOT / "docs/python.md", ROOT / "crates/py/README.md"])
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/tutorial.md", "crates/py/README.md"])
 def test_the_examples_of_the_manual_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+def test_a_policy_that_never_ends_is_worth_minus_infinity():
+    model = {"discount": 1, "transitions": [[0, 0, 0, 1, -1, True], [0, 1, 0, 1, -1]]}
+    algorithm = {"name": "q-learning", "step": 1e-6, "initial": [0, 5]}
+    results = meanpath.simulate({"model": model, "algorithm": [algorithm]})
+    assert results.cases[0].simulation.scores.greedy_value.median[-1] == -np.inf
+    row = results.to_frame().iloc[0]
+    assert (row["greedy_value.last"], row["greedy_value.missing"]) == (-np.inf, 1)
+    assert row["behavior_value.last"] == pytest.approx(-2)
 
 
 def test_a_built_in_comes_as_a_rule_to_edit():
