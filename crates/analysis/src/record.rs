@@ -71,6 +71,7 @@ pub(crate) fn record(
         forecast: Forecast {
             mean_path: figures.mean_path,
             policy_values: of_actor.map(|actor| actor.values.clone()).unwrap_or_default(),
+            policy_progress: of_actor.and_then(|actor| actor.progress),
             at_last_phase: last_phase.map(|(_, normal)| moments(normal)),
             is_asymptotic: is_asymptotic(process, &forecasts, request),
             rarest: rarest_transition(judged),

@@ -125,6 +125,7 @@ impl<'a> Study<'a> {
         if request.depth >= Depth::Forecast && follows_ode {
             let pilot = Pilot {
                 runner,
+                late_runner: structure.late_runner.as_deref(),
                 learner: structure.learner,
                 work: self.subject.step_work(),
                 chain,

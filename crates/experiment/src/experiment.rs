@@ -7,7 +7,7 @@ use crate::error::check_memory;
 use crate::file::{
     self, Algorithm, Context, Effort, Entry, MAX_CASES, Parameters, Problem, Swept, Table,
 };
-use crate::subject::{Instance, Subject};
+use crate::subject::{Instance, RuleSubject, Subject};
 use crate::{Algorithms, Error, Source, VERSION};
 
 /// An experiment that has been read and checked, with its sweeps expanded into cases.
@@ -137,8 +137,44 @@ impl Experiment {
         intake.digest_text(&source.text);
         experiment.fingerprint = intake.fingerprint();
         experiment.notes = intake.notes.into_iter().collect();
+        experiment.note_unused_keys(features.as_ref(), policy.as_ref());
         experiment.files = intake.files;
         Ok(experiment)
+    }
+
+    /// Such a key is no error, since a file may be run with one algorithm after another.
+    fn note_unused_keys(&mut self, features: Option<&Table<'_>>, policy: Option<&Table<'_>>) {
+        let rules: Vec<&RuleSubject> =
+            self.groups.iter().filter_map(|group| group.subject.as_rule()).collect();
+        let acts_by_weights = |own: &&RuleSubject| {
+            own.acting.exploration.is_some() || (own.rule.has_actor() && !own.acting.is_off_policy)
+        };
+        let has_own_target =
+            |own: &&RuleSubject| own.acting.exploration.is_some() || own.rule.has_actor();
+        for (table, key, is_unused, reason) in [
+            (
+                policy,
+                "behavior",
+                rules.iter().all(acts_by_weights),
+                "every algorithm acts by its own weights",
+            ),
+            (
+                policy,
+                "target",
+                rules.iter().all(has_own_target),
+                "every algorithm learns its own policy",
+            ),
+            (
+                features,
+                "actor",
+                !rules.iter().any(|own| own.rule.has_actor()),
+                "no algorithm has an actor",
+            ),
+        ] {
+            if is_unused && !rules.is_empty() && table.is_some_and(|table| table.has(key)) {
+                self.notes.push(format!("`{key}` is not used, since {reason}."));
+            }
+        }
     }
 
     fn add_models(

@@ -49,6 +49,10 @@ impl RuleSubject {
 }
 
 impl Subject {
+    pub(crate) fn as_rule(&self) -> Option<&RuleSubject> {
+        if let Self::Rule(subject) = self { Some(subject) } else { None }
+    }
+
     pub(crate) fn draws(&self) -> usize {
         match self {
             Self::Rule(subject) => subject.draws.len(),

@@ -5,6 +5,7 @@ pub mod figures;
 mod folder;
 mod page;
 pub mod plot;
+mod ranking;
 mod store;
 mod tables;
 pub mod text;

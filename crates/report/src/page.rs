@@ -6,6 +6,7 @@ use meanpath_analysis::Verdict;
 use meanpath_experiment::{Case, Results};
 
 use crate::plot::Plot;
+use crate::ranking;
 use crate::tables::{self, Table};
 use crate::{Error, Figure, figures, text};
 
@@ -74,13 +75,13 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
             .iter()
             .map(|(label, case)| Headline { label: label.clone(), ..headline(case) })
             .collect(),
-        tables: Vec::from_iter(tables::ranking(&results.cases)),
+        tables: Vec::from_iter(ranking::ranking(&results.cases)),
         overview: drawn(overview)?,
         sections: featured
             .iter()
             .map(|&(index, case)| section(index, case))
             .collect::<Result<_, _>>()?,
-        all_cases: is_sweep.then(|| tables::overview("All cases", &all)),
+        all_cases: is_sweep.then(|| ranking::overview("All cases", &all)),
     };
     let html = text::printable_lines(&page.render().map_err(Error::render)?);
     let of_sections = page

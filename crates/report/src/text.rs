@@ -4,6 +4,7 @@ use meanpath_analysis::text::number;
 use meanpath_analysis::{Basis, Status};
 use meanpath_experiment::{Bisimulation, Case, Inspection, Results};
 
+use crate::ranking;
 use crate::tables::{self, Table, cell};
 
 /// With more cases than this, only the featured ones are described in full.
@@ -38,7 +39,7 @@ pub fn results(results: &Results) -> String {
         lines.extend([String::new(), format!("Case {index}: {}", case.label())]);
         lines.extend(details(case).into_iter().map(|line| format!("  {line}")));
     }
-    if let Some(ranking) = tables::ranking(&results.cases) {
+    if let Some(ranking) = ranking::ranking(&results.cases) {
         lines.extend([String::new()].into_iter().chain(table_lines(ranking)));
     }
     joined(&lines)
@@ -83,7 +84,7 @@ fn achievement(case: &Case) -> Option<String> {
     let (runs, (name, curves)) = (case.simulation.as_ref()?, case.main_score()?);
     let policy = if name == "greedy_value" { "the greedy policy" } else { "the policy" };
     let worth = match curves.mean.last()?.is_finite() {
-        true => format!("is worth {}", tables::last_score(curves)),
+        true => format!("is worth {}", ranking::last_score(curves)),
         false => "has no value in any run".to_owned(),
     };
     let earned =

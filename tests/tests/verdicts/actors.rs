@@ -1,6 +1,6 @@
 //! Policies that are learned directly.
 
-use meanpath::analysis::Actor;
+use meanpath::analysis::{Actor, Agreement};
 use meanpath::prelude::Basis::Evidence;
 use meanpath::prelude::Verdict::*;
 use meanpath::prelude::*;
@@ -69,6 +69,68 @@ fn a_typed_actor_with_an_entropy_bonus_ends_at_the_softmax_of_the_rewards() {
         &[2.0 + 2.0 * chance],
         0.01,
     );
+}
+
+#[test]
+fn under_a_time_limit_reinforce_climbs_the_return_of_the_cut_episode() {
+    // Leaving pays 3, and staying 1 a step. So staying is better only if there is time to stay for long.
+    for (limit, staying) in [(1, 0.0), (8, 1.0)] {
+        let model = format!(
+            "model = {{ discount = 1, time_limit = {limit}, transitions = [[0, 0, 0, 1, 1], [0, 1, 0, 1, 3, true]] }}"
+        );
+        let found =
+            analysis(&file(&model, "name = 'reinforce', actor_step = { scale = 1, offset = 100 }"));
+        let chance = found.policy.as_ref().expect(&found.sentence)[0][0];
+        // The return at the chance p of staying is (3 − 2p)(1 + p + … + p^(limit − 1)).
+        let earned = |p: f64| (3.0 - 2.0 * p) * (0..limit).map(|age| p.powi(age)).sum::<f64>();
+        assert!(
+            (0..=100).all(|percent| earned(f64::from(percent) / 100.0) <= earned(chance) + 1e-3)
+        );
+        assert_close(&[chance], &[staying], 1e-3);
+    }
+}
+
+#[test]
+fn a_table_leaves_its_plateau_in_the_limit() {
+    // Going on is worth 1 or −1, and stopping 1/2. A policy that goes on badly first learns to stop.
+    let detour = "model = { discount = 1, transitions = [[0, 0, 1, 1, 0], [0, 1, 0, 1, 0.5, true], [1, 0, 0, 1, 1, true], [1, 1, 0, 1, -1, true]] }";
+    for (first, plateau) in [("[0, 0, 2, 0]", None), ("[0, 0, 0, 5]", Some(0.5))] {
+        let found = analysis(&file(
+            detour,
+            &format!("name = 'reinforce', actor_step = {{ scale = 1 }}, initial.actor = {first}"),
+        ));
+        assert_verdict(&found, Converges, Evidence);
+        assert_eq!((actor(&found).value, actor(&found).plateau), (Some(1.0), plateau));
+    }
+}
+
+#[test]
+fn runs_that_lock_onto_the_worse_arm_lose_their_forecast() {
+    let arms =
+        "model = { discount = 1, transitions = [[0, 0, 0, 1, 11, true], [0, 1, 0, 1, 10, true]] }";
+    for (case, follows) in
+        run(&file(arms, "name = 'reinforce', actor_step = [0.001, 1]")).iter().zip([true, false])
+    {
+        let [comparison] = &case.comparisons[..] else { panic!("{:?}", case.comparisons) };
+        assert_eq!(
+            comparison.agreement,
+            if follows { Agreement::Agrees } else { Agreement::Differs }
+        );
+        assert_eq!(case.analysis.as_ref().unwrap().steps_to_settle.is_some(), follows);
+    }
+}
+
+#[test]
+fn a_behavior_that_no_algorithm_follows_is_noted() {
+    let notes = |name| {
+        let text = file(
+            &format!("{PATIENCE}\npolicy.behavior = 'uniform'"),
+            &format!("name = {name}, {STEPS}"),
+        );
+        experiment(&text).check().unwrap().notes
+    };
+    assert_says(&notes("'actor-critic'")[0], "`behavior` is not used");
+    assert!(notes("['actor-critic', 'ace']").is_empty());
 }
 
 #[test]

@@ -81,6 +81,45 @@ fn shortest_path() {
 }
 
 #[test]
+fn a_loop_costs_by_its_whole_lap() {
+    let lap = |back: f64| {
+        let rows = format!(
+            "[0, 0, 1, 1, 1], [0, 1, 0, 1, 0, true], [1, 0, 0, 1, {back}], [1, 1, 0, 1, 0, true]"
+        );
+        file(
+            &format!("model = {{ discount = 1, transitions = [{rows}] }}"),
+            &format!("name = 'q-learning', {LOCAL}"),
+        )
+    };
+    assert_close(
+        limit(&applies("shortest-path", &lap(-2.0), Converges, Proved)),
+        &[1.0, 0.0, -1.0, 0.0],
+        1e-12,
+    );
+    assert_eq!(analysis(&lap(-1.0)).verdict, Undecided);
+}
+
+#[test]
+fn the_pace_after_a_decay_is_that_of_its_floor() {
+    let decay = "exploration.epsilon = { from = 1, to = 0.1, steps = 5000 }";
+    let found = analysis(&file(TWO_ARMS, &format!("name = 'expected-sarsa', step = 0.5, {decay}")));
+    assert!(
+        found.steps_to_settle.unwrap() < 6000.0 && !found.sentence.contains("away"),
+        "{}",
+        found.sentence
+    );
+}
+
+#[test]
+fn an_average_at_a_large_step_keeps_the_bias_of_the_maximum() {
+    // Each gamble's entry is uniform on −0.1 ± 1, so the larger is 1/3 too high, and the first entry 0.3.
+    let gambles = "[1, 0, 0, 0.5, 0.9, true], [1, 0, 0, 0.5, -1.1, true], [1, 1, 0, 0.5, 0.9, true], [1, 1, 0, 0.5, -1.1, true]";
+    let model = format!("model = {{ discount = 0.9, transitions = [[0, 0, 1, 1, 0], {gambles}] }}");
+    let found = analysis(&file(&model, "name = 'q-learning', step = 0.5, average = true"));
+    assert_says(&found.sentence, "about 0.3");
+}
+
+#[test]
 fn greedy_in_the_limit() {
     let sarsa = |power| {
         file(

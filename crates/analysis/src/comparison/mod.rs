@@ -5,15 +5,17 @@ mod attractors;
 mod moments;
 mod whereabouts;
 
-use meanpath_sa::{Settings, Summary};
+use meanpath_sa::{Score, Settings, Summary};
 
 use self::moments::Sample;
 use self::whereabouts::Whereabouts;
 use crate::stored::Precision;
+use crate::text::number;
 use crate::{Agreement, Analysis, Basis, Comparison, Covariance, Verdict};
 
 /// How many standard errors still count as agreement. It is wide because many entries are compared.
 const TOLERANCE: f64 = 4.5;
+const POLICY_VALUE: &str = "value of the policy";
 
 /// Compares every prediction of an analysis with the runs, after this many steps.
 pub fn compare(
@@ -65,6 +67,7 @@ pub fn compare(
     {
         found.extend(whereabouts.settling(forecast, steps as f64));
     }
+    found.extend(policy_value(analysis, summary));
     if analysis.verdict == Verdict::SeveralLimits {
         found.extend(attractors::compare(analysis, summary, settings));
     }
@@ -85,6 +88,13 @@ pub fn confront(
         attractor.share = share;
     }
 
+    if comparisons
+        .iter()
+        .any(|own| own.prediction == POLICY_VALUE && own.agreement == Agreement::Differs)
+    {
+        analysis.sentence += " At these steps the runs do not follow the slow field.";
+        analysis.steps_to_settle = None;
+    }
     if let Some(Comparison { detail, .. }) =
         comparisons.iter().find(|comparison| comparison.contradicts_verdict)
     {
@@ -103,6 +113,28 @@ pub fn confront(
         }
     }
     comparisons
+}
+
+/// An actor's runs against its slow field. A large step, or a critic that lags, takes them off it.
+fn policy_value(analysis: &Analysis, summary: &Summary) -> Option<Comparison> {
+    /// The share of the progress by which small steps may still miss.
+    const LEEWAY: f64 = 0.1;
+    let [first, foretold] = analysis.forecast.policy_progress?;
+    let score = summary.scores.iter().find(|own| own.score == Score::PolicyValue)?;
+    let (mean, error) = (*score.curves.mean.last()?, *score.standard_error.last()?);
+    let progress = (foretold - first).abs();
+    let agreement = match (mean - foretold).abs() <= LEEWAY * progress + TOLERANCE * error {
+        _ if !(progress + error).is_finite() => Agreement::Inconclusive,
+        true if TOLERANCE * error < progress => Agreement::Agrees,
+        true => Agreement::Inconclusive,
+        false => Agreement::Differs,
+    };
+    let detail = format!(
+        "the runs end at a mean of {}, against {} along the slow field",
+        number(mean),
+        number(foretold)
+    );
+    Some(Comparison::new(POLICY_VALUE, agreement, detail))
 }
 
 fn asymptotic_covariance(

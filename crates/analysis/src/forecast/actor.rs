@@ -19,6 +19,8 @@ pub(crate) struct ActorForecast {
     pub(crate) settling: Option<Settling>,
     /// The value of the policy along the slow field, at the checkpoints.
     pub(crate) values: Vec<f64>,
+    /// The same before the first step and after the last.
+    pub(crate) progress: Option<[f64; 2]>,
 }
 
 pub(super) fn actor(
@@ -47,6 +49,11 @@ pub(super) fn actor(
     };
     let mut facts = Actor {
         value: survey.outcome().map(|course| field.value(&course.limit)).transpose()?,
+        plateau: survey.courses[0]
+            .plateau
+            .as_ref()
+            .map(|policy| field.value(policy))
+            .transpose()?,
         optimal_value: optimum.map(|values| mdp.start_value(&values)),
         attractors,
         ..Actor::default()
@@ -74,15 +81,18 @@ pub(super) fn actor(
         facts,
         settling: None,
         values: Vec::new(),
+        progress: None,
     };
     if let Some(block) = block.filter(|_| own.ending.attracts()) {
-        forecast.settling = Some(Settling::after(steps_for(settling_time(field, own)?, block)));
+        if own.plateau.is_none() {
+            forecast.settling = Some(Settling::after(steps_for(settling_time(field, own)?, block)));
+        }
+        let value_after = |steps: u64| {
+            field.value(&field.policy(&own.at(block.factor * block.schedule.time(steps)))?)
+        };
+        forecast.progress = Some([value_after(0)?, value_after(request.steps)?]);
         for &checkpoint in request.checkpoints.iter().filter(|_| request.depth == Depth::Figures) {
-            forecast.values.push(
-                field.value(
-                    &field.policy(&own.at(block.factor * block.schedule.time(checkpoint)))?,
-                )?,
-            );
+            forecast.values.push(value_after(checkpoint)?);
         }
     }
     Ok(forecast)
@@ -168,19 +178,18 @@ fn is_gradient(field: &SlowField<'_>, start: &[f64], budget: Budget<'_>) -> Resu
         Ok([at(NUDGE)?, at(-NUDGE)?])
     };
     let (along_a, along_b) = (beside(&a)?, beside(&b)?);
-    let is_symmetric = |steps: fn(&Station) -> f64| {
-        let rise = |[ahead, behind]: &[Station; 2]| {
-            vector::plus_scaled(
-                &vector::scaled(steps(ahead), &ahead.velocity),
-                -steps(behind),
-                &behind.velocity,
-            )
+    let is_symmetric = |steps: &dyn Fn(&Station) -> Result<f64, Error>| {
+        let rise = |[ahead, behind]: &[Station; 2]| -> Result<Vec<f64>, Error> {
+            let ahead = vector::scaled(steps(ahead)?, &ahead.velocity);
+            Ok(vector::plus_scaled(&ahead, -steps(behind)?, &behind.velocity))
         };
-        let (of_a, of_b) = (rise(&along_a), rise(&along_b));
+        let (of_a, of_b) = (rise(&along_a)?, rise(&along_b)?);
         let size = vector::norm(&a) * vector::norm(&of_b) + vector::norm(&b) * vector::norm(&of_a);
-        (vector::dot(&a, &of_b) - vector::dot(&b, &of_a)).abs() <= ASYMMETRY * size
+        Ok::<_, Error>((vector::dot(&a, &of_b) - vector::dot(&b, &of_a)).abs() <= ASYMMETRY * size)
     };
-    Ok(is_symmetric(|_| 1.0) || is_symmetric(|station| station.ending_rate.recip()))
+    let learner = field.learner();
+    let of_episode = |station: &Station| Ok(learner.episode_length(&station.policy)?);
+    Ok(is_symmetric(&|_| Ok(1.0))? || (learner.acts_by_weights() && is_symmetric(&of_episode)?))
 }
 
 /// With a table for the critic: by what share of itself the field at the start differs from the actual one, and the

@@ -10,7 +10,7 @@ use super::course::Course;
 use super::finite_step::{Offset, Scales};
 use super::mean_path::MeanPath;
 use super::pilot::{Flight, LARGE_STEP, UNSTABLE_STEP};
-use crate::field::{Confined, Rest};
+use crate::field::{Confined, Field, Rest};
 use crate::judgement::{Judged, Ruling, Split};
 use crate::process::{Branch, Noise, Process, Reported, Track};
 use crate::stored::{ExpectedDistance, Precision};
@@ -31,6 +31,8 @@ pub(super) const ARRIVED: f64 = 1e-10;
 const THROWN: f64 = 10.0;
 /// About how many strides an ordinary forecast takes.
 const STRIDES: f64 = 200.0;
+/// The steps of the runs that find the limit of a table's average.
+const STEPS_OF_AN_AVERAGE: u64 = 20_000;
 
 /// When the runs will be there.
 #[derive(Clone, Copy, Debug)]
@@ -110,6 +112,21 @@ pub(super) fn outlook(
     } else {
         let end = if judged.settles() { LONGEST } else { last_step };
         precision = precision.max(curve.follow_mean_odes(judged, pilot, &flight, end, request)?);
+    }
+
+    // The limit of an average is the mean of the runs, which a large step can take far from the rest point.
+    if let (Field::Table(_), Reported::Average, None, Some(rest)) =
+        (process.field, process.reported, curve.lasting_offset, process.ode.limit())
+        && process.steps.are_constant()
+        && judged.settles()
+    {
+        let offset = pilot.mean_offset(
+            &rest.point,
+            process.steps.main_step(),
+            STEPS_OF_AN_AVERAGE,
+            request,
+        )?;
+        curve.lasting_offset = offset.as_deref().map(vector::norm);
     }
 
     let first = curve.first();

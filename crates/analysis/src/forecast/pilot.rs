@@ -35,7 +35,9 @@ pub(super) const LARGEST_COVARIANCE: usize = 64;
 pub(crate) struct Pilot<'a> {
     /// None for a bare mean field.
     pub(crate) runner: Option<&'a dyn Runner>,
-    /// The same, if it is a learner.
+    /// The same for samples at the limit, when exploration has stopped changing.
+    pub(crate) late_runner: Option<&'a dyn Runner>,
+    /// The recursion, if it is a learner.
     pub(crate) learner: Option<&'a Learner>,
     /// The work of one step.
     pub(crate) work: f64,
@@ -229,7 +231,7 @@ impl Pilot<'_> {
         const STANDARD_ERRORS: f64 = 3.0;
         let (runs, budget) = (RUNS[0], request.budget());
         let work = runs * count as f64 * self.work;
-        let Some(runner) = self.runner.filter(|_| work <= MOST_WORK / 10.0) else {
+        let Some(runner) = self.late_runner.filter(|_| work <= MOST_WORK / 10.0) else {
             return Ok(None);
         };
         let step = Schedule::constant(step)?;
@@ -257,7 +259,7 @@ impl Pilot<'_> {
         x: &[f64],
         budget: Budget<'_>,
     ) -> Result<Option<Arc<NoiseSample>>, Error> {
-        let Some(runner) = self.runner else { return Ok(None) };
+        let Some(runner) = self.late_runner else { return Ok(None) };
         let sample = self.known.noise.get(x.to_vec(), || {
             let batches = (MOST_WORK / (self.work + 5.0 * x.len() as f64) / BATCH as f64)
                 .clamp(4.0, BATCHES as f64) as usize;

@@ -26,6 +26,8 @@ pub(crate) struct Structure<'a> {
     layout: Layout,
     whole: Layout,
     pub(crate) runner: Option<Box<dyn Runner + 'a>>,
+    /// The same, once its exploration has stopped changing.
+    pub(crate) late_runner: Option<Box<dyn Runner + 'a>>,
     /// The closed classes of the sampled chain.
     pub(crate) chain: Option<Classes>,
     classes: Vec<Class<'a>>,
@@ -44,8 +46,7 @@ impl<'a> Structure<'a> {
         let learner = whole.learner();
         let decay =
             learner.and_then(Learner::exploration_schedule).filter(|schedule| schedule.varies());
-        let settled =
-            learner.map(Learner::in_the_long_run).transpose()?.map_or(whole, Subject::Learner);
+        let settled = whole.in_the_long_run()?;
         let (subject, lag) =
             if view.is_at_small_steps { settled.at_small_steps()? } else { (settled, None) };
         let without_trace = subject.learner().and_then(fields::table_without_trace);
@@ -79,6 +80,7 @@ impl<'a> Structure<'a> {
             });
         }
         let runner = whole.runner(layout.dimension());
+        let late_runner = whole.in_the_long_run()?.runner(layout.dimension());
         let omits_trace = without_trace.is_some();
         Ok(Self {
             subject,
@@ -89,6 +91,7 @@ impl<'a> Structure<'a> {
             layout,
             whole: whole.layout(),
             runner,
+            late_runner,
             chain,
             classes,
         })

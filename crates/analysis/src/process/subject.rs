@@ -90,6 +90,15 @@ impl<'a> Subject<'a> {
         })
     }
 
+    /// With the exploration that any decay leads to.
+    pub(super) fn in_the_long_run(self) -> Result<Self, Error> {
+        Ok(if let Self::Learner(learner) = self {
+            Self::Learner(learner.in_the_long_run()?)
+        } else {
+            self
+        })
+    }
+
     /// The recursion itself, of whose x so many last entries are seen.
     pub(super) fn runner(self, dimension: usize) -> Option<Box<dyn Runner + 'a>> {
         match self {

@@ -12,6 +12,8 @@ use crate::{PlanePoint, Rows};
 pub struct Actor {
     /// The value of the policy that the start leads to.
     pub value: Option<f64>,
+    /// That of a policy on the way, at which the states that would lead further are all but never visited.
+    pub plateau: Option<f64>,
     /// That of the best of all policies, which the actor's features may not allow.
     pub optimal_value: Option<f64>,
     /// The policies at which solutions from the start and from elsewhere end.

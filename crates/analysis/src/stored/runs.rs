@@ -51,6 +51,8 @@ pub struct Forecast {
     pub moments: Vec<(Vec<f64>, Matrix)>,
     /// The value of an actor's policy along its slow field, at the checkpoints.
     pub policy_values: Vec<f64>,
+    /// The same before the first step and after the last.
+    pub(crate) policy_progress: Option<[f64; 2]>,
     pub(crate) distance: Option<ExpectedDistance>,
     pub(crate) growth: Option<ExpectedGrowth>,
     /// For a periodic chain, the stationary moments at the phase of the last step.

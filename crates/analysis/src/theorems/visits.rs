@@ -76,10 +76,8 @@ pub(super) fn starvation(process: &Process<'_>, _: &Means<'_>) -> Result<Vec<Att
             steps.largest_at(0.0),
         )
         .named("The table stays bounded"),
-        Fact::expected(
-            "only sure outcomes at the step 1, or a start at the limit, could make it exact",
-        )
-        .named("What they have learned by then depends on luck"),
+        Fact::expected("a run may never try them, or stop with some of its error")
+            .named("What they have learned by then depends on luck"),
     ];
     Ok(vec![Attempt::new(
         "starvation",

@@ -19,6 +19,13 @@ pub(super) fn actor(verdict: Verdict, actor: &Actor) -> String {
     };
     let values = || actor.attractors.iter().map(|attractor| attractor.value);
     let [least, most] = [vector::min(values()), vector::max(values())].map(number);
+    let reached = match actor.plateau {
+        Some(value) => format!(
+            "{reached}, though it first stalls at one worth {} for longer than any run",
+            number(value)
+        ),
+        None => reached,
+    };
     match verdict {
         Verdict::Converges => format!("Appears to converge to {reached}"),
         Verdict::Fluctuates => format!("Appears to fluctuate near {reached}"),
@@ -78,6 +85,15 @@ pub(super) fn long_run(found: &LongRun) -> String {
 
 pub(super) fn starvation(pairs: &[StarvingPair], mdp: &Mdp) -> String {
     const NAMED: usize = 3;
+    /// So many tries teach a table most of what it can learn.
+    const PLENTY: f64 = 100.0;
+    if let Some(least) = pairs[0].tries.filter(|&tries| tries >= PLENTY) {
+        return format!(
+            "Several limits, which may lie close together: exploration ends, and the pairs that are not greedy keep what they \
+             have learned by then. Under an optimal greedy policy, the least tried gets about {} tries",
+            roughly(least)
+        );
+    }
     let describe = |pair: &StarvingPair| {
         let name = mdp.names().pair(pair.state, pair.action);
         match pair.tries {

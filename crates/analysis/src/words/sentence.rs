@@ -16,7 +16,7 @@ use crate::{Request, Verdict};
 /// Nobody runs more steps than this.
 const HOPELESS: f64 = 1e9;
 
-const RESIDUE: &str = "Several limits: the values of the recurrent states settle, but transient states \
+const RESIDUE: &str = "Several limits: the values of the recurrent states forget the start, but transient states \
                        move other weights a few times and leave them wherever that ends";
 const EXPLOSION: &str = "Appears to blow up: the increment grows faster than linearly, and most sample \
                          runs overflow because their first steps overshoot";
@@ -39,10 +39,7 @@ pub(crate) fn sentence(
         }
         (Some(Split::Residue), _) => RESIDUE.to_owned(),
         (None, None) => doubts::undecided(judged, forecasts, adjustment),
-        (None, Some((_, Claim::Starves))) => match process.field.table() {
-            Some(table) if !forecasts.starving.is_empty() => agents::starvation(&forecasts.starving, table.step.learner.task().mdp()),
-            _ => "Several limits: exploration dies out before the table is learned".to_owned(),
-        },
+        (None, Some((_, Claim::Starves))) => starvation(process, forecasts),
         (None, Some(_)) if let Some(actor) = &forecasts.actor => agents::actor(judged.judgement.verdict(), &actor.facts),
         (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged, forecasts.law.as_ref()),
         (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref()),
@@ -68,6 +65,13 @@ pub(crate) fn sentence(
         sentence += &format!(" {remark}.");
     }
     sentence
+}
+
+fn starvation(process: &Process<'_>, forecasts: &Forecasts) -> String {
+    match process.field.table().filter(|_| !forecasts.starving.is_empty()) {
+        Some(table) => agents::starvation(&forecasts.starving, table.step.learner.task().mdp()),
+        None => "Several limits: exploration dies out before the table is learned".to_owned(),
+    }
 }
 
 fn convergence(judged: Judged<'_>, law: Option<&Law>) -> String {

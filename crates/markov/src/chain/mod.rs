@@ -134,8 +134,8 @@ impl Chain {
         Self::new(law, (0..self.states()).map(row))
     }
 
-    /// The share of the steps that each state gets, if the chain also restarts `limit` steps after it last did.
-    pub fn time_shares_within(&self, limit: u64) -> Vec<f64> {
+    /// The mean number of visits to each state from the start until a restart, or until `limit` steps have passed.
+    pub fn visits_within(&self, limit: u64) -> Vec<f64> {
         let mut law = self.start();
         let mut visits = vec![0.0; self.states()];
         let goes_on = Kernel::new(self, |_| true, |k| f64::from(k.to != self.hub()));
@@ -146,6 +146,12 @@ impl Chain {
                 break;
             }
         }
+        visits
+    }
+
+    /// The share of the steps that each state gets, if the chain also restarts `limit` steps after it last did.
+    pub fn time_shares_within(&self, limit: u64) -> Vec<f64> {
+        let visits = self.visits_within(limit);
         vector::scaled(visits.iter().sum::<f64>().recip(), &visits)
     }
 

@@ -17,19 +17,21 @@ impl Mdp {
         self.lasting_state(&everything, &self.entering_pairs())
     }
 
-    /// Whether every policy that may go on for ever loses without bound by that. It is enough that no step
-    /// within an end component gains, and that those which cost nothing make up none by themselves.
-    pub fn never_ending_costs(&self) -> bool {
+    /// Whether every policy that may go on for ever loses without bound by that.
+    ///
+    /// Around a loop, the differences of any `potential` of the states add up to 0. So it is enough that no step within an
+    /// end component gains on it, and that those which lose at most the `tolerance` make up none by themselves.
+    pub fn never_ending_costs(&self, potential: &[f64], tolerance: f64) -> bool {
         let lasts = |state: usize, action: usize| !self.may_end(state * self.actions + action);
         let lasting =
             |state| self.available(state).filter(|&action| lasts(state, action)).collect();
         let (mut within, _) = self.within_end_components((0..self.states()).map(lasting).collect());
-        let nothing = vec![0.0; self.states()];
         for (state, actions) in within.iter_mut().enumerate() {
-            if actions.iter().any(|&action| self.backup(state, action, &nothing) > 0.0) {
+            let gain = |action: usize| self.backup(state, action, potential) - potential[state];
+            if actions.iter().any(|&action| gain(action) > tolerance) {
                 return false;
             }
-            actions.retain(|&action| self.backup(state, action, &nothing) == 0.0);
+            actions.retain(|&action| gain(action) >= -tolerance);
         }
         self.end_components(&within) == 0
     }

@@ -172,16 +172,23 @@ impl Learner {
             return Ok(self.chain.start());
         }
         let start = caught_in.map_or_else(|| whole.start(), |class| self.start_within(class));
-        let reweighted = |k: Transition| {
-            let chance = behavior.probabilities()[self.pair(k.index)];
-            (k.to, chance * self.outcome(k.index).probability)
-        };
-        let rows = (0..whole.states()).map(|state| whole.leaving(state).map(reweighted));
-        let chain = Chain::new(&start, rows)?;
+        let chain = self.chain_under(behavior, &start)?;
         Ok(match self.task.mdp().time_limit() {
             Some(limit) => chain.time_shares_within(limit),
             None => chain.classes()?.time_shares(),
         })
+    }
+
+    fn chain_under(&self, behavior: &Policy, start: &[f64]) -> Result<Chain, Error> {
+        let whole = &self.task.chain().chain;
+        let reweighted = |k: Transition| {
+            let chance = behavior.probabilities()[self.pair(k.index)];
+            (k.to, chance * self.outcome(k.index).probability)
+        };
+        Ok(Chain::new(
+            start,
+            (0..whole.states()).map(|state| whole.leaving(state).map(reweighted)),
+        )?)
     }
 
     /// A start from which a trajectory has the long run of a class.
@@ -190,17 +197,19 @@ impl Learner {
         if stays { class.law() } else { self.task.chain().chain.start() }
     }
 
-    /// The mean number of steps of an episode under a behavior; ∞ if it does not end. Under a time limit it is
-    /// too high if some episodes are cut off and others are not.
+    /// The mean number of steps of an episode under a behavior; ∞ if it does not end.
     pub fn episode_length(&self, behavior: &Policy) -> Result<f64, Error> {
+        if let Some(limit) = self.time_limit() {
+            let chain = self.chain_under(behavior, &self.task.chain().chain.start())?;
+            return Ok(chain.visits_within(limit).iter().sum());
+        }
         let (law, mut ending_rate) = (self.sampling_law(behavior, None)?, 0.0);
         for k in self.chain.transitions().filter(|k| self.outcome(k.index).ends) {
             ending_rate += law[k.from]
                 * behavior.probabilities()[self.pair(k.index)]
                 * self.outcome(k.index).probability;
         }
-        let limit = self.time_limit().map_or(f64::INFINITY, |limit| limit as f64);
-        Ok(ending_rate.recip().min(limit))
+        Ok(ending_rate.recip())
     }
 
     /// Whether every episode ends, with probability 1 under any policy that takes all the actions.

@@ -130,7 +130,7 @@ impl Learner {
         });
         if settings.clock == Clock::Local && !(is_table() && writes_one_entry) {
             let reason = "a local clock needs a table, and an update that touches one entry: \
-                          no features and no trace, ridge, momentum or soft target";
+                          no features and no actor, trace, ridge, momentum or soft target";
             return Err(Error::Incompatible(reason));
         }
         self.layout.check(settings)

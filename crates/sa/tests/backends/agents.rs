@@ -186,8 +186,13 @@ fn decays_time_limits_and_traces_agree() {
 fn the_mean_of_an_actor_is_that_of_its_increments_along_a_path() {
     const STEPS: usize = 40_000;
     const BATCHES: usize = 40;
-    for (rule, is_off_policy) in actors() {
-        let time_limit = Some(4).filter(|_| rule.is_control());
+    let limits = |rule: &Rule| {
+        if rule.to_string().contains("over") { vec![None] } else { vec![None, Some(4)] }
+    };
+    let each_limit = |(rule, is_off_policy): (Rule, bool)| {
+        limits(&rule).into_iter().map(move |limit| (rule.clone(), is_off_policy, limit))
+    };
+    for (rule, is_off_policy, time_limit) in actors().into_iter().flat_map(each_limit) {
         let task = Task::uniform(model(false, time_limit)).unwrap();
         let acting = Acting {
             actor_features: Features::gaussian(27, 2, 2).ok(),

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use meanpath_linalg::{dense, vector};
+use meanpath_linalg::{Matrix, dense, vector};
 use meanpath_markov::Policy;
 use meanpath_ode::{Adaptive, FnField, ROSENBROCK_GAMMA, Stop, rosenbrock_step};
 
@@ -39,6 +39,8 @@ pub(crate) struct Course {
     pub(crate) ending: Ending,
     /// The policy that it tends to.
     pub(crate) limit: Policy,
+    /// Another one at which it stalls first. The path ends there.
+    pub(crate) plateau: Option<Policy>,
     /// How far the weights that have a limit may still be from it.
     pub(super) error: f64,
     /// The stations that it took.
@@ -63,8 +65,17 @@ impl Ending {
     }
 }
 
+/// How fast each state's weights move.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    Actual,
+    /// For an actor that is a table, as if every state were visited at every step.
+    Even,
+}
+
 pub(super) struct Follower<'f> {
     pub(super) field: &'f SlowField<'f>,
+    pub(super) pace: Pace,
     /// All the first weights, of which the critic keeps what never moves.
     pub(super) start: &'f [f64],
     pub(super) critic_gains: &'f [f64],
@@ -96,8 +107,10 @@ impl Follower<'_> {
                 Ok(later) => later,
             };
             before = std::mem::replace(&mut here, later);
-            let earlier =
-                std::mem::replace(&mut change, field.gap(&before.policy, &here.policy, &here.law));
+            let earlier = std::mem::replace(
+                &mut change,
+                field.gap(&before.policy, &here.policy, &self.visits(&here)),
+            );
             if change < SETTLED && change <= earlier && !self.is_gaining(&before, &here) {
                 ending = self.ending(&before, &here)?;
                 break;
@@ -114,6 +127,7 @@ impl Follower<'_> {
         Ok(Course {
             path,
             limit: self.limit(&before, &here)?,
+            plateau: None,
             end: here,
             ending,
             error,
@@ -124,7 +138,24 @@ impl Follower<'_> {
     fn station(&self, actor: &[f64]) -> Result<Station, Error> {
         self.stations.set(self.stations.get() + 1);
         self.check_can_go_on()?;
-        self.field.at(actor, self.start)
+        let mut station = self.field.at(actor, self.start)?;
+        if self.pace == Pace::Even {
+            let of_states = station.velocity.chunks_mut(self.field.mdp().actions());
+            for (velocities, &share) in
+                of_states.zip(&station.law).filter(|(_, share)| **share > 0.0)
+            {
+                velocities.iter_mut().for_each(|velocity| *velocity /= share);
+            }
+        }
+        Ok(station)
+    }
+
+    /// How much each state counts.
+    fn visits(&self, station: &Station) -> Vec<f64> {
+        match self.pace {
+            Pace::Actual => station.law.clone(),
+            Pace::Even => vec![1.0; station.law.len()],
+        }
     }
 
     fn check_can_go_on(&self) -> Result<(), Error> {
@@ -211,10 +242,16 @@ impl Follower<'_> {
         Ok(here)
     }
 
-    fn jacobian(&self, station: &Station) -> Result<meanpath_linalg::Matrix, Error> {
-        self.stations.set(self.stations.get() + station.actor.len());
-        self.check_can_go_on()?;
-        self.field.jacobian(station, self.start)
+    /// By differences.
+    fn jacobian(&self, station: &Station) -> Result<Matrix, Error> {
+        let (nudge, mut columns) = (1e-6 * self.field.unit, Vec::new());
+        for j in 0..station.actor.len() {
+            let mut beside = station.actor.clone();
+            beside[j] += nudge;
+            let rise = vector::difference(&self.station(&beside)?.velocity, &station.velocity);
+            columns.push(vector::scaled(nudge.recip(), &rise));
+        }
+        Ok(dense::from_columns(&columns))
     }
 
     /// Each pair that has a choice, with what a leg added to the logarithm of its chance.
@@ -230,8 +267,9 @@ impl Follower<'_> {
 
     /// On a plateau the policy hardly changes, while a better action climbs from a tiny chance.
     fn is_gaining(&self, before: &Station, after: &Station) -> bool {
+        let visits = self.visits(after);
         self.gains(before, after)
-            .any(|(pair, gain)| self.field.importance(pair, &after.law) * gain > GAINING)
+            .any(|(pair, gain)| self.field.importance(pair, &visits) * gain > GAINING)
     }
 
     fn dropped<'s>(

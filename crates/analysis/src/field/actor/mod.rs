@@ -39,9 +39,8 @@ pub(crate) struct Station {
     /// θ*(u).
     pub(crate) critic: Vec<f64>,
     pub(crate) policy: Policy,
-    /// The share of the steps that each state gets, and that of those which end an episode.
+    /// The share of the steps that each state gets.
     pub(crate) law: Vec<f64>,
-    pub(crate) ending_rate: f64,
     pub(crate) velocity: Vec<f64>,
 }
 
@@ -124,7 +123,7 @@ impl<'a> SlowField<'a> {
         let frozen = self.mean.frozen(actor)?;
         let (matrix, offset) = frozen.critic();
         let critic = self.critic_limit(&matrix, &offset, self.mean.critic_part(start))?;
-        let (velocity, ending_rate) = (frozen.actor_velocity(&critic), frozen.ending_rate());
+        let velocity = frozen.actor_velocity(&critic);
         if !vector::is_finite(&velocity) {
             return Err(Error::unsupported("the actor's mean increment is not finite"));
         }
@@ -133,7 +132,6 @@ impl<'a> SlowField<'a> {
             critic,
             policy: frozen.policy,
             law: frozen.law,
-            ending_rate,
             velocity,
         })
     }
@@ -188,20 +186,6 @@ impl<'a> SlowField<'a> {
         Ok(abscissa > ROUNDING * matrix.norm_max())
     }
 
-    /// The Jacobian of the slow field at a station, by differences.
-    fn jacobian(&self, station: &Station, start: &[f64]) -> Result<Matrix, Error> {
-        let nudge = 1e-6 * self.unit;
-        let column = |j: usize| {
-            let mut beside = station.actor.clone();
-            beside[j] += nudge;
-            let rise = vector::difference(&self.at(&beside, start)?.velocity, &station.velocity);
-            Ok(vector::scaled(nudge.recip(), &rise))
-        };
-        Ok(dense::from_columns(
-            &(0..station.actor.len()).map(column).collect::<Result<Vec<_>, Error>>()?,
-        ))
-    }
-
     /// All the weights at a station.
     pub(crate) fn weights(&self, station: &Station) -> Vec<f64> {
         self.mean.whole(&station.actor, &station.critic)
@@ -244,8 +228,10 @@ impl<'a> SlowField<'a> {
         let states = learner.chain().states() as f64;
         let (traces, solves) =
             if learner.has_traces() { (learner.dimension() as f64, 4.0) } else { (0.0, 1.0) };
-        let of_transition =
-            3000.0 + 20.0 * traces + 30.0 * self.features.matrix().entries() as f64 / states;
+        let ages = learner.time_limit().unwrap_or(0) as f64;
+        let of_transition = 3000.0
+            + (20.0 + ages) * traces
+            + 30.0 * self.features.matrix().entries() as f64 / states;
         5e4 + learner.chain().transition_count() as f64 * of_transition
             + solves * states.powi(3) / 3.0
             + critic.powi(3) / 2.0

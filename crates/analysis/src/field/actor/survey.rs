@@ -7,7 +7,7 @@ use meanpath_markov::stream;
 use meanpath_sa::rule::Draw;
 use rayon::prelude::*;
 
-use super::course::Follower;
+use super::course::{Follower, Pace};
 use super::{Course, Ending, SlowField};
 use crate::field::{Coverage, Landscape, Obstacle, Rest};
 use crate::process::Steps;
@@ -19,8 +19,11 @@ const OTHER_STARTS: usize = 16;
 const SHARE_OF_WORK: f64 = 0.1;
 /// Their logits are spread by from 1 to this much.
 const WIDEST_SPREAD: f64 = 4.0;
-/// Two solutions end at the same policy if no probability differs by more.
+/// Two solutions end at the same policy if no probability differs by more, and at the same value to this share.
 const SAME_POLICY: f64 = 0.01;
+const SAME_VALUE: f64 = 1e-4;
+/// An action whose logit is so far below the best is rare, but can still be followed if it gains.
+const WIDEST_GAP: f64 = 6.0;
 /// The critic's steps are compared with each other at this count.
 const LATE: u64 = 1_000_000;
 
@@ -84,6 +87,9 @@ impl SlowField<'_> {
     }
 
     /// The solution from these weights of the actor, with a critic that begins as in `start`.
+    ///
+    /// In a table, the logit of a dropped action falls without bound only because it is still taken infinitely often. So
+    /// the states behind it go on learning, ever more slowly, and may yet turn it around. The even pace shows that.
     pub(crate) fn follow(
         &self,
         from: &[f64],
@@ -91,7 +97,29 @@ impl SlowField<'_> {
         critic_gains: &[f64],
         budget: Budget<'_>,
     ) -> Result<Course, Error> {
-        Follower { field: self, start, critic_gains, budget, stations: 0.into() }.follow(from)
+        let follower =
+            |pace| Follower { field: self, pace, start, critic_gains, budget, stations: 0.into() };
+        let actual = follower(Pace::Actual).follow(from)?;
+        let narrowed = self.narrowed(&actual.end.actor);
+        let has_ended = matches!(actual.ending, Ending::Boundary | Ending::Rest { .. });
+        let Some(narrowed) = narrowed.filter(|_| has_ended) else { return Ok(actual) };
+        let even = follower(Pace::Even).follow(&narrowed)?;
+        let stations = actual.stations + even.stations;
+        if !even.ending.attracts() || self.end_alike(&actual, &even) {
+            return Ok(Course { stations, ..actual });
+        }
+        Ok(Course { path: actual.path, plateau: Some(actual.limit), stations, ..even })
+    }
+
+    /// The weights of a table with no logit further than [`WIDEST_GAP`] below its state's best, if any was.
+    fn narrowed(&self, actor: &[f64]) -> Option<Vec<f64>> {
+        let mut narrowed = self.features().is_tabular().then(|| actor.to_vec())?;
+        for &state in self.class.states() {
+            let pairs = self.learner().pairs_of(state);
+            let least = vector::max(pairs.clone().map(|pair| actor[pair])) - WIDEST_GAP;
+            pairs.for_each(|pair| narrowed[pair] = actor[pair].max(least));
+        }
+        (narrowed != actor).then_some(narrowed)
     }
 
     /// Random weights, in the directions that change the policy.
@@ -107,12 +135,22 @@ impl SlowField<'_> {
         if spread > 0.0 { vector::scaled(wanted / spread, &actor) } else { actor }
     }
 
+    /// A table can share equally good actions in any way, and all those policies count as one.
+    fn end_alike(&self, course: &Course, other: &Course) -> bool {
+        let is_tie = || {
+            let [own, other] =
+                [course, other].map(|course| self.value(&course.limit).unwrap_or(f64::NAN));
+            own.is_finite() && (own - other).abs() <= SAME_VALUE * own.abs()
+        };
+        let are_greedy = [course, other].iter().all(|course| course.ending == Ending::Boundary);
+        self.gap(&course.limit, &other.limit, &other.end.law) <= SAME_POLICY
+            || (self.features().is_tabular() && are_greedy && is_tie())
+    }
+
     fn survey_of(&self, courses: Vec<Course>) -> Survey {
         let (mut ends, mut rests): (Vec<usize>, _) = (Vec::new(), Vec::new());
         for (index, course) in courses.iter().enumerate() {
-            let is_there = |&known: &usize| {
-                self.gap(&courses[known].limit, &course.limit, &course.end.law) <= SAME_POLICY
-            };
+            let is_there = |&known: &usize| self.end_alike(&courses[known], course);
             let kind = match course.ending {
                 Ending::Rest { .. } => AttractorKind::Interior,
                 Ending::Boundary => AttractorKind::Boundary,

@@ -22,7 +22,8 @@ pub(super) struct FixedPoint {
 impl FixedPoint {
     pub(super) fn of(step: &OneStep<'_>, moves: &[bool], first: &[f64]) -> Result<Self, Error> {
         let equivalent = equivalent_model(step, moves, first)?;
-        let onward = step.next.apply(&equivalent.policy_iteration()?.values);
+        let best = equivalent.policy_iteration()?.values;
+        let onward = step.next.apply(&best);
         // Adding 0 turns −0 into 0.
         let value = |row: usize| match moves[row] {
             true => (step.constant[row] + onward[row]) / -step.own[row] + 0.0,
@@ -35,7 +36,10 @@ impl FixedPoint {
             ));
         }
         let endless = equivalent.endless_state();
-        let is_unique = endless.is_none() || equivalent.never_ending_costs();
+        let is_unique = endless.is_none()
+            || equivalent.never_ending_costs(&vec![0.0; best.len()], 0.0)
+            || (vector::is_finite(&best)
+                && equivalent.never_ending_costs(&best, EQUAL * vector::sup_norm(&best)));
         Ok(Self { values, endless, is_unique })
     }
 }

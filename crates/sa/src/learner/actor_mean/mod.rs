@@ -3,6 +3,8 @@
 //! The policy is then fixed. So the mean is a finite sum over the transitions, with each trace at its mean given
 //! the transition, and the other blocks, the *critic*, have an affine field.
 
+mod traces;
+
 use std::ops::Range;
 
 use meanpath_formula::{Expr, Program};
@@ -52,16 +54,6 @@ struct Noise {
     y: Experience,
     /// Its share of the steps.
     flow: f64,
-}
-
-/// A way from one noise into a state.
-struct Arrival {
-    noise: usize,
-    state: usize,
-    /// The chance of that state, given the noise.
-    share: f64,
-    /// What it leaves of each trace.
-    decays: Vec<f64>,
 }
 
 fn unfit(reason: &str) -> Error {
@@ -180,78 +172,9 @@ impl<'a> ActorMean<'a> {
             }
         }
         if learner.has_traces() {
-            self.add_traces(&mut noises, &law)?;
+            traces::add_traces(learner, &mut noises, &law)?;
         }
         Ok(Frozen { mean: self, x, policy, law, noises })
-    }
-
-    /// Gives each noise the means of the traces: what it takes in, and what its state has kept of earlier steps.
-    fn add_traces(&self, noises: &mut [Noise], law: &[f64]) -> Result<(), Error> {
-        let (learner, arrivals) = (self.learner, self.arrivals(noises));
-        for (index, trace) in learner.expansion.traces.iter().enumerate() {
-            let width = learner.widths().of(trace.shape);
-            for Noise { step, y, .. } in &mut *noises {
-                let mut taken_in = vec![0.0; width];
-                let moment = Moment::blind(learner, *step, y);
-                let input = moment.evaluate(&learner.compiled.inputs[index]).sum();
-                moment.add_to(&mut taken_in, input, trace.shape.input());
-                y.traces.push(taken_in);
-            }
-
-            // Row s is E[z; S = s] before the input. The last column counts the steps that z reaches back.
-            let mut kept =
-                Matrix::from_fn(law.len(), width + 1, |s, j| if j == width { law[s] } else { 0.0 });
-            let mut system = Matrix::identity(law.len(), law.len());
-            for Arrival { noise, state, share, decays } in &arrivals {
-                let Noise { step, y, flow } = &noises[*noise];
-                let (from, carried) =
-                    (learner.state(step.transition), flow * share * decays[index]);
-                for (j, entry) in y.traces[trace.delays.unwrap_or(index)].iter().enumerate() {
-                    kept[(*state, j)] += carried * entry;
-                }
-                system[(*state, from)] -= carried / law[from];
-            }
-            if trace.delays.is_none() {
-                kept = dense::solve_many(&system, &kept)
-                    .map_err(|_| unfit("its traces have a mean"))?;
-            }
-            if kept.col_as_slice(width).iter().any(|&steps| steps < -f64::EPSILON.sqrt()) {
-                return Err(unfit("its traces have a mean"));
-            }
-            for Noise { step, y, .. } in &mut *noises {
-                let state = learner.state(step.transition);
-                for (j, entry) in y.traces[index].iter_mut().enumerate() {
-                    *entry += kept[(state, j)] / law[state];
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn arrivals(&self, noises: &[Noise]) -> Vec<Arrival> {
-        let (learner, chain) = (self.learner, &self.learner.chain);
-        let starts: Vec<(usize, f64)> =
-            chain.leaving(chain.hub()).map(|k| (k.to, k.probability)).collect();
-        let mut arrivals = Vec::new();
-        for (noise, Noise { step, y, .. }) in noises.iter().enumerate() {
-            let lookbacks =
-                Moment::blind(learner, *step, y).evaluate(&learner.compiled.lookbacks).collect();
-            let later = Experience { lookbacks, ..Experience::default() };
-            let outcome = learner.outcome(step.transition);
-            let onward = [(outcome.next as usize, 1.0)];
-            for &(state, share) in if outcome.ends { &starts[..] } else { &onward } {
-                // A decay reads nothing of its own step but the state.
-                let Some(any) = chain.leaving(state).next() else { continue };
-                let next = Moment::blind(
-                    learner,
-                    Step { transition: any.index, ..Step::default() },
-                    &later,
-                );
-                let decays = next.evaluate(&learner.compiled.decays).collect();
-                arrivals.push(Arrival { noise, state, share, decays });
-            }
-        }
-        arrivals
     }
 }
 
@@ -285,8 +208,6 @@ fn check_is_finite_sum(learner: &Learner) -> Result<(), Error> {
         Err(unfit("nothing but the decay of a trace reads the step before"))
     } else if expansion.traces.iter().any(|trace| looks_ahead(&trace.decay)) {
         Err(unfit("the decay of a trace reads nothing of its own step but the state"))
-    } else if learner.has_traces() && learner.time_limit().is_some() {
-        Err(unfit("no time limit cuts its traces"))
     } else if learner.has_traces() && expansion.variables.iter().any(is_sampled) {
         Err(unfit("a rule with a trace does not read the next action"))
     } else {
@@ -341,11 +262,5 @@ impl Frozen<'_> {
         let (matrix, offset) = self.critic();
         let of_critic = vector::plus_scaled(&offset, 1.0, &dense::apply(&matrix, critic));
         self.mean.whole(&self.actor_velocity(critic), &of_critic)
-    }
-
-    /// The share of the steps that end an episode.
-    pub fn ending_rate(&self) -> f64 {
-        let ends = |noise: &&Noise| self.mean.learner.outcome(noise.step.transition).ends;
-        self.noises.iter().filter(ends).map(|noise| noise.flow).sum()
     }
 }
