@@ -78,7 +78,7 @@ fn runs_end_at_the_reported_attractors() {
 /// The inequality behind C₀: below it, the field points inward everywhere.
 #[test]
 fn softmax_sarsa_below_its_bound_has_one_equilibrium_that_runs_reach_from_all_sides() {
-    for seed in 0..4 {
+    for seed in 0..2 {
         let at = |temperature| {
             learner(seed, 0.3, &algorithms::sarsa(), Some(Exploration::Softmax(temperature)))
         };

@@ -5,7 +5,7 @@ use meanpath_linalg::vector;
 
 use super::{Experience, Step};
 use crate::Learner;
-use crate::rule::{Block, Expansion, Operand, Quantity, Successor, Variable};
+use crate::rule::{Block, Expansion, Operand, Quantity, Shape, Successor, Variable};
 
 /// An expansion, ready to be run. It knows no model either.
 #[derive(Debug)]
@@ -15,6 +15,8 @@ pub(crate) struct Compiled {
     /// One for each trace, since an input may read the new value of an earlier one.
     pub(super) inputs: Vec<Program>,
     pub(super) entrywise: Vec<Program>,
+    /// Finding one of these takes a walk through its formula.
+    entrywise_shapes: Vec<Shape>,
     /// After tails, and after heads. A weight that a coin leaves out is not written, so a local clock does not count it.
     pub(super) terms: [Terms; 2],
     pub(crate) reads_next_action: bool,
@@ -45,6 +47,9 @@ impl Compiled {
             decays: Program::new(expansion.traces.iter().map(|trace| &trace.decay)),
             inputs: expansion.traces.iter().map(|trace| Program::new([&trace.input])).collect(),
             entrywise: expansion.entrywise.iter().map(|entry| Program::new([entry])).collect(),
+            entrywise_shapes: (0..expansion.entrywise.len())
+                .map(|index| expansion.shape_of(Operand::Entrywise(index)))
+                .collect(),
             terms: [false, true].map(|coin| Terms::given_coin(expansion, coin)),
             reads_next_action: expansion.operands().contains(&Operand::Next(Successor::Sampled)),
             reads_greediness: expansion.variables.contains(&Variable::IsGreedy),
@@ -142,7 +147,10 @@ impl<'a> Moment<'a> {
     }
 
     fn width(&self, operand: Operand) -> usize {
-        self.learner.widths().of(self.learner.expansion.shape_of(operand))
+        self.learner.widths().of(match operand {
+            Operand::Entrywise(index) => self.learner.compiled.entrywise_shapes[index],
+            _ => self.learner.expansion.shape_of(operand),
+        })
     }
 
     /// Calls `visit` with entries that add up to ψ = Σ_b π(b) (x(s, a) − x(s, b)). In this form it keeps its digits

@@ -135,15 +135,16 @@ fn actors_agree() {
 
 #[test]
 fn decays_time_limits_and_traces_agree() {
-    let decays = [
-        Decay::Constant(0.3),
-        Decay::Linear { from: 1.0, to: 0.0, steps: 60 },
-        Decay::Geometric { from: 0.9, to: 0.1, factor: 0.7 },
-        Decay::Power(Schedule::new(2.0, 1.0, 0.5).unwrap()),
+    // With no exploration and no time limit, a run could be stuck for a million steps.
+    let cases = [
+        (Decay::Constant(0.3), Some(4)),
+        (Decay::Linear { from: 1.0, to: 0.0, steps: 60 }, Some(4)),
+        (Decay::Linear { from: 1.0, to: 0.3, steps: 60 }, None),
+        (Decay::Geometric { from: 0.9, to: 0.1, factor: 0.7 }, Some(4)),
+        (Decay::Geometric { from: 0.9, to: 0.3, factor: 0.7 }, None),
+        (Decay::Power(Schedule::new(2.0, 1.0, 0.5).unwrap()), Some(4)),
     ];
-    for (decay, time_limit) in
-        decays.into_iter().flat_map(|decay| [(decay, None), (decay, Some(4))])
-    {
+    for (decay, time_limit) in cases {
         let acting = |exploration| Acting { exploration: Some(exploration), ..Acting::default() };
         let (task, table) =
             (Task::uniform(model(true, time_limit)).unwrap(), Features::tabular(27));
