@@ -125,6 +125,13 @@ impl Case {
             .find_map(|name| Some((name, self.score_curves(name)?)))
     }
 
+    /// What an agent earns on the way: the return of an episode, or else the reward for each step.
+    pub fn earnings(&self) -> Option<(&str, &ErrorCurves)> {
+        let has_mean = |(_, curves): &(&str, &ErrorCurves)| curves.area.is_finite();
+        let scores = ["return", "reward"].map(|name| Some((name, self.score_curves(name)?)));
+        scores.into_iter().flatten().find(has_mean)
+    }
+
     /// `Less` if it is better than another case.
     ///
     /// An agent is better if fewer of its runs end with no main score, then if its mean ends higher, and then if it
@@ -215,7 +222,8 @@ pub struct BlockMean {
     pub mean: Vec<f64>,
 }
 
-/// One error or score at the checkpoints. A run that has no score is left out of the means, and counts as −∞ in the quantiles.
+/// One error or score at the checkpoints. A run that has no score is left out of the means,
+/// and counts as −∞ in the quantiles.
 #[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -117,9 +117,8 @@ fn sensitivities(cases: &[Case]) -> Vec<Named> {
             panels.push((name, figures::sensitivity(cases)));
             continue;
         };
-        let earned = ["return", "reward"]
-            .into_iter()
-            .find_map(|score| figures::score_sensitivity(cases, score));
+        let earnings = cases.iter().find_map(|case| case.earnings());
+        let earned = earnings.and_then(|(score, _)| figures::score_sensitivity(cases, score));
         panels.extend([
             (name.clone(), figures::score_sensitivity(cases, main)),
             (name + "-earned", earned),

@@ -32,12 +32,11 @@ pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
 
 /// Of several agents, the one with the best mean return or, without episodes, reward.
 fn richest(cases: &[Case]) -> Option<&Case> {
-    ["return", "reward"].into_iter().find_map(|name| {
-        let earned = |case| Some((case, Case::score_curves(case, name)?.area));
-        let all: Vec<(&Case, f64)> = cases.iter().filter_map(earned).collect();
-        let (case, most) = all.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        all.iter().any(|other| other.1 < *most).then_some(*case)
-    })
+    let (name, _) = cases.iter().find_map(Case::earnings)?;
+    let earned = |case| Some((case, Case::score_curves(case, name)?.area));
+    let all = Vec::from_iter(cases.iter().filter_map(earned).filter(|(_, mean)| mean.is_finite()));
+    let (case, most) = all.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    all.iter().any(|other| other.1 < *most).then_some(*case)
 }
 
 /// Where a score ends, with its standard error and the runs that have none.

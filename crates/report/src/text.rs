@@ -87,11 +87,10 @@ fn achievement(case: &Case) -> Option<String> {
         true => format!("is worth {}", ranking::last_score(curves)),
         false => "has no value in any run".to_owned(),
     };
-    let earned =
-        [("return", "an episode"), ("reward", "a step")].into_iter().find_map(|(name, unit)| {
-            let mean = Some(runs.scores.get(name)?.area).filter(|mean| mean.is_finite())?;
-            Some(format!(", and on the way the runs earned {} {unit}", number(mean)))
-        });
+    let earned = case.earnings().map(|(name, curves)| {
+        let unit = if name == "return" { "an episode" } else { "a step" };
+        format!(", and on the way the runs earned {} {unit}", number(curves.area))
+    });
     Some(format!(
         " After {} {} {policy} {worth}{}.",
         runs.checkpoints.last()?,

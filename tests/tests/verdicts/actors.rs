@@ -13,7 +13,8 @@ const STEPS: &str =
     "step = { scale = 1, offset = 100, power = 0.6 }, actor_step = { scale = 20, offset = 100 }";
 
 /// Action 0 pays nothing now and 3 later, and action 1 pays 1 now and nothing later.
-const PATIENCE: &str = "model = { discount = 1, transitions = [[0, 0, 1, 1, 0], [0, 1, 2, 1, 1], [1, 0, 0, 1, 3, true], [2, 0, 0, 1, 0, true]] }";
+const PATIENCE: &str = "model = { discount = 1, transitions = [
+    [0, 0, 1, 1, 0], [0, 1, 2, 1, 1], [1, 0, 0, 1, 3, true], [2, 0, 0, 1, 0, true]] }";
 
 fn actor(analysis: &Analysis) -> &Actor {
     analysis.actor.as_ref().expect(&analysis.sentence)
@@ -93,7 +94,8 @@ fn under_a_time_limit_reinforce_climbs_the_return_of_the_cut_episode() {
 #[test]
 fn a_table_leaves_its_plateau_in_the_limit() {
     // Going on is worth 1 or −1, and stopping 1/2. A policy that goes on badly first learns to stop.
-    let detour = "model = { discount = 1, transitions = [[0, 0, 1, 1, 0], [0, 1, 0, 1, 0.5, true], [1, 0, 0, 1, 1, true], [1, 1, 0, 1, -1, true]] }";
+    let detour = "model = { discount = 1, transitions = [
+        [0, 0, 1, 1, 0], [0, 1, 0, 1, 0.5, true], [1, 0, 0, 1, 1, true], [1, 1, 0, 1, -1, true]] }";
     for (first, plateau) in [("[0, 0, 2, 0]", None), ("[0, 0, 0, 5]", Some(0.5))] {
         let found = analysis(&file(
             detour,

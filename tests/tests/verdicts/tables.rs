@@ -13,7 +13,8 @@ const NOISY_ARMS: &str = "model = { discount = 0.5, transitions = [[0, 0, 0, 0.5
 
 /// Action 0 ends for 1, and action 1 leads on for nothing. So state s lies s exploratory moves deep.
 const TUNNEL: &str = "model = { discount = 0.9, transitions = [
-    [0, 0, 0, 1, 1, true], [0, 1, 1, 1, 0], [1, 0, 0, 1, 1, true], [1, 1, 2, 1, 0], [2, 0, 0, 1, 1, true], [2, 1, 0, 1, 0, true]] }";
+    [0, 0, 0, 1, 1, true], [0, 1, 1, 1, 0], [1, 0, 0, 1, 1, true], [1, 1, 2, 1, 0],
+    [2, 0, 0, 1, 1, true], [2, 1, 0, 1, 0, true]] }";
 
 const LOCAL: &str = "step = { scale = 1, power = 0.7, clock = 'local' }";
 

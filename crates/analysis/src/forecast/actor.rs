@@ -39,7 +39,7 @@ pub(super) fn actor(
         let is_at_infinity = course.ending == Ending::Boundary;
         attractors.push(PolicyAttractor {
             policy: rows(&course.limit),
-            value: field.value(&course.limit)?,
+            value: course.value,
             is_at_infinity,
         });
     }
@@ -48,7 +48,7 @@ pub(super) fn actor(
         false => field.learner().task().optimum().ok().map(|best| best.values.clone()),
     };
     let mut facts = Actor {
-        value: survey.outcome().map(|course| field.value(&course.limit)).transpose()?,
+        value: survey.outcome().map(|course| course.value),
         plateau: survey.courses[0]
             .plateau
             .as_ref()
@@ -212,6 +212,6 @@ fn with_exact_critic(
     let bias = vector::distance(&first.velocity, &velocity) / vector::norm(&velocity);
     Ok((
         Some(bias).filter(|bias| bias.is_finite()),
-        course.ending.attracts().then(|| exact.value(&course.limit)).transpose()?,
+        course.ending.attracts().then_some(course.value),
     ))
 }

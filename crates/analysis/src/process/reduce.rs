@@ -80,7 +80,7 @@ impl<'a> Structure<'a> {
             });
         }
         let runner = whole.runner(layout.dimension());
-        let late_runner = whole.in_the_long_run()?.runner(layout.dimension());
+        let late_runner = settled.runner(layout.dimension());
         let omits_trace = without_trace.is_some();
         Ok(Self {
             subject,

@@ -108,7 +108,8 @@ pub(super) fn starvation(pairs: &[StarvingPair], mdp: &Mdp) -> String {
         format!("{} pairs starve", pairs.len())
     };
     format!(
-        "Several limits: exploration dies out, so the table keeps whatever luck has left in it. Even once the greedy policy is optimal, {count}: {}{}",
+        "Several limits: exploration dies out, so the table keeps whatever luck has left in it. \
+         Even once the greedy policy is optimal, {count}: {}{}",
         named.join(", "),
         if pairs.len() > NAMED { ", and others" } else { "" },
     )

@@ -111,6 +111,9 @@ impl Sampler {
         transitions: &mut [u32],
         next: &mut [u32],
     ) {
+        if let Some(width) = self.common_width.filter(|_| states.len().is_multiple_of(8)) {
+            return pick_in_eights(&self.columns, width, states, draws, transitions, next);
+        }
         let moves = transitions.iter_mut().zip(next);
         for ((&state, &draw), (transition, next)) in states.iter().zip(draws).zip(moves) {
             (*transition, *next) = self.step_by(state, draw);
@@ -133,16 +136,7 @@ impl Sampler {
         let width = self.common_width.filter(|_| 4 * count >= 3 * N && N.is_multiple_of(8));
         for (draws, (transitions, next)) in draws.iter().zip(transitions.iter_mut().zip(later)) {
             if let Some(width) = width {
-                // In eights, which the compiler unrolls.
-                let before = states.as_chunks::<8>().0.iter().zip(draws.as_chunks::<8>().0);
-                let after =
-                    transitions.as_chunks_mut::<8>().0.iter_mut().zip(next.as_chunks_mut::<8>().0);
-                for ((states, draws), (transitions, next)) in before.zip(after) {
-                    for i in 0..8 {
-                        (transitions[i], next[i]) =
-                            pick(columns, (states[i] * width, width), draws[i]);
-                    }
-                }
+                pick_in_eights(columns, width, states, draws, transitions, next);
             } else {
                 self.step_each(&states[..count], draws, transitions, next);
             }
@@ -168,6 +162,25 @@ fn pick(columns: &[Column], row: (u32, u32), draw: u64) -> (u32, u32) {
     let is_alias = rest >= column.threshold;
     let target = select_unpredictable(is_alias, column.targets >> 32, column.targets);
     (select_unpredictable(is_alias, column.alias, own), target as u32)
+}
+
+/// The same in several rows of one width. The compiler unrolls each eight.
+#[inline(always)]
+fn pick_in_eights(
+    columns: &[Column],
+    width: u32,
+    states: &[u32],
+    draws: &[u64],
+    transitions: &mut [u32],
+    next: &mut [u32],
+) {
+    let before = states.as_chunks::<8>().0.iter().zip(draws.as_chunks::<8>().0);
+    let after = transitions.as_chunks_mut::<8>().0.iter_mut().zip(next.as_chunks_mut::<8>().0);
+    for ((states, draws), (transitions, next)) in before.zip(after) {
+        for i in 0..8 {
+            (transitions[i], next[i]) = pick(columns, (states[i] * width, width), draws[i]);
+        }
+    }
 }
 
 /// A column of a row, and what is left of the draw.

@@ -137,6 +137,30 @@ impl Mdp {
         self.greedy_values(&self.action_values(values)?)
     }
 
+    /// What a policy is worth from the start: its expected value or, under that criterion, its average reward.
+    pub fn worth(&self, policy: &Policy) -> Result<f64, Error> {
+        let values = match self.is_average() {
+            true => self.average_values(policy)?.gains,
+            false => RewardProcess::new(self, policy)?.values()?,
+        };
+        Ok(self.start_value(&values))
+    }
+
+    /// The mean of each state's action values; 0 in a terminal state.
+    pub fn mean_values(&self, action_values: &[f64]) -> Result<Vec<f64>, Error> {
+        expect_count("action values", self.pairs(), action_values.len())?;
+        let rows = action_values.chunks_exact(self.actions);
+        if self.has_every_pair {
+            let share = (self.actions as f64).recip();
+            return Ok(rows.map(|values| share * values.iter().sum::<f64>()).collect());
+        }
+        let mean = |(state, values): (usize, &[f64])| {
+            let sum: f64 = self.available(state).map(|action| values[action]).sum();
+            sum / self.available(state).count().max(1) as f64
+        };
+        Ok(rows.enumerate().map(mean).collect())
+    }
+
     /// The expected value at the start.
     pub fn start_value(&self, values: &[f64]) -> f64 {
         self.start.iter().zip(values).filter(|(p, _)| **p > 0.0).map(|(p, value)| p * value).sum()

@@ -114,6 +114,11 @@ impl Mdp {
         &self.outcomes
     }
 
+    /// Whether some outcome ends an episode.
+    pub fn can_end(&self) -> bool {
+        self.all_outcomes().iter().any(|outcome| outcome.ends)
+    }
+
     /// Where the outcomes of a pair stand in [`all_outcomes`](Self::all_outcomes).
     #[inline]
     pub fn outcome_range(&self, state: usize, action: usize) -> Range<usize> {

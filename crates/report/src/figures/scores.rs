@@ -35,10 +35,7 @@ fn center(simulation: &Simulation, curves: &ErrorCurves, by_median: bool) -> Vec
 }
 
 /// An axis that the worst tenth of each curve may fall below, since first episodes can be many times worse than the rest.
-pub(super) fn score_axis<'a>(
-    label: impl Into<String>,
-    curves: impl Iterator<Item = &'a Vec<Point>>,
-) -> Axis {
+fn score_axis<'a>(label: impl Into<String>, curves: impl Iterator<Item = &'a Vec<Point>>) -> Axis {
     let (mut least, mut low, mut high) = (f64::INFINITY, f64::INFINITY, f64::NEG_INFINITY);
     for curve in curves {
         let mut scores: Vec<f64> =

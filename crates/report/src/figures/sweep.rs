@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use meanpath_experiment::Case;
 
 use super::error_label;
-use super::scores::{score_axis, score_label};
+use super::scores::score_label;
 use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
 
 /// The area of the error against one swept setting, the step if it is swept, with a line for each
@@ -33,7 +33,7 @@ pub fn score_sensitivity(cases: &[&Case], score: &str) -> Option<Plot> {
     };
     let sweep = Sweep::of(cases, height, |a, b| b.total_cmp(a))?;
     let label = format!("{} {}", if is_earned { "mean" } else { "last" }, score_label(score));
-    Some(sweep.plot(score_axis(label, sweep.lines.values())))
+    Some(sweep.plot(Axis::linear(label)))
 }
 
 struct Sweep {

@@ -1,5 +1,6 @@
 //! Taking a group of runs from stop to stop, and writing down what is measured there.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use meanpath_linalg::vector;
@@ -231,9 +232,12 @@ impl<'a> Recording<'a> {
         }
         let Some(scoring) = scoring else { return };
         let Some(last) = &record.last else { return scoring.add(lane, None) };
-        let whole = |main: &[f64]| [&record.others[..], main].concat();
-        let (reported, acting) =
-            (whole(last), self.runs.last_if_averaged(run, case).map(|main| whole(&main)));
+        let acting =
+            self.runs.last_if_averaged(run, case).map(|main| [&record.others[..], &main].concat());
+        let reported = match record.others.is_empty() {
+            true => Cow::Borrowed(last),
+            false => Cow::Owned([&record.others[..], last].concat()),
+        };
         let (tally, is_stuck) = (*tally, record.is_stuck);
         scoring.add(
             lane,

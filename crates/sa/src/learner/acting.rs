@@ -1,5 +1,6 @@
 //! Where a learner's samples come from, and which policies it has at given weights.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use meanpath_markov::{Chain, ClosedClass, Features, Policy, Transition};
@@ -137,10 +138,10 @@ impl Learner {
     }
 
     /// The same for every pair.
-    pub fn preferences(&self, x: &[f64]) -> Vec<f64> {
+    pub fn preferences<'x>(&self, x: &'x [f64]) -> Cow<'x, [f64]> {
         let features = self.actor_features().unwrap_or(&self.features);
         match self.explored[..] {
-            [first] if self.explores_tables => x[first..][..features.count()].to_vec(),
+            [first] if self.explores_tables => Cow::Borrowed(&x[first..][..features.count()]),
             _ => (0..features.rows()).map(|pair| self.preference(pair, x)).collect(),
         }
     }

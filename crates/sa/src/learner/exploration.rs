@@ -53,26 +53,23 @@ impl Exploration {
     pub fn state_values(self, mdp: &Mdp, action_values: &[f64]) -> Result<Vec<f64>, Error> {
         self.check()?;
         require_length("the action values", "state-action pair", mdp.pairs(), action_values.len())?;
-        let (mut means, mut chances) = (vec![0.0; mdp.states()], Vec::new());
-        for (state, (mean, all)) in
-            means.iter_mut().zip(action_values.chunks(mdp.actions())).enumerate()
-        {
-            let values = mdp.available(state).map(|action| all[action]);
-            if let Self::EpsilonGreedy(epsilon) = self {
-                let (mut best, mut sum, mut count) = (f64::NEG_INFINITY, 0.0, 0.0);
-                for value in values {
-                    (best, sum, count) =
-                        (if value > best { value } else { best }, sum + value, count + 1.0);
-                }
-                *mean = if count > 0.0 { best + epsilon * (sum / count - best) } else { 0.0 };
-            } else {
-                chances.clear();
-                chances.extend(values.clone());
-                self.weigh(&mut chances);
-                *mean = values.zip(&chances).map(|(value, chance)| chance * value).sum();
+        if let Self::EpsilonGreedy(epsilon) = self {
+            let mut values = mdp.greedy_values(action_values)?;
+            for (best, mean) in values.iter_mut().zip(mdp.mean_values(action_values)?) {
+                *best += epsilon * (mean - *best);
             }
+            return Ok(values);
         }
-        Ok(means)
+        let mut values = vec![0.0; mdp.states()];
+        let mut chances = Vec::new();
+        for (state, all) in action_values.chunks(mdp.actions()).enumerate() {
+            let own = mdp.available(state).map(|action| all[action]);
+            chances.clear();
+            chances.extend(own.clone());
+            self.weigh(&mut chances);
+            values[state] = own.zip(&chances).map(|(value, chance)| chance * value).sum();
+        }
+        Ok(values)
     }
 
     /// The policy for these values of the pairs.

@@ -104,13 +104,15 @@ fn actors() -> Vec<(Rule, bool)> {
         ),
         (
             typed(
-                "theta += alpha * (reward + gamma * dot(sampled_phi, theta) - dot(phi, theta)) * phi; u += alpha * dot(phi, theta) * score",
+                "theta += alpha * (reward + gamma * dot(sampled_phi, theta) - dot(phi, theta)) * phi; \
+                 u += alpha * dot(phi, theta) * score",
             ),
             false,
         ),
         (
             typed(
-                "theta += alpha * (reward + gamma * dot(expected_phi, theta) - dot(phi, theta)) * phi; u += alpha * rho * dot(phi, theta) * score",
+                "theta += alpha * (reward + gamma * dot(expected_phi, theta) - dot(phi, theta)) * phi; \
+                 u += alpha * rho * dot(phi, theta) * score",
             ),
             true,
         ),
@@ -119,7 +121,8 @@ fn actors() -> Vec<(Rule, bool)> {
 
 #[test]
 fn actors_agree() {
-    let curved = "policy = softmax(theta); g = reward * score; v = 0.9 * v + g^2; theta += alpha * (g + previous(score)) / (sqrt(v) + 1)";
+    let curved = "policy = softmax(theta); g = reward * score; v = 0.9 * v + g^2; \
+                  theta += alpha * (g + previous(score)) / (sqrt(v) + 1)";
     for (rule, is_off_policy) in actors().into_iter().chain([(Rule::parse(curved).unwrap(), false)])
     {
         let rows = if rule.is_control() { 27 } else { 9 };

@@ -37,8 +37,9 @@ pub(crate) struct Course {
     pub(crate) path: Vec<(f64, Vec<f64>)>,
     pub(crate) end: Station,
     pub(crate) ending: Ending,
-    /// The policy that it tends to.
+    /// The policy that it tends to, and the value of that.
     pub(crate) limit: Policy,
+    pub(crate) value: f64,
     /// Another one at which it stalls first. The path ends there.
     pub(crate) plateau: Option<Policy>,
     /// How far the weights that have a limit may still be from it.
@@ -124,9 +125,11 @@ impl Follower<'_> {
         let of_actor =
             if ending == Ending::Boundary { 0.0 } else { moved(|station| &station.actor) };
         let error = moved(|station| &station.critic) + of_actor;
+        let limit = self.limit(&before, &here)?;
         Ok(Course {
             path,
-            limit: self.limit(&before, &here)?,
+            value: self.field.value(&limit)?,
+            limit,
             plateau: None,
             end: here,
             ending,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub(crate) use course::{Course, Ending};
 use meanpath_linalg::{Matrix, Subspace, dense, vector};
-use meanpath_markov::{ClosedClass, Features, Mdp, Policy, RewardProcess};
+use meanpath_markov::{ClosedClass, Features, Mdp, Policy};
 use meanpath_sa::{ActorMean, Learner, Recursion};
 use survey::Survey;
 
@@ -200,14 +200,8 @@ impl<'a> SlowField<'a> {
 
     /// The value of a policy at the start, or its average reward; −∞ if it may never end.
     pub(crate) fn value(&self, policy: &Policy) -> Result<f64, Error> {
-        let mdp = self.mdp();
-        let values = match mdp.is_average() {
-            true => mdp.average_values(policy)?.gains,
-            false => RewardProcess::new(mdp, policy)?.values()?,
-        };
-        Ok(Some(mdp.start_value(&values))
-            .filter(|value| !value.is_nan())
-            .unwrap_or(f64::NEG_INFINITY))
+        let worth = self.mdp().worth(policy)?;
+        Ok(if worth.is_nan() { f64::NEG_INFINITY } else { worth })
     }
 
     /// The largest difference of a probability. A state that gets less than its share of the steps counts for that much less.

@@ -137,14 +137,11 @@ impl SlowField<'_> {
 
     /// A table can share equally good actions in any way, and all those policies count as one.
     fn end_alike(&self, course: &Course, other: &Course) -> bool {
-        let is_tie = || {
-            let [own, other] =
-                [course, other].map(|course| self.value(&course.limit).unwrap_or(f64::NAN));
-            own.is_finite() && (own - other).abs() <= SAME_VALUE * own.abs()
-        };
+        let is_tie = course.value.is_finite()
+            && (course.value - other.value).abs() <= SAME_VALUE * course.value.abs();
         let are_greedy = [course, other].iter().all(|course| course.ending == Ending::Boundary);
         self.gap(&course.limit, &other.limit, &other.end.law) <= SAME_POLICY
-            || (self.features().is_tabular() && are_greedy && is_tie())
+            || (self.features().is_tabular() && are_greedy && is_tie)
     }
 
     fn survey_of(&self, courses: Vec<Course>) -> Survey {

@@ -5,10 +5,12 @@ use std::collections::VecDeque;
 use meanpath_markov::{ClosedClass, Policy};
 use meanpath_sa::Learner;
 
+use super::Table;
 use crate::Error;
+use crate::request::Budget;
 
 /// For each state that is sampled, the states that each of its actions can lead to. The last is a restart.
-pub(crate) struct Moves<'a> {
+struct Moves<'a> {
     learner: &'a Learner,
     states: &'a [usize],
     /// By pair; the restart is one more state with one action.
@@ -16,7 +18,7 @@ pub(crate) struct Moves<'a> {
 }
 
 impl<'a> Moves<'a> {
-    pub(crate) fn new(learner: &'a Learner, class: &'a ClosedClass) -> Self {
+    fn new(learner: &'a Learner, class: &'a ClosedClass) -> Self {
         let (mdp, redraws) = (learner.task().mdp(), learner.sampling().redraws());
         let chain = if redraws { learner.chain() } else { &learner.task().chain().chain };
         let mut successors = vec![Vec::new(); mdp.pairs() + 1];
@@ -44,12 +46,12 @@ impl<'a> Moves<'a> {
     }
 
     /// About how many multiplications [`deepest`](Self::deepest) takes.
-    pub(crate) fn work(&self) -> f64 {
+    fn work(&self) -> f64 {
         30.0 * self.states.len() as f64 * self.successors.iter().map(Vec::len).sum::<usize>() as f64
     }
 
     /// The depth of the deepest pair, whatever the greedy actions are, and however they change.
-    pub(crate) fn deepest(&self) -> usize {
+    fn deepest(&self) -> usize {
         let mut entering = vec![Vec::new(); self.restart() + 1];
         for (pair, successors) in self.successors.iter().enumerate() {
             successors.iter().for_each(|&state| entering[state].push(pair));
@@ -88,7 +90,7 @@ impl<'a> Moves<'a> {
     }
 
     /// Each pair with its depth, while the greedy actions are those that a policy takes.
-    pub(crate) fn under(&self, greedy: &Policy) -> Result<Vec<(usize, usize)>, Error> {
+    fn under(&self, greedy: &Policy) -> Result<Vec<(usize, usize)>, Error> {
         let law = self.learner.sampling_law(greedy, None)?;
         let recurrent = self.states.iter().filter(|&&state| law[state] > 0.0);
         let mut queue: VecDeque<(usize, usize)> = recurrent.map(|&state| (state, 0)).collect();
@@ -113,5 +115,33 @@ impl<'a> Moves<'a> {
             }
         }
         Ok(depths)
+    }
+}
+
+impl Table<'_> {
+    /// The most exploratory moves that it takes to try a pair, whatever the greedy policy.
+    pub(crate) fn deepest_pair(&self, budget: Budget<'_>) -> Result<usize, Error> {
+        let Some(class) = &self.class else { return Ok(0) };
+        let moves = Moves::new(self.step.learner, class);
+        budget.afford(moves.work())?;
+        Ok(moves.deepest())
+    }
+
+    /// The pairs that it takes more such moves to try even at the fixed point, each with their number.
+    pub(crate) fn pairs_deeper_than(
+        &self,
+        most: usize,
+        start: &[f64],
+    ) -> Result<Vec<(usize, usize)>, Error> {
+        let (Some(class), mdp) = (&self.class, self.step.learner.task().mdp()) else {
+            return Ok(Vec::new());
+        };
+        let mut rows = vec![vec![0.0; mdp.actions()]; mdp.states()];
+        for (row, best) in rows.iter_mut().zip(self.best_rows(&self.fixed_values(start)?)) {
+            best.iter().for_each(|pair| row[pair % mdp.actions()] = (best.len() as f64).recip());
+        }
+        let mut pairs = Moves::new(self.step.learner, class).under(&Policy::new(mdp, &rows)?)?;
+        pairs.retain(|&(_, depth)| depth > most);
+        Ok(pairs)
     }
 }

@@ -2,31 +2,24 @@
 
 mod depth;
 mod fixed_point;
+mod noise;
+mod ode;
 mod slowest_mode;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use depth::Moves;
 use fixed_point::{FixedPoint, monotone_limit};
-use meanpath_linalg::{Sparse, Subspace, vector};
-use meanpath_markov::{ClosedClass, Policy};
+use meanpath_linalg::vector;
+use meanpath_markov::ClosedClass;
 use meanpath_sa::Exploration;
-use meanpath_sa::rule::Successor;
 
 use super::one_step::Backup;
-use super::{
-    Affine, Landscape, LinearSystem, MeanOde, MeloMargin, Obstacle, OneStep, Outset, Regularity,
-    Rest, Slope,
-};
+use super::{Affine, Landscape, MeanOde, MeloMargin, Obstacle, OneStep, Regularity, Rest};
 use crate::Error;
 use crate::fact::{Fact, Grounds};
 use crate::memo::Memo;
 use crate::process::Steps;
-use crate::request::Budget;
 
-/// Up to this many entries, the noise at the limit is computed with dense matrices.
-const LARGEST_TANGENT: usize = 400;
 /// Two sums of rewards or of chances are equal if they differ by this share of their terms. It is a
 /// few thousand roundings, which policy iteration stays within.
 const EQUAL: f64 = 1e-12;
@@ -217,43 +210,6 @@ impl<'a> Table<'a> {
         Some(MeloMargin::new(margin, EQUAL + class.law_error(), least_chance.sqrt()))
     }
 
-    /// Whether every update is zero at x.
-    pub(crate) fn is_silent_at(&self, x: &[f64]) -> Result<bool, Error> {
-        let (learner, q) = (self.step.learner, self.main_part(x));
-        let (values, weights) = (self.step.state_values(q)?, self.step.backup_weights(q)?);
-        let samples_action = learner.successor() == Some(Successor::Sampled);
-        let is_silent = |k: usize| {
-            let [constant, here, there] = self.step.coefficients(k);
-            let (own, next) = (here * q[learner.row(k)], learner.outcome(k).next as usize);
-            let vanishes = |value: f64| {
-                let terms = [constant, own, there * value];
-                terms.iter().sum::<f64>().abs() <= EQUAL * vector::norm(&terms)
-            };
-            match samples_action && there != 0.0 {
-                true => self.step.rows_of(next).all(|row| weights[row] == 0.0 || vanishes(q[row])),
-                false => vanishes(values[next]),
-            }
-        };
-        Ok(self.transitions().all(is_silent))
-    }
-
-    /// Whether each entry has the same target whenever the table is the same.
-    pub(crate) fn has_sure_targets(&self) -> bool {
-        let learner = self.step.learner;
-        let samples_action = learner.successor() == Some(Successor::Sampled);
-        let mut targets = vec![None; self.moves.len()];
-        self.transitions().all(|k| {
-            let (coefficients, next) =
-                (self.step.coefficients(k), learner.outcome(k).next as usize);
-            let next = (coefficients[2] != 0.0).then_some(next);
-            let is_choice =
-                samples_action && next.is_some_and(|next| self.step.rows_of(next).count() > 1);
-            !is_choice
-                && *targets[learner.row(k)].get_or_insert((coefficients, next))
-                    == (coefficients, next)
-        })
-    }
-
     /// max(|q₀|, |R|/(1 − γ)), which no entry leaves while each update is an average; none without a discount.
     pub(crate) fn bound(&self, start: &[f64]) -> Option<f64> {
         let level = |[constant, here, there]: [f64; 3]| {
@@ -261,32 +217,6 @@ impl<'a> Table<'a> {
         };
         let levels = self.transitions().map(|k| level(self.step.coefficients(k)));
         Some(vector::max(levels.chain([vector::sup_norm(start)]))).filter(|bound| bound.is_finite())
-    }
-
-    /// The most exploratory moves that it takes to try a pair, whatever the greedy policy.
-    pub(crate) fn deepest_pair(&self, budget: Budget<'_>) -> Result<usize, Error> {
-        let Some(class) = &self.class else { return Ok(0) };
-        let moves = Moves::new(self.step.learner, class);
-        budget.afford(moves.work())?;
-        Ok(moves.deepest())
-    }
-
-    /// The pairs that it takes more such moves to try even at the fixed point, each with their number.
-    pub(crate) fn pairs_deeper_than(
-        &self,
-        most: usize,
-        start: &[f64],
-    ) -> Result<Vec<(usize, usize)>, Error> {
-        let (Some(class), mdp) = (&self.class, self.step.learner.task().mdp()) else {
-            return Ok(Vec::new());
-        };
-        let mut rows = vec![vec![0.0; mdp.actions()]; mdp.states()];
-        for (row, best) in rows.iter_mut().zip(self.best_rows(&self.fixed_values(start)?)) {
-            best.iter().for_each(|pair| row[pair % mdp.actions()] = (best.len() as f64).recip());
-        }
-        let mut pairs = Moves::new(self.step.learner, class).under(&Policy::new(mdp, &rows)?)?;
-        pairs.retain(|&(_, depth)| depth > most);
-        Ok(pairs)
     }
 
     /// For each state, the rows that its value may be taken from at the fixed point x.
@@ -312,30 +242,6 @@ impl<'a> Table<'a> {
         self.moving_rows().any(|row| self.step.next.row(row).any(|(next, _)| best[next].len() > 1))
     }
 
-    pub(super) fn tangent(&self, x: &[f64]) -> Result<Affine<'a>, Error> {
-        let learner = self.step.learner;
-        let (Some(_), Some(class), None) = (self.step.rule, &self.class, learner.exploration())
-        else {
-            return Err(Error::unsupported("the samples do not come from one fixed chain"));
-        };
-        if self.has_ties(x) {
-            return Err(Error::unsupported(
-                "the best actions are tied, so the mean field has no Jacobian at the limit",
-            ));
-        } else if self.moves.len() > LARGEST_TANGENT {
-            return Err(Error::unsupported(format!(
-                "it is computed for at most {LARGEST_TANGENT} entries"
-            )));
-        }
-        let action = |rows: &Vec<usize>| rows.first().map_or(0, |row| row % self.step.width());
-        let actions: Vec<usize> = self.best_rows(x).iter().map(action).collect();
-        let greedy =
-            self.improves_policy().then(|| Policy::deterministic(learner.task().mdp(), &actions));
-        let system =
-            LinearSystem::of_learner(learner, greedy.transpose()?.as_ref(), Outset::USUAL)?;
-        Affine::new(Arc::new(system), class)
-    }
-
     /// The share of the steps at which each entry of one table is updated.
     pub(crate) fn shares(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
         let shares = match &self.class {
@@ -343,53 +249,5 @@ impl<'a> Table<'a> {
             None => self.moves.iter().map(|&moves| f64::from(moves)).collect(),
         };
         Ok(if self.is_twinned() { vector::scaled(0.5, &shares) } else { shares })
-    }
-}
-
-/// Two tables are each taken to follow the field of one, as they do once they agree.
-impl MeanOde for Table<'_> {
-    fn velocity(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
-        let shares = self.shares(x)?;
-        let mut velocity = Vec::new();
-        for q in x.chunks(shares.len()) {
-            velocity.extend(vector::entrywise_product(&shares, &self.step.errors(q)?));
-        }
-        Ok(velocity)
-    }
-
-    fn slope(&self, x: &[f64]) -> Result<Slope, Error> {
-        let (step, shares) = (&self.step, self.shares(x)?);
-        let mut rows = Vec::new();
-        for (first, q) in (0..).step_by(shares.len()).zip(x.chunks(shares.len())) {
-            let weights = step.backup_weights(q)?;
-            for (row, share) in shares.iter().enumerate() {
-                let mut entries = vec![(first + row, share * step.own[row])];
-                for (next, onward) in step.next.row(row).filter(|_| self.moves[row]) {
-                    entries.extend(
-                        step.rows_of(next).map(|to| (first + to, share * onward * weights[to])),
-                    );
-                }
-                rows.push(entries);
-            }
-        }
-        Ok(Slope::Sparse(Sparse::from_rows(x.len(), rows)))
-    }
-
-    fn directions(&self) -> Cow<'_, Subspace> {
-        let one = Subspace::of_axes(self.moves.len(), &Vec::from_iter(self.moving_rows()));
-        Cow::Owned(if self.is_twinned() { one.times(&one) } else { one })
-    }
-
-    fn visits(&self, x: &[f64]) -> Result<Vec<f64>, Error> {
-        Ok(self.shares(x)?.repeat(x.len() / self.moves.len()))
-    }
-
-    fn work(&self) -> f64 {
-        let laws = if self.step.learner.exploration().is_some() {
-            (self.step.states() as f64).powi(3)
-        } else {
-            0.0
-        };
-        laws + 2000.0 * (self.step.next.entries() + self.moves.len()) as f64
     }
 }

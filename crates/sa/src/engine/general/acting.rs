@@ -170,6 +170,7 @@ impl<'a> Agents<'a> {
     }
 
     /// Gives the machine the numbers that the rule itself draws.
+    #[inline]
     pub(super) fn draw_for_rule(&mut self, machine: &mut Machine<'_>) {
         for (&register, law) in machine.plan.draws.iter().zip(&self.learner.expansion().draws) {
             for (lane, value) in machine.registers[register].0[..self.lanes].iter_mut().enumerate()

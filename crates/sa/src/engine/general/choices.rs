@@ -112,7 +112,7 @@ impl<'a> Choices<'a> {
     pub(super) fn weigh(&mut self) -> &[Column] {
         let columns = &mut self.columns[..self.tables.actions];
         vectorized!(self.simd, simd => {
-            let policy = Policy::new(simd, &self.own, columns);
+            let policy = Policy::new(simd, &self.own, self.tables, columns);
             for column in &mut *columns {
                 store_all(policy.chances(simd, column), column);
             }
@@ -124,7 +124,7 @@ impl<'a> Choices<'a> {
     pub(super) fn pick(&mut self, by: By, states: &Indices, numbers: &Column, pairs: &mut Indices) {
         let columns = &mut self.columns[..self.tables.actions];
         vectorized!(self.simd, simd => {
-            let policy = Policy::new(simd, if by == By::Own { &self.own } else { &GREEDY }, columns);
+            let policy = Policy::new(simd, if by == By::Own { &self.own } else { &GREEDY }, self.tables, columns);
             let (mut left, mut picked) = (load_all(simd, numbers), [u64x8::splat(simd, 0); PARTS]);
             for (action, column) in (0..).zip(&mut *columns) {
                 let chances = policy.chances(simd, column);
@@ -186,25 +186,24 @@ struct Policy<S: Simd> {
 
 impl<S: Simd> Policy<S> {
     #[inline(always)]
-    fn new(simd: S, levels: &Levels, values: &mut [Column]) -> Self {
+    fn new(simd: S, levels: &Levels, tables: &Tables, values: &mut [Column]) -> Self {
         let zeros = [f64x8::splat(simd, 0.0); PARTS];
         let mut best = [f64x8::splat(simd, f64::NEG_INFINITY); PARTS];
         for value in &*values {
             each_part!(part { best[part] = best[part].max(load(simd, value, part)); });
         }
-        let (mut total, mut present, mut high, mut low) = (zeros, zeros, zeros, zeros);
+        let (mut total, mut high, mut low) = (zeros, zeros, zeros);
         let level = load_all(simd, &levels.column);
         match levels.is_softmax {
             false => {
                 for value in &*values {
                     each_part!(part {
-                        let value = load(simd, value, part);
-                        total[part] = value.simd_eq(best[part]).select(total[part] + 1.0, total[part]);
-                        present[part] = value.simd_gt(f64::NEG_INFINITY).select(present[part] + 1.0, present[part]);
+                        total[part] = load(simd, value, part).simd_eq(best[part]).select(total[part] + 1.0, total[part]);
                     });
                 }
+                let even = even_chances(simd, tables, values);
                 each_part!(part {
-                    low[part] = level[part] / present[part];
+                    low[part] = level[part] * even[part];
                     high[part] = low[part] + (1.0 - level[part]) / total[part];
                 });
             }
@@ -235,6 +234,22 @@ impl<S: Simd> Policy<S> {
         });
         chances
     }
+}
+
+/// 1 over the number of actions that the state has. Dividing in each lane is slow, and seldom needed.
+#[inline(always)]
+fn even_chances<S: Simd>(simd: S, tables: &Tables, values: &[Column]) -> Parts<S> {
+    if tables.absences.is_none() {
+        return [f64x8::splat(simd, (values.len() as f64).recip()); PARTS];
+    }
+    let mut count = [f64x8::splat(simd, 0.0); PARTS];
+    for value in values {
+        each_part!(part {
+            count[part] = load(simd, value, part).simd_gt(f64::NEG_INFINITY).select(count[part] + 1.0, count[part]);
+        });
+    }
+    each_part!(part { count[part] = 1.0 / count[part]; });
+    count
 }
 
 /// eˣ for x ≤ 0, to about the last bit, and 0 where it would be subnormal.

@@ -84,7 +84,7 @@ impl Tables {
         Self {
             actions: mdp.actions(),
             end,
-            can_end: mdp.all_outcomes().iter().any(|outcome| outcome.ends),
+            can_end: mdp.can_end(),
             first_mean: (learner.features().rows() + mdp.actions()) as u32,
             records: Rows::new(transitions, width, record),
             reward,

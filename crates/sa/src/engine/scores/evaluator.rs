@@ -1,10 +1,10 @@
 //! The exact start values of eight policies at once. That of one does not depend on the others, to the last bit.
 
-use meanpath_markov::{Mdp, Policy, RewardProcess};
+use meanpath_markov::{Mdp, Policy};
 
 use super::NO_SCORE;
 use super::elimination::Elimination;
-use super::iteration;
+use super::iteration::Iteration;
 use crate::Simd;
 use crate::engine::lanes::{LANES, Lanes};
 
@@ -44,7 +44,7 @@ pub(super) struct Evaluator<'a> {
 
 enum Method {
     Elimination(Elimination),
-    Iteration,
+    Iteration(Iteration),
     OneByOne,
 }
 
@@ -74,7 +74,7 @@ impl<'a> Evaluator<'a> {
             match Elimination::plan(mdp, &moves, has_traps, affordable.min(LONGEST_ELIMINATION)) {
                 Some(elimination) => Method::Elimination(elimination),
                 None if has_traps => Method::OneByOne,
-                None => Method::Iteration,
+                None => Method::Iteration(Iteration::new(mdp, &moves)),
             };
         let bits = |state| mdp.available(state).fold(0, |bits, action| bits | 1 << action);
         let available = (mdp.actions() <= 32).then(|| (0..mdp.states()).map(bits).collect());
@@ -85,7 +85,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn values(&self, chances: &[Lanes]) -> [f64; LANES] {
         let found = match &self.method {
             Method::Elimination(elimination) => elimination.values(self, chances).map(Some),
-            Method::Iteration => iteration::values(self, chances),
+            Method::Iteration(iteration) => iteration.values(self, chances),
             Method::OneByOne => [None; LANES],
         };
         std::array::from_fn(|lane| {
@@ -102,11 +102,7 @@ impl<'a> Evaluator<'a> {
     fn value_alone(&self, chances: &[Lanes], lane: usize) -> Option<f64> {
         let (mdp, own) = (self.mdp, Vec::from_iter(chances.iter().map(|all| all.0[lane])));
         let policy = Policy::new(mdp, &Vec::from_iter(own.chunks(mdp.actions()))).ok()?;
-        let values = match mdp.is_average() {
-            true => mdp.average_values(&policy).ok()?.gains,
-            false => RewardProcess::new(mdp, &policy).ok()?.values().ok()?,
-        };
-        Some(mdp.start_value(&values)).filter(|value| value.is_finite())
+        mdp.worth(&policy).ok().filter(|value| value.is_finite())
     }
 }
 
@@ -147,7 +143,7 @@ mod tests {
             prop_assert!(matches!(evaluator.method, Method::Elimination(_)));
             let mut found = vec![evaluator.values(&chances)];
             if mdp.endless_state().is_none() {
-                found.push(iteration::values(&evaluator, &chances).map(Option::unwrap));
+                found.push(Iteration::new(&mdp, &evaluator.moves).values(&evaluator, &chances).map(Option::unwrap));
             }
             evaluator.method = Method::OneByOne;
             let truth = evaluator.values(&chances);

@@ -59,8 +59,7 @@ impl<'a> Scorer<'a> {
         if !learner.is_control() && !has_actor {
             return None;
         }
-        let can_finish =
-            mdp.time_limit().is_some() || mdp.all_outcomes().iter().any(|outcome| outcome.ends);
+        let can_finish = mdp.time_limit().is_some() || mdp.can_end();
         let mut scores = Vec::new();
         if learner.shows_earnings() {
             scores.extend(can_finish.then_some(Score::Return));
@@ -138,7 +137,8 @@ impl<'a> Scoring<'a> {
         let own = learner.own_policy().map(|own| own.at(steps, tally.episodes));
         let greedy = Exploration::EpsilonGreedy(0.0);
         let policies = [greedy, own.unwrap_or(greedy)];
-        let wanted = if own.is_some() { &policies[..] } else { &policies[..1] };
+        let wants_own = scores.contains(&Score::PolicyValue) || (own.is_some() && acting.is_none());
+        let wanted = if wants_own { &policies[..] } else { &policies[..1] };
         let mut tickets = self.appraiser.submit(run, &learner.preferences(reported), wanted);
         if let Some((x, policy)) = acting.zip(own) {
             tickets.extend(self.appraiser.submit(run, &learner.preferences(x), &[policy]));

@@ -1,10 +1,11 @@
 //! A group of lanes, a step at a time.
 
+mod synchronous;
+mod weights;
+
 use std::ops::Range;
 
-use meanpath_linalg::vector;
 use meanpath_markov::Stream;
-use rand::SeedableRng;
 
 use super::General;
 use super::acting::{Agents, Mask, Outcomes, lanes_of};
@@ -13,12 +14,12 @@ use super::clocks::Clocks;
 use super::episodes::Episodes;
 use super::machine::Machine;
 use super::plan::{
-    Addition, CHANCE, IS_GREEDY, LEFT, ONE, PHI, PlannedBlock, RATIO, Rollout, SCORE, SCRATCH,
+    Addition, CHANCE, IS_GREEDY, LEFT, ONE, PHI, PlannedBlock, RATIO, SCORE, SCRATCH,
 };
 use crate::engine::blocks;
 use crate::engine::columns::{Column, GROUP, ZEROS};
 use crate::engine::walkers::Walkers;
-use crate::learner::{LONGEST_ROLLOUT, NEGLIGIBLE, StationaryLaws};
+use crate::learner::StationaryLaws;
 use crate::rule::{Block, Reference, Shape, Successor};
 use crate::{Role, Sampling, Settings, Tally};
 
@@ -85,41 +86,6 @@ impl<'a> Group<'a> {
         };
         group.write_starts();
         group
-    }
-
-    fn write_starts(&mut self) {
-        let (General { learner, layout, plan, tables, .. }, machine) =
-            (self.general, &mut self.machine);
-        for (lane, settings) in self.settings.iter().enumerate() {
-            let x = layout.start(settings);
-            for (place, block) in layout.places().iter().zip(&plan.blocks) {
-                match block.shape {
-                    Shape::Number => {
-                        machine.registers[block.index].0[lane] = x[place.weights.start]
-                    }
-                    shape => machine.store_mut(shape).0.write(
-                        block.index,
-                        lane,
-                        &x[place.weights.clone()],
-                    ),
-                }
-            }
-        }
-        for &(reference, slot) in &plan.references {
-            match reference {
-                Reference::Pair(state, action) => {
-                    machine
-                        .vectors
-                        .look_up(slot, &[(state * tables.actions + action) as u32; GROUP]);
-                }
-                Reference::Ones | Reference::Mean => {
-                    let entries = learner.reference(reference, &[]);
-                    (0..self.settings.len())
-                        .for_each(|lane| machine.vectors.write(slot, lane, &entries));
-                }
-                Reference::Best(_) => {}
-            }
-        }
     }
 
     pub(super) fn advance(&mut self, steps: Range<u64>) {
@@ -283,63 +249,6 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// Works out the change of every entry of a table, each on a stream of its own.
-    fn sample_every_entry(&mut self, rollout: &Rollout) {
-        let (General { learner, tables, simd, .. }, lanes) = (self.general, self.settings.len());
-        let seeds = *self.agents.draw(self.agents.all());
-        let mut agents = Agents::new(learner, tables, lanes, *simd);
-        let mut totals = vec![ZEROS; rollout.sums.len()];
-        for row in learner.live_rows() {
-            for (lane, seed) in seeds[..lanes].iter().enumerate() {
-                agents.seat(lane, &Stream::seed_from_u64(seed.wrapping_add(row as u64)));
-            }
-            agents.restart_at(row as u32);
-            self.roll_out(rollout, &mut agents, &mut totals);
-            self.clocks.count_visits(&[row as u32; GROUP], &mut self.machine.registers);
-            for (sum, total) in rollout.sums.iter().zip(&totals) {
-                let change =
-                    total.with(&self.machine.registers[sum.step], |total, step| step * total);
-                self.machine.vectors.set_entry(sum.change, row, &change);
-            }
-        }
-    }
-
-    /// Adds up each block's coefficient along a rollout in the forward view, where the trace has an input at
-    /// the first step only.
-    fn roll_out(&mut self, rollout: &Rollout, agents: &mut Agents<'_>, totals: &mut [Column]) {
-        let plan = &self.general.plan;
-        self.machine.registers[LEFT..][..plan.lookbacks.len()].fill(ZEROS);
-        totals.fill(ZEROS);
-        let mut eligibility = Column::splat(1.0);
-        for length in 0..if rollout.trace.is_some() { LONGEST_ROLLOUT } else { 1 } {
-            agents.step(self.steps, &mut self.machine, &mut self.choices, &mut self.outcomes);
-            agents.draw_for_rule(&mut self.machine);
-            self.judge_actions();
-            self.look_up();
-            self.machine.execute(&plan.increments, self.steps);
-            let registers = &self.machine.registers;
-            if let Some([input, decay]) = rollout.trace {
-                let faded = |own: f64, decay: f64| {
-                    if own == 0.0 || (own * decay).abs() < NEGLIGIBLE { 0.0 } else { own * decay }
-                };
-                eligibility = if length == 0 {
-                    registers[input]
-                } else {
-                    eligibility.with(&registers[decay], faded)
-                };
-                if eligibility.0[..self.settings.len()].iter().all(|&own| own == 0.0) {
-                    break;
-                }
-            }
-            for (sum, total) in rollout.sums.iter().zip(&mut *totals) {
-                let term = eligibility.with(&registers[sum.coefficient], |own, term| {
-                    if own == 0.0 { 0.0 } else { own * term }
-                });
-                *total = total.with(&term, |total, term| total + term);
-            }
-        }
-    }
-
     fn project(&mut self) {
         let Some(radii) = &self.radii else { return };
         let (General { layout, plan, .. }, machine) = (self.general, &mut self.machine);
@@ -383,44 +292,7 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// The reported weights of a lane.
-    pub(super) fn read(&self, lane: usize, weights: &mut [f64]) {
-        let (plan, main) = (&self.general.plan, self.general.plan.blocks[Block::MAIN.0]);
-        let vectors = self.machine.store(main.shape);
-        vectors.read(main.index, lane, weights);
-        if self.settings[lane].average {
-            let mut lag = vec![0.0; weights.len()];
-            vectors.read(plan.lag, lane, &mut lag);
-            vector::add_scaled(weights, -1.0 / self.steps.max(1) as f64, &lag);
-        }
-    }
-
-    /// See [`Runs::last_if_averaged`](crate::Runs::last_if_averaged).
-    pub(super) fn last_if_averaged(&self, lane: usize) -> Option<Vec<f64>> {
-        self.settings[lane].average.then(|| {
-            let mut x = vec![0.0; self.general.layout.dimension()];
-            self.read_blocks(lane, &mut x);
-            x.split_off(self.general.layout.main().start)
-        })
-    }
-
     pub(super) fn tally(&self, lane: usize) -> Tally {
         self.episodes.tally(lane)
-    }
-
-    /// As many blocks of a lane's x as there is room for.
-    pub(super) fn read_blocks(&self, lane: usize, x: &mut [f64]) {
-        let General { layout, plan, .. } = self.general;
-        for (place, block) in layout.places().iter().zip(&plan.blocks) {
-            match (x.get_mut(place.weights.clone()), block.shape) {
-                (Some(number), Shape::Number) => {
-                    number.fill(self.machine.registers[block.index].0[lane])
-                }
-                (Some(entries), shape) => {
-                    self.machine.store(shape).read(block.index, lane, entries)
-                }
-                (None, _) => {}
-            }
-        }
     }
 }
