@@ -6,7 +6,8 @@ use std::time::Duration;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use meanpath::metrics::Metric;
 use meanpath::prelude::*;
-use meanpath::sa::rule::{DELTA, E, GAMMA, PHI, RHO};
+use meanpath::sa::rule::{DELTA, E, GAMMA, LinearRule, PHI, RHO};
+use meanpath::search::{Candidate, Search, Space};
 
 fn learner(states: usize, features: Option<usize>, rule: &Rule) -> Learner {
     let task = Task::uniform(published::garnet(states, 4, 3, 0).unwrap().build().unwrap()).unwrap();
@@ -72,9 +73,32 @@ fn analysis(criterion: &mut Criterion) {
     });
 }
 
+/// Drawing a candidate, forming its mean field and finding its eigenvalues, on one core.
+fn search(criterion: &mut Criterion) {
+    let settings = Settings::new(Schedule::new(1.0, 1.0, 1.0).unwrap());
+    let mut group = criterion.benchmark_group("two-state candidates");
+    group.throughput(Throughput::Elements(1));
+    for (name, rule, features) in [
+        ("td", algorithms::td(0.0), 1),
+        ("td, 2 features", algorithms::td(0.0), 2),
+        ("tdrc", algorithms::tdrc(0.0, 1.0), 1),
+        ("tdrc, 2 features", algorithms::tdrc(0.0, 1.0), 2),
+        ("etd(0.5), 2 features", algorithms::etd(0.5, 1.0, None), 2),
+    ] {
+        let rule = LinearRule::of(&rule).unwrap();
+        let search =
+            Search { rule: &rule, settings: &settings, space: Space::default(), go_on: &|| true };
+        let (shape, mut stream) = (search.shape(2, 2, features), meanpath::markov::stream(0, 0));
+        let field = search.field(shape);
+        group.bench_function(name, |bencher| {
+            bencher.iter(|| field.abscissa(&Candidate::random(shape, &mut stream)))
+        });
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(2));
-    targets = engine, analysis
+    targets = engine, analysis, search
 }
 criterion_main!(benches);

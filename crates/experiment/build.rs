@@ -8,8 +8,20 @@ use std::{fs, io};
 use twox_hash::XxHash3_64;
 
 /// The crates whose code the results depend on.
-const CRATES: [&str; 9] =
-    ["analysis", "experiment", "formats", "formula", "linalg", "markov", "metrics", "ode", "sa"];
+const CRATES: [&str; 12] = [
+    "analysis",
+    "certify",
+    "experiment",
+    "formats",
+    "formula",
+    "linalg",
+    "markov",
+    "metrics",
+    "ode",
+    "sa",
+    "search",
+    "verify",
+];
 
 fn main() -> io::Result<()> {
     let sources = CRATES.map(|name| Path::new("..").join(name).join("src"));

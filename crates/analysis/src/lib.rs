@@ -21,6 +21,7 @@ mod comparison;
 mod words;
 
 mod measure;
+mod recheck;
 mod record;
 mod study;
 
@@ -31,6 +32,7 @@ pub use figures::diagnose;
 pub use forecast::Supermartingale;
 pub use judgement::Judgement;
 pub use measure::Measure;
+pub use recheck::Certified;
 pub use request::{Depth, Interrupt, Request};
 pub use stored::*;
 pub use study::{General, Study, study, study_formulas, study_least_squares};

@@ -41,6 +41,8 @@ pub(crate) fn record(
     Analysis {
         verdict: judged.judgement.verdict(),
         basis: judged.judgement.basis(),
+        certified: false,
+        is_withdrawn: false,
         sentence: words::sentence(judged, &forecasts, adjustment, request),
         advice: words::advice(judged, &forecasts),
         notes: words::notes(judged, &forecasts),

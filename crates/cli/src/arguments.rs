@@ -44,7 +44,27 @@ pub(crate) enum Command {
         out: Option<PathBuf>,
     },
     /// Give each case's verdict, limit and rate, without running the ensemble
-    Check(Input),
+    Check {
+        #[command(flatten)]
+        input: Input,
+        /// Write the certificate of each certified case here
+        #[arg(long, value_name = "DIR")]
+        certificates: Option<PathBuf>,
+    },
+    /// Search for the smallest model on which each algorithm diverges
+    Refute {
+        #[command(flatten)]
+        input: Input,
+        /// Write each counterexample here: its experiment, its certificate, a drawing and a LaTeX table
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Check certificates in exact fractions, and say what each assumes and what follows
+    Verify {
+        /// The certificates
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
     /// Run the ensemble alone
     Simulate(Input),
     /// Describe a model: its chain, its values and its optimal policy

@@ -3,6 +3,7 @@
 mod arguments;
 mod bars;
 mod signals;
+mod verifying;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,8 +12,10 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command, Input};
 use bars::{Bars, watched};
 use clap::Parser;
-use meanpath::experiment::{self, Algorithms, BUNDLED, Control, Experiment, Results, Source};
-use meanpath::report::{self, Folder, Report, text};
+use meanpath::experiment::{
+    self, Algorithms, BUNDLED, Control, Experiment, Refutation, Results, Source,
+};
+use meanpath::report::{self, Folder, Report, counterexample, text};
 use signals::undisturbed;
 use tracing::Level;
 
@@ -37,8 +40,9 @@ impl From<experiment::Error> for Failure {
 
 impl From<report::Error> for Failure {
     fn from(error: report::Error) -> Self {
-        use report::Error::{InUse, Occupied, Unwritable};
-        let is_bad_folder = matches!(error, Occupied(_) | InUse(_) | Unwritable { .. });
+        use report::Error::{HoldsResults, InUse, Occupied, Unwritable};
+        let is_bad_folder =
+            matches!(error, Occupied(_) | HoldsResults(_) | InUse(_) | Unwritable { .. });
         Self(error.to_string(), if is_bad_folder { 2 } else { 1 })
     }
 }
@@ -75,11 +79,27 @@ fn set_up(arguments: &Arguments) -> Result<(), Failure> {
 fn perform(arguments: &Arguments) -> Result<(), Failure> {
     let json = arguments.json;
     match &arguments.command {
-        Command::Check(input) => {
+        Command::Check { input, certificates } => {
+            let experiment = watched(|_| read(input))?;
+            experiment.check_ready(experiment::Command::Check)?;
+            let folder = open_beside_no_results(certificates.as_deref())?;
             let results =
-                watched(|bars| execute(&read(input)?, experiment::Command::Check, None, bars))?;
-            show(json, &results, text::results)
+                watched(|bars| execute(&experiment, experiment::Command::Check, None, bars))?;
+            let saved =
+                folder.map(|folder| undisturbed(|| report::save_certificates_in(&results, folder)));
+            show(json, &results, text::results)?;
+            Ok(saved.unwrap_or(Ok(()))?)
         }
+        Command::Refute { input, out } => {
+            let refutation = Refutation::new(&input.source()?)?;
+            let folder = open_beside_no_results(out.as_deref())?;
+            let findings = watched(|bars| refutation.refute_under(&Control::new(bars)?))?;
+            let saved = folder
+                .map(|folder| undisturbed(|| counterexample::save_findings_in(&findings, folder)));
+            show(json, &findings, text::findings)?;
+            Ok(saved.unwrap_or(Ok(()))?)
+        }
+        Command::Verify { files } => verifying::verify_all(files, json),
         Command::Simulate(input) => {
             let results =
                 watched(|bars| execute(&read(input)?, experiment::Command::Simulate, None, bars))?;
@@ -146,6 +166,10 @@ fn run(input: &Input, out: &Path, json: bool) -> Result<(), Failure> {
     saved?;
     tell(&format!("\nThe report is {}", out.join(Report::FILES[0]).display()));
     Ok(())
+}
+
+fn open_beside_no_results(path: Option<&Path>) -> Result<Option<Folder>, report::Error> {
+    path.map(|path| undisturbed(|| Folder::open_apart_from(path, &Report::FILES))).transpose()
 }
 
 fn read(input: &Input) -> Result<Experiment, experiment::Error> {

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use meanpath_sa::rule::{MEAN_PHI, Rule, Setting, THETA, Vector, best_phi, phi_of};
 use meanpath_sa::{Exploration, Sampling, Schedule, Task, algorithms};
 
@@ -7,11 +9,13 @@ use crate::file::{Entry, Model, Table, custom_rule, numbered, other_schedule};
 type Recipe = dyn Fn(&Options<'_>) -> Result<Rule, Error> + Send + Sync;
 
 /// The algorithms that an experiment file can name. This is the one place where names mean anything.
+#[derive(Clone)]
 pub struct Algorithms(pub(crate) Vec<Known>);
 
+#[derive(Clone)]
 pub(crate) struct Known {
     pub(crate) name: String,
-    pub(crate) rule: Box<Recipe>,
+    pub(crate) rule: Arc<Recipe>,
     /// Whether it is for the average reward or for a discount, if it is for just one.
     pub(crate) is_average: Option<bool>,
     /// The only sampling that it has, if it has just one.
@@ -141,7 +145,7 @@ impl Algorithms {
         self.0.retain(|known| known.name != name);
         self.0.push(Known {
             name: name.to_owned(),
-            rule: Box::new(rule),
+            rule: Arc::new(rule),
             is_average: None,
             sampling: None,
             exploration: None,

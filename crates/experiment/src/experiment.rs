@@ -1,11 +1,14 @@
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use meanpath_sa::{Ensemble, Learner, Settings, Task};
+use toml::Spanned;
 use toml::de::DeTable;
 
 use crate::error::check_memory;
 use crate::file::{
-    self, Algorithm, Context, Effort, Entry, MAX_CASES, Parameters, Problem, Swept, Table,
+    self, Algorithm, Between, Context, Effort, Entry, MAX_CASES, Parameters, Problem, Swept, Table,
+    Trail,
 };
 use crate::subject::{Instance, RuleSubject, Subject};
 use crate::{Algorithms, Error, Source, VERSION};
@@ -32,6 +35,8 @@ pub struct Experiment {
     pub(crate) files: BTreeSet<String>,
     /// Changes with the text, with all that was read for it, and with the version of meanpath.
     pub(crate) fingerprint: u64,
+    /// What it takes to read it again, if a case has a range.
+    pub(crate) origin: Option<Box<(Source, Algorithms)>>,
 }
 
 /// Cases that differ only in their settings. They share their analysis, samples and traces.
@@ -50,6 +55,19 @@ pub(crate) struct Plan {
     pub(crate) parameters: Parameters,
     pub(crate) settings: Settings,
     pub(crate) coupled_with: Option<Vec<f64>>,
+    /// That of each section that it was read from.
+    trails: Vec<Arc<Trail>>,
+}
+
+impl Plan {
+    pub(crate) fn trail(&self) -> Trail {
+        Trail::joined(self.trails.iter().map(|trail| &**trail))
+    }
+
+    /// Its settings with a `between`. A case with any is in no batch.
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = &Between> {
+        self.trails.iter().flat_map(|trail| trail.ranges.values())
+    }
 }
 
 impl Experiment {
@@ -60,9 +78,7 @@ impl Experiment {
 
     /// The same, where the file may also name algorithms of your own.
     pub fn with_algorithms(source: &Source, algorithms: &Algorithms) -> Result<Self, Error> {
-        let document = DeTable::parse(&source.text).map_err(|error| {
-            Error::at(source, error.span().unwrap_or_default(), error.message())
-        })?;
+        let document = parse(source)?;
         let context = Context::new(source);
         let root = context.table(document.get_ref());
         let section =
@@ -72,11 +88,10 @@ impl Experiment {
             (section("model", "")?, section("features", "features.")?, section("policy", "")?);
         let recursion = section("recursion", "")?;
         let (simulation, analysis) = (section("simulation", "")?, section("analysis", "")?);
-        let tables = match root.get("algorithm") {
-            Some(one) if one.is_table() => vec![one.section("")?],
-            Some(several) => several.list(|table| table.section(""))?,
-            None => Vec::new(),
-        };
+        let tables = algorithm_tables(&root)?;
+        if root.has("search") {
+            return Err(root.error_at("search", "a file with a [search] is for `meanpath refute`"));
+        }
         root.finish()?;
 
         let (ensemble, effort) =
@@ -95,6 +110,7 @@ impl Experiment {
             no_start: None,
             files: BTreeSet::new(),
             fingerprint: 0,
+            origin: None,
         };
         match (&recursion, &model, features.as_ref().or(policy.as_ref())) {
             (None, Some(model), _) => experiment.add_models(
@@ -112,10 +128,13 @@ impl Experiment {
             }
             (Some(recursion), None, None) => {
                 let recursions = recursion.sweep(1, file::read_recursion)?;
-                for Swept { value, parameters } in &recursions {
-                    experiment.add_cases(&tables, &[parameters], recursions.len(), |table| {
-                        file::read_typed_algorithm(table, value)
-                    })?;
+                for Swept { value, parameters, trail } in &recursions {
+                    experiment.add_cases(
+                        &tables,
+                        &[(parameters, trail)],
+                        recursions.len(),
+                        |table| file::read_typed_algorithm(table, value),
+                    )?;
                 }
             }
             (Some(recursion), ..) => {
@@ -131,6 +150,9 @@ impl Experiment {
         if let Err(message) = experiment.check_size() {
             experiment.too_large =
                 Some(simulation.as_ref().unwrap_or(&root).error_at("runs", message));
+        }
+        if experiment.ranged_cases().next().is_some() {
+            experiment.origin = Some(Box::new((source.clone(), algorithms.clone())));
         }
         let mut intake = context.intake.take();
         intake.digest_text(VERSION);
@@ -186,7 +208,7 @@ impl Experiment {
         algorithms: &Algorithms,
     ) -> Result<(), Error> {
         let models = table.sweep(1, file::read_model)?;
-        for Swept { value: model, parameters } in &models {
+        for Swept { value: model, parameters, trail } in &models {
             if !model.has_start {
                 self.no_start = Some(table.error_at(
                     "start",
@@ -206,16 +228,23 @@ impl Experiment {
             if features.map(Table::position) < policy.map(Table::position) {
                 problems.sort_by_key(|&(_, set)| set);
             }
-            self.task.get_or_insert_with(|| tasks[0].value.clone());
+            self.task.get_or_insert_with(|| tasks[0].value.0.clone());
             for (task, set) in problems.iter().map(|&(task, set)| (&tasks[task], &sets[set])) {
-                let shared = [parameters, &task.parameters, &set.parameters];
+                let shared = [
+                    (parameters, trail),
+                    (&task.parameters, &task.trail),
+                    (&set.parameters, &set.trail),
+                ];
+                let (task, written) = &task.value;
                 let problem = Problem {
                     model,
-                    task: &task.value,
+                    task,
+                    written: written.as_ref(),
                     features: &set.value,
                     has_behavior: model.has_behavior()
                         || policy.is_some_and(|policy| policy.has("behavior")),
                     counts_episodes: self.ensemble.episodes().is_some(),
+                    default_step: None,
                 };
                 let read = |table: &Table<'_>| file::read_algorithm(table, algorithms, problem);
                 self.add_cases(tables, &shared, models.len() * problems.len(), read)?;
@@ -228,14 +257,13 @@ impl Experiment {
     fn add_cases(
         &mut self,
         tables: &[Table<'_>],
-        shared: &[&Parameters],
+        shared: &[(&Parameters, &Arc<Trail>)],
         repeats: usize,
         read: impl Fn(&Table<'_>) -> Result<Algorithm, Error>,
     ) -> Result<(), Error> {
         let swept: Parameters = shared
             .iter()
-            .copied()
-            .flatten()
+            .flat_map(|(parameters, _)| *parameters)
             .filter(|(_, (_, is_swept))| *is_swept)
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect();
@@ -270,11 +298,20 @@ impl Experiment {
                     parameters: swept.clone(),
                     settings,
                     coupled_with,
+                    trails: shared.iter().map(|(_, trail)| Arc::clone(trail)).collect(),
                 })
             };
-            for Swept { value: mut plan, parameters } in table.sweep(repeats, place)? {
+            for Swept { value: mut plan, parameters, trail } in table.sweep(repeats, place)? {
                 plan.parameters.extend(parameters.into_iter().filter(|(key, _)| key != "name"));
-                self.groups[plan.group].cases.push(self.cases.len());
+                plan.trails.push(trail);
+                match Vec::from_iter(plan.ranges())[..] {
+                    [] => self.groups[plan.group].cases.push(self.cases.len()),
+                    [_, _, third, ..] => {
+                        let message = "a case takes one `between` for its boundaries, or two for a map; make this one a list";
+                        return Err(Error::at(table.context.source, third.span.clone(), message));
+                    }
+                    _ => {}
+                }
                 self.cases.push(plan);
             }
             if self.cases.len() > MAX_CASES {
@@ -318,9 +355,26 @@ impl Experiment {
         self.fingerprint
     }
 
+    pub(crate) fn ranged_cases(&self) -> impl Iterator<Item = usize> {
+        (0..self.cases.len()).filter(|&index| self.cases[index].ranges().next().is_some())
+    }
+
     /// The number of cases.
     pub fn case_count(&self) -> usize {
         self.cases.len()
+    }
+}
+
+pub(crate) fn parse(source: &Source) -> Result<Spanned<DeTable<'_>>, Error> {
+    DeTable::parse(&source.text)
+        .map_err(|error| Error::at(source, error.span().unwrap_or_default(), error.message()))
+}
+
+pub(crate) fn algorithm_tables<'a>(root: &Table<'a>) -> Result<Vec<Table<'a>>, Error> {
+    match root.get("algorithm") {
+        Some(one) if one.is_table() => Ok(vec![one.section("")?]),
+        Some(several) => several.list(|table| table.section("")),
+        None => Ok(Vec::new()),
     }
 }
 
@@ -339,6 +393,10 @@ fn sweep_if_present<T>(
 ) -> Result<Vec<Swept<T>>, Error> {
     match table {
         Some(table) => table.sweep(repeats, |table| read(Some(table))),
-        None => Ok(vec![Swept { value: read(None)?, parameters: Parameters::new() }]),
+        None => Ok(vec![Swept {
+            value: read(None)?,
+            parameters: Parameters::new(),
+            trail: Arc::default(),
+        }]),
     }
 }

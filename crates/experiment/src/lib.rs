@@ -8,9 +8,11 @@ mod execute;
 mod experiment;
 mod file;
 mod inspect;
+mod refute;
 mod results;
 mod rule_table;
 mod source;
+mod statement;
 mod stored;
 mod subject;
 
@@ -21,8 +23,10 @@ pub use error::{Error, InputError};
 pub use execute::{Command, Control, Job, Progress, Stage, Workers};
 pub use experiment::Experiment;
 pub use inspect::Inspection;
+pub use refute::{Counterexample, Finding, Findings, Refutation};
 pub use results::{
-    BlockMean, Case, Coupling, Draw, ErrorCurves, FORMAT, Histogram, Results, Simulation,
+    BlockMean, Boundary, Case, CertificateText, Coupling, Draw, ErrorCurves, FORMAT, Histogram,
+    MapAxis, Results, Simulation, StabilityMap,
 };
 pub use rule_table::RuleTable;
 pub use source::{ModelOptions, Source};

@@ -54,6 +54,13 @@ pub struct Case {
     pub limiting_errors: IndexMap<String, f64>,
     /// With several draws of the features, each one's verdict.
     pub draws: Option<Vec<Draw>>,
+    /// The certificate of a verdict that is `certified`. It is not in the JSON.
+    #[serde(skip)]
+    pub certificate: CertificateText,
+    /// With one `between`, where the verdict changes.
+    pub boundaries: Option<Vec<Boundary>>,
+    /// With two, the verdict over both.
+    pub map: Option<StabilityMap>,
     /// The ensemble; none from `check`.
     pub simulation: Option<Simulation>,
     /// Each prediction against the ensemble.
@@ -149,6 +156,75 @@ impl Case {
         };
         key(self).partial_cmp(&key(other)).unwrap_or(Ordering::Equal)
     }
+}
+
+/// The JSON of a certificate, if it is at hand. Results are the same with it and without.
+#[derive(Clone, Debug, Default)]
+pub struct CertificateText(pub Option<String>);
+
+impl PartialEq for CertificateText {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// A value of a setting at which the verdict changes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Boundary {
+    /// That value; for a whole number, the first with the verdict `above`.
+    pub at: f64,
+    /// The verdict just below it.
+    pub below: Verdict,
+    /// The one just above.
+    pub above: Verdict,
+}
+
+/// The verdict on a grid of two settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StabilityMap {
+    /// The one that is written first.
+    pub across: MapAxis,
+    /// The other.
+    pub up: MapAxis,
+    /// A row for each value of that.
+    pub verdicts: Vec<Vec<Verdict>>,
+}
+
+/// One side of a map.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MapAxis {
+    /// The setting, by its dotted key.
+    pub setting: String,
+    /// Its values, from the lowest.
+    pub values: Vec<f64>,
+    /// Whether those are even on a logarithmic axis.
+    pub is_logarithmic: bool,
+}
+
+impl StabilityMap {
+    /// Each verdict that it has, with its share of the grid.
+    pub fn shares(&self) -> Vec<(Verdict, f64)> {
+        let all = self.verdicts.concat();
+        tally(all.iter().copied())
+            .into_iter()
+            .map(|(verdict, count)| (verdict, count as f64 / all.len() as f64))
+            .collect()
+    }
+}
+
+/// How often each verdict comes, in the order of their first.
+pub(crate) fn tally(verdicts: impl Iterator<Item = Verdict>) -> Vec<(Verdict, usize)> {
+    let mut counts: Vec<(Verdict, usize)> = Vec::new();
+    for verdict in verdicts {
+        match counts.iter_mut().find(|(known, _)| *known == verdict) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((verdict, 1)),
+        }
+    }
+    counts
 }
 
 /// The verdict for one draw of the features.

@@ -57,28 +57,34 @@ impl Results {
         Ok(results)
     }
 
-    /// All of the results, kept weights included.
+    /// All of the results, kept weights and certificates included.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        to_cbor(&(self, kept_weights(&self.cases)))
+        to_cbor(&(self, attachments(&self.cases)))
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
-        let (mut results, weights): (Self, _) = from_cbor(bytes)?;
-        restore_weights(&mut results.cases, weights);
+        let (mut results, attached): (Self, _) = from_cbor(bytes)?;
+        restore_attachments(&mut results.cases, attached);
         Ok(results)
     }
 }
 
-/// The weights of each simulated case, which serde skips.
-pub(crate) fn kept_weights(cases: &[Case]) -> Vec<&[f64]> {
-    cases.iter().flat_map(|case| &case.simulation).map(|runs| &runs.weights[..]).collect()
+/// What serde skips of each case: its kept weights and its certificate.
+pub(crate) fn attachments(cases: &[Case]) -> Vec<(&[f64], &Option<String>)> {
+    let weights = |runs| Option::as_ref(runs).map_or(&[][..], |runs: &Simulation| &runs.weights);
+    cases.iter().map(|case| (weights(&case.simulation), &case.certificate.0)).collect()
 }
 
-pub(crate) fn restore_weights(cases: &mut [Case], weights: Vec<Vec<f64>>) {
-    for (simulation, weights) in cases.iter_mut().flat_map(|case| &mut case.simulation).zip(weights)
-    {
-        simulation.weights = weights;
+pub(crate) fn restore_attachments(
+    cases: &mut [Case],
+    attachments: Vec<(Vec<f64>, Option<String>)>,
+) {
+    for (case, (weights, certificate)) in cases.iter_mut().zip(attachments) {
+        case.certificate.0 = certificate;
+        if let Some(simulation) = &mut case.simulation {
+            simulation.weights = weights;
+        }
     }
 }
 

@@ -13,6 +13,8 @@ use meanpath_sa::{
     Task, Widths,
 };
 
+use crate::statement::Written;
+
 /// A recipe for an [`Instance`], which is built only while it is needed.
 #[derive(Clone)]
 pub(crate) enum Subject {
@@ -23,6 +25,8 @@ pub(crate) enum Subject {
 #[derive(Clone)]
 pub(crate) struct RuleSubject {
     pub(crate) task: Task,
+    /// Its chances as they were given, if it is small enough for a certificate.
+    pub(crate) written: Option<Arc<Written>>,
     /// The features of each draw.
     pub(crate) draws: Arc<[Features]>,
     pub(crate) rule: Rule,
@@ -125,7 +129,7 @@ impl Subject {
 
     pub(crate) fn instance(&self, draw: usize) -> Result<Instance, Error> {
         Ok(match self {
-            Self::Rule(RuleSubject { task, draws, rule, acting, is_least_squares }) => {
+            Self::Rule(RuleSubject { task, written: _, draws, rule, acting, is_least_squares }) => {
                 let learner = Box::new(Learner::acting(
                     task.clone(),
                     draws[draw].clone(),

@@ -3,6 +3,26 @@ use std::collections::HashMap;
 use crate::expr::Folded;
 use crate::{Expr, Function, Operator};
 
+/// What a [`Program`] can be evaluated in: a float, or one that also keeps track of its derivatives.
+pub trait Number: Copy + From<f64> {
+    /// `function`(self).
+    fn apply(self, function: Function) -> Self;
+    /// self `operator` other.
+    fn combine(self, operator: Operator, other: Self) -> Self;
+}
+
+impl Number for f64 {
+    #[inline]
+    fn apply(self, function: Function) -> Self {
+        function.apply(self)
+    }
+
+    #[inline]
+    fn combine(self, operator: Operator, other: Self) -> Self {
+        operator.apply(self, other)
+    }
+}
+
 /// Expressions compiled together, so that a part which repeats is computed once.
 #[derive(Clone, Debug)]
 pub struct Program {
@@ -58,17 +78,17 @@ impl Program {
     }
 
     /// The outputs when variable i is `variable(i)`, which is asked for at most once.
-    pub fn evaluate_with<F: FnMut(usize) -> f64>(
+    pub fn evaluate_with<T: Number, F: FnMut(usize) -> T>(
         &self,
         mut variable: F,
-    ) -> impl Iterator<Item = f64> + use<'_, F> {
-        let mut values: Vec<f64> = Vec::with_capacity(self.steps.len());
+    ) -> impl Iterator<Item = T> + use<'_, T, F> {
+        let mut values: Vec<T> = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
             values.push(match *step {
-                Step::Constant { bits } => f64::from_bits(bits),
+                Step::Constant { bits } => f64::from_bits(bits).into(),
                 Step::Variable(index) => variable(index),
-                Step::Unary(function, x) => function.apply(values[x]),
-                Step::Binary(operator, x, y) => operator.apply(values[x], values[y]),
+                Step::Unary(function, x) => values[x].apply(function),
+                Step::Binary(operator, x, y) => values[x].combine(operator, values[y]),
             });
         }
         self.outputs.iter().map(move |&column| values[column])

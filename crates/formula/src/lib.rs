@@ -8,7 +8,7 @@ mod factors;
 mod function;
 mod syntax;
 
-pub use batch::{Batch, Program};
+pub use batch::{Batch, Number, Program};
 pub use column::{Column, Routine};
 pub use expr::Expr;
 pub use factors::PowerLaw;

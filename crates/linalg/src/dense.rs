@@ -175,6 +175,31 @@ pub fn eigenvalues(a: &Matrix) -> Result<Vec<(f64, f64)>, Error> {
     Ok(values)
 }
 
+/// The real and the imaginary part of an eigenvector of length 1, by inverse iteration from its eigenvalue.
+pub fn eigenvector(a: &Matrix, (real, imaginary): (f64, f64)) -> (Vec<f64>, Vec<f64>) {
+    /// A − λI must not be singular to the last bit.
+    const BESIDE: f64 = 1e-11;
+    let size = a.nrows();
+    let near = shifted(a, -real - BESIDE * a.norm_max());
+    // A complex system is a real one of twice the size.
+    let parts = if imaginary == 0.0 { 1 } else { 2 };
+    let system = Matrix::from_fn(parts * size, parts * size, |i, j| match (i / size, j / size) {
+        (0, 1) if i + size == j => imaginary,
+        (1, 0) if i == j + size => -imaginary,
+        (0, 0) | (1, 1) => near[(i % size, j % size)],
+        _ => 0.0,
+    });
+    let factors = system.partial_piv_lu();
+    let mut x = Matrix::from_fn(parts * size, 1, |i, _| 1.0 / (i as f64 + std::f64::consts::E));
+    for _ in 0..2 {
+        x = factors.solve(&x * x.norm_max().recip());
+    }
+    let mut real_part = vector::normalized(x.col_as_slice(0));
+    real_part.resize(2 * size, 0.0);
+    let imaginary_part = real_part.split_off(size);
+    (real_part, imaginary_part)
+}
+
 /// The rising eigenvalues of the symmetric part of A, and their eigenvectors as columns.
 pub fn symmetric_eigen(a: &Matrix) -> Result<(Vec<f64>, Matrix), Error> {
     check_square(a)?;

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 pub use meanpath_analysis as analysis;
+pub use meanpath_certify as certify;
 #[cfg(feature = "files")]
 pub use meanpath_experiment as experiment;
 #[cfg(feature = "files")]
@@ -13,6 +14,8 @@ pub use meanpath_ode as ode;
 #[cfg(feature = "report")]
 pub use meanpath_report as report;
 pub use meanpath_sa as sa;
+pub use meanpath_search as search;
+pub use meanpath_verify as verify;
 
 /// The names that most programs need. Those for writing a rule are in [`sa::rule`].
 pub mod prelude {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use background::in_background;
 use cluster::{Cluster, work};
 use experiment::NativeExperiment;
-use meanpath::experiment::{Command, Control, Error};
+use meanpath::experiment::{Command, Control, Error, Refutation};
 use meanpath::report::{self, Folder, Report};
 use pyo3::exceptions::{
     PyBlockingIOError, PyFileExistsError, PyKeyboardInterrupt, PyOSError, PyRuntimeError,
@@ -39,7 +39,9 @@ fn raise(error: Error) -> PyErr {
 fn raise_for_report(error: report::Error) -> PyErr {
     let message = error.to_string();
     match error {
-        report::Error::Occupied(_) => PyFileExistsError::new_err(message),
+        report::Error::Occupied(_) | report::Error::HoldsResults(_) => {
+            PyFileExistsError::new_err(message)
+        }
         report::Error::InUse(_) => PyBlockingIOError::new_err(message),
         report::Error::Damaged { .. } => InputError::new_err(message),
         report::Error::Read { source, .. }
@@ -120,6 +122,39 @@ fn bisim(
     serde_json::to_string(&found).map_err(|error| raise(failed(error)))
 }
 
+/// The findings in JSON.
+#[pyfunction]
+fn refute(
+    py: Python<'_>,
+    source: &Source,
+    threads: usize,
+    out: Option<PathBuf>,
+) -> PyResult<String> {
+    let refutation = Refutation::new(&source.0).map_err(raise)?;
+    let folder = out.map(|out| {
+        Folder::open_apart_from(&std::path::absolute(out.join("."))?, &Report::FILES)
+            .map_err(raise_for_report)
+    });
+    let folder = folder.transpose()?;
+    let findings = in_background(py, threads, move |progress| {
+        refutation.refute_under(&Control::new(progress)?)
+    })?;
+    if let Some(folder) = folder {
+        py.detach(|| report::counterexample::save_findings_in(&findings, folder))
+            .map_err(raise_for_report)?;
+    }
+    serde_json::to_string(&findings).map_err(|error| raise(failed(error)))
+}
+
+/// What a certificate assumes and what follows, in words.
+#[pyfunction]
+fn verify(py: Python<'_>, text: &str) -> PyResult<String> {
+    let account = py.detach(|| meanpath::verify::verify(text));
+    account
+        .map(|account| account.to_string())
+        .map_err(|error| InputError::new_err(error.to_string()))
+}
+
 /// A built-in algorithm as an `[[algorithm]]` table with a `rule`, in JSON.
 #[pyfunction]
 fn rule_table(name: &str) -> PyResult<String> {
@@ -140,7 +175,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         Frame, InputError, NativeExperiment, NativeResults, Source, bisim, execute, inspect,
-        rule_table, work,
+        refute, rule_table, verify, work,
     };
 
     #[pymodule_export]

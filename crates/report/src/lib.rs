@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod bisim;
+pub mod counterexample;
 pub mod figures;
 mod folder;
 mod page;
@@ -15,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub use bisim::{BISIMULATION_FILES, save_bisimulation, save_bisimulation_in};
 pub use folder::{Added, Folder};
 use meanpath_experiment::Results;
-pub use store::load;
+pub use store::{load, save_certificates_in};
 
 /// Why a report was not made or not saved, or results were not opened.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +28,9 @@ pub enum Error {
         .0.display()
     )]
     Occupied(PathBuf),
+    /// The folder has the results of a run, which these files would replace.
+    #[error("{} holds the results of a run; choose another folder", .0.display())]
+    HoldsResults(PathBuf),
     /// Another command is writing to the folder.
     #[error("{} is in use by another meanpath; wait for it, or choose another folder", .0.display())]
     InUse(PathBuf),

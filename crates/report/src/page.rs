@@ -134,7 +134,13 @@ fn headline(case: &Case) -> Headline {
         verdict: analysis.map(|analysis| analysis.verdict.to_string()).unwrap_or_default(),
         basis: analysis
             .and_then(|analysis| analysis.basis)
-            .map(|basis| basis.to_string())
+            .map(|basis| {
+                if analysis.is_some_and(|own| own.certified) {
+                    format!("{basis}, certified")
+                } else {
+                    basis.to_string()
+                }
+            })
             .unwrap_or_default(),
         sentence: text::sentence(case),
     }
@@ -146,6 +152,7 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
     let curves =
         ["distance", "value", "bellman"].map(|error| (error, figures::learning_curve(case, error)));
     let others = [
+        ("map", figures::stability_map(case)),
         ("portrait", figures::phase_portrait(case).or_else(|| figures::policy_portrait(case))),
         ("greedy-policy", figures::greedy_policy(case)),
         ("temperature", figures::temperature_branch(case)),
@@ -183,7 +190,7 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
     Ok(Section {
         index,
         headline: headline(case),
-        is_best_of_sweep: case.featured && !case.swept.is_empty(),
+        is_best_of_sweep: case.featured && !case.swept.is_empty() && case.simulation.is_some(),
         facts: tables::facts(case),
         remarks: analysis
             .flat_map(|analysis| analysis.advice.iter().chain(&analysis.notes))

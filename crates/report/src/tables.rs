@@ -192,6 +192,12 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
     let facts = [
         ("update", Some(case.update.clone())),
         ("step α", Some(case.schedule.clone())),
+        (
+            "certified",
+            analysis
+                .filter(|analysis| analysis.certified)
+                .map(|_| "checked again in exact fractions".to_owned()),
+        ),
         ("policy at the end", analysis.and_then(|analysis| analysis.policy.as_ref()).map(chances)),
         (
             "cosine with the gradient",

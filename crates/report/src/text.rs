@@ -1,8 +1,8 @@
 //! Results as plain text, for a terminal.
 
 use meanpath_analysis::text::number;
-use meanpath_analysis::{Basis, Status};
-use meanpath_experiment::{Bisimulation, Case, Inspection, Results};
+use meanpath_analysis::{Analysis, Basis, Status, Verdict};
+use meanpath_experiment::{Bisimulation, Case, Findings, Inspection, Results, StabilityMap};
 
 use crate::ranking;
 use crate::tables::{self, Table, cell};
@@ -45,19 +45,26 @@ pub fn results(results: &Results) -> String {
     joined(&lines)
 }
 
-/// The alarm that comes before all else, if the runs of some case contradict a proof.
+/// The alarm that comes before all else, if a proof is contradicted.
 pub(crate) fn fault(results: &Results) -> Option<String> {
     let is_faulty = |case: &Case| {
-        case.analysis.as_ref().is_some_and(|analysis| analysis.basis == Some(Basis::Proved))
-            && case.comparisons.iter().any(|comparison| comparison.contradicts_verdict)
+        let is_contradicted =
+            case.comparisons.iter().any(|comparison| comparison.contradicts_verdict);
+        let is_faulty = |analysis: &Analysis| {
+            analysis.is_withdrawn || (analysis.basis == Some(Basis::Proved) && is_contradicted)
+        };
+        case.analysis.as_ref().is_some_and(is_faulty)
     };
     let mut faulty = results.cases.iter().enumerate().filter(|(_, case)| is_faulty(case));
-    let (first, _) = faulty.next()?;
+    let (first, case) = faulty.next()?;
+    let witness = if case.analysis.as_ref()?.is_withdrawn { "exact fractions" } else { "the runs" };
     let more = match faulty.count() {
         0 => String::new(),
         count => format!(" and in {count} more"),
     };
-    Some(format!("This is a fault in meanpath: the runs contradict a proof in case {first}{more}."))
+    Some(format!(
+        "This is a fault in meanpath: {witness} contradict a proof in case {first}{more}."
+    ))
 }
 
 pub(crate) fn sentence(case: &Case) -> String {
@@ -123,7 +130,53 @@ fn details(case: &Case) -> Vec<String> {
         lines.extend(table_lines(tables::comparisons(case)));
         lines.extend(analysis.advice.iter().chain(&analysis.notes).cloned());
     }
+    lines.extend(case.map.iter().flat_map(map_lines));
     lines
+}
+
+/// Every other row of a map, with a sign for each verdict.
+fn map_lines(map: &StabilityMap) -> Vec<String> {
+    let sign = |verdict: &Verdict| match verdict {
+        Verdict::Converges => '.',
+        Verdict::Fluctuates => '~',
+        Verdict::SeveralLimits => '%',
+        Verdict::Undecided => '?',
+        Verdict::StepTooLarge => '+',
+        Verdict::Diverges => '#',
+    };
+    let rows = map
+        .up
+        .values
+        .iter()
+        .zip(&map.verdicts)
+        .rev()
+        .step_by(map.verdicts.len().div_ceil(25).max(1));
+    let rows =
+        rows.map(|(value, verdicts)| vec![number(*value), verdicts.iter().map(sign).collect()]);
+    let [low, high] =
+        [map.across.values.first(), map.across.values.last()].map(|end| cell(end.copied()));
+    let scale = if map.across.is_logarithmic { ", on a logarithmic axis" } else { "" };
+    let heading =
+        vec![map.up.setting.clone(), format!("{} from {low} to {high}{scale}", map.across.setting)];
+    let key = Vec::from_iter(
+        map.shares().iter().map(|(verdict, _)| format!("{} {verdict}", sign(verdict))),
+    )
+    .join("   ");
+    aligned([heading].into_iter().chain(rows).chain([vec![String::new(), key]]))
+}
+
+/// One sentence for each search, and then each counterexample as its file.
+pub fn findings(findings: &Findings) -> String {
+    let mut lines = Vec::from_iter(
+        findings.cases.iter().map(|case| format!("{}: {}", case.label, case.sentence)),
+    );
+    for (index, case) in findings.cases.iter().enumerate() {
+        if let Some(example) = &case.counterexample {
+            lines.extend([String::new(), format!("# Case {index}: {}", case.label)]);
+            lines.extend(example.experiment.lines().map(str::to_owned));
+        }
+    }
+    joined(&lines)
 }
 
 /// The structure of a model, and a table of its first states.

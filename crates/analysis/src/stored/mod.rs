@@ -34,6 +34,12 @@ pub struct Analysis {
     pub verdict: Verdict,
     /// How that is known. An undecided case has none, unless it was sampled.
     pub basis: Option<Basis>,
+    /// Whether it was checked again in exact fractions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub certified: bool,
+    /// Whether that check refuted a verdict, which is a fault in meanpath.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withdrawn: bool,
     /// The verdict and its reason, in one sentence.
     pub sentence: String,
     /// The theorems that were tried.

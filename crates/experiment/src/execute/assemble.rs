@@ -1,7 +1,7 @@
 //! Putting a case's analysis and its runs together.
 
 use indexmap::IndexMap;
-use meanpath_analysis::{Analysis, Forecast, Verdict, confront, rows_if_small};
+use meanpath_analysis::{Analysis, Forecast, confront, rows_if_small};
 use meanpath_linalg::vector;
 use meanpath_sa::{Curves, Layout, Record, Score, ScoreCurves, Summary};
 use serde_json::{Map, Value};
@@ -10,6 +10,7 @@ use super::job::common_errors;
 use super::prepare::{Forecasts, Predicted, Prepared};
 use super::{Batch, Command};
 use crate::experiment::Plan;
+use crate::results::tally;
 use crate::{BlockMean, Case, Draw, ErrorCurves, Experiment, Histogram, Simulation};
 
 impl Experiment {
@@ -56,6 +57,7 @@ impl Experiment {
                 case.limiting_errors = names.iter().filter_map(|name| mean(name)).collect();
                 case.draws =
                     (draws.len() > 1).then(|| predicted.iter().enumerate().map(draw).collect());
+                case.certificate.0 = predicted[0].certificate.take();
                 case.analysis = Some(if draws.len() > 1 {
                     pool(&predicted)
                 } else {
@@ -188,13 +190,7 @@ fn insert_dotted(map: &mut Map<String, Value>, key: &str, value: Value) {
 
 /// One verdict for all the draws: theirs if they agree.
 fn pool(draws: &[Predicted]) -> Analysis {
-    let mut counts: Vec<(Verdict, usize)> = Vec::new();
-    for draw in draws {
-        match counts.iter_mut().find(|(verdict, _)| *verdict == draw.analysis.verdict) {
-            Some((_, count)) => *count += 1,
-            None => counts.push((draw.analysis.verdict, 1)),
-        }
-    }
+    let counts = tally(draws.iter().map(|draw| draw.analysis.verdict));
     let mut pooled = Analysis::default();
     pooled.sentence = match counts[..] {
         [(verdict, count)] => {
@@ -206,11 +202,11 @@ fn pool(draws: &[Predicted]) -> Analysis {
             )
         }
         _ => {
-            let tally: Vec<_> =
+            let parts: Vec<_> =
                 counts.iter().map(|(verdict, count)| format!("{verdict} for {count}")).collect();
             format!(
                 "Undecided, because it depends on the draw of the features: {}.",
-                tally.join(", ")
+                parts.join(", ")
             )
         }
     };

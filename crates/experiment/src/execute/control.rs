@@ -50,10 +50,10 @@ pub trait Workers: Sync {
 /// How the work is carried out. None of it changes the results.
 #[derive(Clone, Copy)]
 pub struct Control<'a> {
-    pub(super) progress: &'a dyn Progress,
-    pub(super) simd: Simd,
-    pub(super) workers: Option<&'a dyn Workers>,
-    pub(super) journal: Option<&'a Path>,
+    pub(crate) progress: &'a dyn Progress,
+    pub(crate) simd: Simd,
+    pub(crate) workers: Option<&'a dyn Workers>,
+    pub(crate) journal: Option<&'a Path>,
 }
 
 impl<'a> Control<'a> {
@@ -75,7 +75,7 @@ impl<'a> Control<'a> {
         Self { journal: Some(folder), ..self }
     }
 
-    pub(super) fn advance(&self, stage: Stage, amount: u64) -> Result<(), Error> {
+    pub(crate) fn advance(&self, stage: Stage, amount: u64) -> Result<(), Error> {
         self.progress.advance(stage, amount).continue_value().ok_or(Error::Interrupted)
     }
 

@@ -19,7 +19,9 @@ impl Experiment {
         control: &Control<'_>,
     ) -> Result<(), Error> {
         let mut best: BTreeMap<(usize, &str), usize> = BTreeMap::new();
-        for (index, plan) in self.cases.iter().enumerate() {
+        for (index, plan) in
+            self.cases.iter().enumerate().filter(|(_, plan)| plan.ranges().next().is_none())
+        {
             let holder = best.entry((plan.table, &plan.algorithm)).or_insert(index);
             *holder = if cases[index].ranks(&cases[*holder]).is_lt() { index } else { *holder };
         }
@@ -40,7 +42,12 @@ impl Experiment {
         } else if self.analysis_count > MOST_FORECASTS {
             let batch = Batch { group: plan.group, cases: &[index] };
             let (depth, work) = (Depth::Figures, self.effort.work);
-            let allowance = Allowance { depth, work, detail_work: work / MOST_FEATURED as f64 };
+            let allowance = Allowance {
+                depth,
+                work,
+                detail_work: work / MOST_FEATURED as f64,
+                exact_work: 0.0,
+            };
             let mut prepared = self.prepare_draw(batch, 0, allowance, control)?;
             let predicted = prepared.cases.remove(0);
             case.analysis

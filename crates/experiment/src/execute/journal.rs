@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use twox_hash::XxHash3_64;
 
 use super::{Batch, Command};
-use crate::stored::{kept_weights, restore_weights};
+use crate::stored::{attachments, restore_attachments};
 use crate::{Case, from_cbor, to_cbor};
 
 pub(super) struct Journal {
@@ -45,15 +45,15 @@ impl Journal {
 
     /// The cases of a batch, if it was finished.
     pub(super) fn cases(&self, batch: Batch<'_>) -> Option<Vec<Case>> {
-        let (mut cases, weights): (Vec<Case>, _) = read(&self.path("cases", batch)?)?;
-        restore_weights(&mut cases, weights);
+        let (mut cases, attached): (Vec<Case>, _) = read(&self.path("cases", batch)?)?;
+        restore_attachments(&mut cases, attached);
         Some(cases)
     }
 
     /// Keeps the cases of a batch in place of its runs.
     pub(super) fn keep_cases(&self, batch: Batch<'_>, cases: &[Case]) {
         if let (Some(path), Some(runs)) = (self.path("cases", batch), self.path("runs", batch))
-            && self.write(&path, &(cases, kept_weights(cases)))
+            && self.write(&path, &(cases, attachments(cases)))
         {
             fs::remove_dir_all(runs).ok();
         }

@@ -5,15 +5,19 @@
 //! finished batches go into a journal.
 
 mod assemble;
+mod between;
+mod certify;
 mod control;
 mod coupling;
 mod details;
 mod job;
 mod journal;
 mod prepare;
+mod scan;
 
 use std::collections::HashSet;
 
+pub(crate) use between::Quiet;
 pub use control::{Control, Progress, Stage, Workers};
 pub use job::Job;
 use journal::Journal;
@@ -65,9 +69,12 @@ impl Experiment {
     /// Any of the three, under the caller's control.
     pub fn execute(&self, command: Command, control: &Control<'_>) -> Result<Results, Error> {
         self.check_ready(command)?;
-        control.progress.expect(Stage::Analysis, self.analysis_count as u64);
+        control
+            .progress
+            .expect(Stage::Analysis, (self.analysis_count + self.ranged_cases().count()) as u64);
         if command != Command::Check {
-            let updates = self.updates(self.ensemble.runs(), self.cases.len());
+            let updates =
+                self.updates(self.ensemble.runs(), self.cases.len() - self.ranged_cases().count());
             control.progress.expect(Stage::Simulation, updates);
         }
 
@@ -100,6 +107,10 @@ impl Experiment {
                 .map(|start| self.couple(index, &cases[index], start, control))
                 .transpose()?;
         }
+        for index in self.ranged_cases() {
+            cases[index] = self.chart(index, control)?;
+            control.advance(Stage::Analysis, 1)?;
+        }
         if command == Command::Run {
             self.add_details(&mut cases, control)?;
         }
@@ -110,6 +121,10 @@ impl Experiment {
     pub fn check_ready(&self, command: Command) -> Result<(), Error> {
         if self.cases.is_empty() {
             return Err(Error::input("the experiment has no [[algorithm]]"));
+        } else if command == Command::Simulate && self.origin.is_some() {
+            return Err(Error::input(
+                "`between` asks where the verdict changes, and has no runs; use `check` or `run`",
+            ));
         }
         let too_large = self.too_large.as_ref().filter(|_| command != Command::Check);
         self.no_start.as_ref().or(too_large).cloned().map_or(Ok(()), Err)

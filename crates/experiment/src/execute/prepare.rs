@@ -24,6 +24,8 @@ pub(super) struct Allowance {
     pub(super) depth: Depth,
     pub(super) work: f64,
     pub(super) detail_work: f64,
+    /// That of its certificate.
+    pub(super) exact_work: f64,
 }
 
 /// A batch under one draw of the features.
@@ -38,6 +40,7 @@ pub(super) struct Predicted {
     /// Each of the shared errors at the limit.
     pub(super) limiting_errors: Vec<f64>,
     pub(super) curves: Forecasts,
+    pub(super) certificate: Option<String>,
 }
 
 /// For each error or score by name, its curve along the mean ODE and its exact root mean square.
@@ -57,10 +60,12 @@ impl Experiment {
             Command::Run if analyses <= MOST_FORECASTS => Depth::Figures,
             Command::Check | Command::Run => Depth::Forecast,
         };
+        let share = (FEW as f64 / analyses as f64).min(1.0);
         let allowance = Allowance {
             depth,
             work: self.effort.work * if analyses > VAST { SHARE_IF_VAST } else { 1.0 },
-            detail_work: self.effort.work * (FEW as f64 / analyses as f64).min(1.0),
+            detail_work: share * self.effort.work,
+            exact_work: share * self.effort.exact_work(),
         };
         self.each(&Vec::from_iter(0..draws), |&draw| {
             // Only the first draw is put into words.
@@ -106,7 +111,8 @@ impl Experiment {
             .iter()
             .map(|(name, measure)| (*name, measure.gauge(instance.learner())))
             .collect();
-        let predict = |mut analysis: Analysis| {
+        let predict = |case: usize, mut analysis: Analysis| {
+            let certificate = self.certify(case, &mut analysis, allowance.exact_work);
             let limiting_errors = analysis
                 .limit
                 .iter()
@@ -127,10 +133,11 @@ impl Experiment {
                 analysis,
                 limiting_errors,
                 curves,
+                certificate,
             })
         };
-        let mut cases = vec![predict(first)?];
-        let others = batch.cases[1..].par_iter().map(|&case| predict(analyze(case)));
+        let mut cases = vec![predict(batch.cases[0], first)?];
+        let others = batch.cases[1..].par_iter().map(|&case| predict(case, analyze(case)));
         cases.extend(others.collect::<Result<Vec<_>, _>>()?);
         drop(gauges);
         Ok(Prepared { measures, cases })

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use meanpath_sa::rule::{Rule, World};
 use meanpath_sa::{Acting, Sampling, Schedule, Settings, Task};
 
@@ -6,6 +8,7 @@ use super::remedies::with_remedies;
 use super::settings::read_settings;
 use super::{Entry, FeatureSet, Model, Table};
 use crate::algorithms::Known;
+use crate::statement::Written;
 use crate::subject::{RuleSubject, Subject};
 use crate::{Algorithms, Error, Options};
 
@@ -28,10 +31,13 @@ pub(crate) struct Algorithm {
 pub(crate) struct Problem<'a> {
     pub(crate) model: &'a Model,
     pub(crate) task: &'a Task,
+    pub(crate) written: Option<&'a Arc<Written>>,
     pub(crate) features: &'a FeatureSet,
     /// Whether the task's behavior was given, and is not just the default.
     pub(crate) has_behavior: bool,
     pub(crate) counts_episodes: bool,
+    /// The steps, if the table need not give them.
+    pub(crate) default_step: Option<Schedule>,
 }
 
 pub(crate) fn read_algorithm(
@@ -46,6 +52,7 @@ pub(crate) fn read_algorithm(
     let rule = (known.rule)(&Options { table, model, task })?;
     let mut subject = RuleSubject {
         task: task.clone(),
+        written: problem.written.cloned(),
         draws: features
             .draws(task.mdp(), rule.is_control())
             .map_err(|message| name.error(message))?,
@@ -60,7 +67,7 @@ pub(crate) fn read_algorithm(
     } else {
         subject.rule = with_remedies(subject.rule, table, World::Learner)?;
         let layout = subject.layout().map_err(|error| name.error(error))?;
-        read_settings(table, &layout, Some(&subject.rule))?
+        read_settings(table, &layout, Some(&subject.rule), problem.default_step)?
     };
     let others = settings.other_initial.values().map(|start| ("initial", Some(start)));
     for (key, start) in others

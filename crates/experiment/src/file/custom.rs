@@ -152,7 +152,7 @@ fn short_form(options: &Options<'_>, binder: &Binder<'_>) -> Result<Rule, Error>
         .setting("increment")?
         .ok_or_else(|| table.missing("rule", "; or give an `increment`"))?;
     let lambda = options.lambda()?;
-    let text = |entry: &Entry<'_>| match entry.as_number() {
+    let text = |entry: &Entry<'_>| match entry.as_number().filter(|_| entry.as_text().is_none()) {
         Some(number) => Ok(number.to_string()),
         None => entry.text().map(str::to_owned),
     };

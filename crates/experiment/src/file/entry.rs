@@ -2,12 +2,13 @@
 
 use std::fmt::Display;
 
+use meanpath_certify::numbers::float;
 use meanpath_formats::shortened;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use toml::Spanned;
 use toml::de::DeValue;
 
-use super::{Context, Table};
+use super::{Between, Context, Table};
 use crate::Error;
 use crate::error::suggestion;
 
@@ -27,7 +28,9 @@ impl<'a> Entry<'a> {
             Some(items) => {
                 self.context.axes.borrow_mut().insert(start, items.len());
                 is_swept = items.len() > 1;
-                let value = items.get(*self.context.chosen.borrow().get(&start).unwrap_or(&0));
+                let index = *self.context.chosen.borrow().get(&start).unwrap_or(&0);
+                self.context.trail.borrow_mut().choices.insert(start, index);
+                let value = items.get(index);
                 Self {
                     value: value.ok_or_else(|| {
                         self.error(format!(
@@ -40,7 +43,11 @@ impl<'a> Entry<'a> {
             }
             None => self,
         };
+        if chosen.has("between") {
+            return chosen.low_end(is_swept);
+        }
         let json = match chosen.value.get_ref() {
+            DeValue::String(_) if let Some(fraction) = chosen.as_number() => Some(fraction.into()),
             DeValue::Integer(_) => {
                 chosen.as_count().map(Json::from).or(chosen.as_number().map(Json::from))
             }
@@ -58,6 +65,26 @@ impl<'a> Entry<'a> {
             .borrow_mut()
             .extend(json.map(|json| (chosen.key.clone(), (json, is_swept))));
         Ok(chosen)
+    }
+
+    /// The a of `{ between = [a, b] }`, which stands in for the range while the file is read.
+    fn low_end(&self, is_swept: bool) -> Result<Self, Error> {
+        let list =
+            self.within(|table| table.get("between").ok_or_else(|| table.missing("between", "")))?;
+        let items = list.list(|item| Ok((item.number()?, item.value)));
+        let Ok(&[(low, value), (high, _)]) = items.as_deref() else {
+            return Err(list.expected("two numbers, the lower first"));
+        };
+        if low >= high || !(high - low).is_finite() {
+            return Err(list.expected("two numbers, the lower first"));
+        }
+        let range = Between { key: self.key.clone(), ends: [low, high], span: list.value.span() };
+        self.context.trail.borrow_mut().ranges.insert(self.value.span().start, range);
+        self.context
+            .parameters
+            .borrow_mut()
+            .insert(self.key.clone(), (json!({ "between": [low, high] }), is_swept));
+        Ok(Self { value, ..self.clone() })
     }
 
     pub(crate) fn error(&self, message: impl Display) -> Error {
@@ -113,15 +140,19 @@ impl<'a> Entry<'a> {
     }
 
     pub(crate) fn as_number(&self) -> Option<f64> {
-        let number = match self.value.get_ref() {
+        let (number, written): (f64, &str) = match self.value.get_ref() {
             DeValue::Integer(integer) if integer.radix() != 10 => {
-                u64::from_str_radix(integer.as_str(), integer.radix()).ok().map(|n| n as f64)
+                return u64::from_str_radix(integer.as_str(), integer.radix())
+                    .ok()
+                    .map(|n| n as f64);
             }
-            DeValue::Integer(integer) => integer.as_str().parse().ok(),
-            DeValue::Float(float) => float.as_str().parse().ok(),
-            _ => None,
+            DeValue::Integer(integer) => (integer.as_str().parse().ok()?, integer.as_str()),
+            DeValue::Float(float) => (float.as_str().parse().ok()?, float.as_str()),
+            DeValue::String(text) if text.contains('/') => (float(&text.parse().ok()?), text),
+            _ => return None,
         };
-        number.filter(|number: &f64| number.is_finite())
+        self.context.trail.borrow_mut().note_number(number, written);
+        number.is_finite().then_some(number)
     }
 
     /// A number for which `holds` is true, as `range` says in words.

@@ -16,6 +16,7 @@ mod recursion;
 mod remedies;
 mod settings;
 mod simulation;
+mod trail;
 
 pub(crate) use algorithm::{Algorithm, Problem, read_algorithm};
 pub(crate) use custom::custom_rule;
@@ -28,3 +29,4 @@ pub(crate) use reader::{Context, MAX_CASES, Parameters, Swept, Table};
 pub(crate) use recursion::{read_recursion, read_typed_algorithm};
 pub(crate) use settings::other_schedule;
 pub(crate) use simulation::{Effort, read_effort, read_ensemble};
+pub(crate) use trail::{Between, Pinning, Trail};

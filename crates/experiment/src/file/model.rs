@@ -2,13 +2,14 @@ use std::sync::Arc;
 
 use meanpath_formats::{Input, Labels, shortened};
 use meanpath_markov::published::Published;
-use meanpath_markov::{Discount, Draft, MAX_STATES, MAX_TIME_LIMIT, Mdp, Start, Terminal};
+use meanpath_markov::{Discount, Draft, MAX_STATES, MAX_TIME_LIMIT, Mdp, Row, Start, Terminal};
 
 use super::builtin::{BYTES_PER_OUTCOME, RandomFeatures};
 use super::origin::{Origin, label};
 use super::{Entry, Table};
 use crate::Error;
 use crate::error::{check_memory, suggestion};
+use crate::statement::{self, WrittenModel};
 
 /// About what a state takes, in the model and in all that is built from it.
 const BYTES_PER_STATE: f64 = 200.0;
@@ -18,6 +19,8 @@ pub(crate) struct Model {
     pub(crate) mdp: Arc<Mdp>,
     /// If not, the start of `mdp` only stands in for one, and nothing may be told that depends on it.
     pub(crate) has_start: bool,
+    /// Its chances as they were given, if it is small enough for a certificate.
+    pub(crate) written: Option<WrittenModel>,
     /// Its draft has been spent.
     pub(super) published: Published,
     pub(super) random_features: Option<RandomFeatures>,
@@ -114,10 +117,26 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
     let mut intake = table.context.intake.borrow_mut();
     intake.notes.extend(notes);
     intake.digest_model(&mdp);
+    let written = as_written(&origin.published.draft, &mdp);
     origin.published.draft.rows = Vec::new();
     let Origin { published, random_features, orders_states, orders_actions, .. } = origin;
     let mdp = Arc::new(mdp);
-    Ok(Model { mdp, has_start, published, random_features, orders_states, orders_actions })
+    Ok(Model { mdp, has_start, written, published, random_features, orders_states, orders_actions })
+}
+
+fn as_written(draft: &Draft, mdp: &Mdp) -> Option<WrittenModel> {
+    if mdp.states() > statement::MOST_STATES || mdp.all_outcomes().len() > statement::MOST_OUTCOMES
+    {
+        return None;
+    }
+    let is_kept = |row: &&Row| row.probability > 0.0 && !mdp.is_terminal(row.state as usize);
+    let mut rows = Vec::from_iter(draft.rows.iter().filter(is_kept));
+    rows.sort_by_key(|row| (row.state, row.action));
+    let start = if let Start::Law(law) = &draft.start { law } else { mdp.start() };
+    Some(WrittenModel {
+        chances: rows.iter().map(|row| row.probability).collect(),
+        start: start.to_vec(),
+    })
 }
 
 fn read_start(entry: &Entry<'_>, states: Labels<'_>) -> Result<Start, Error> {

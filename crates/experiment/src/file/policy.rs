@@ -1,24 +1,28 @@
+use std::sync::Arc;
+
 use meanpath_formats::{Array, Columns, Rows};
 use meanpath_markov::Policy;
 use meanpath_sa::Task;
 
 use super::{Entry, Model, Table};
 use crate::Error;
+use crate::statement::{Written, WrittenPolicy};
 
-/// The model with its policies. A fault that no policy key causes is laid at `model_table`.
+/// The model with its policies, and their chances as they were given if it is small. A fault that no policy key causes
+/// is laid at `model_table`.
 pub(crate) fn read_task(
     table: Option<&Table<'_>>,
     model: &Model,
     model_table: &Table<'_>,
-) -> Result<Task, Error> {
+) -> Result<(Task, Option<Arc<Written>>), Error> {
     let given = |key| table.map_or(Ok(None), |table| table.array_setting(key));
     let (behavior, target) = (given("behavior")?, given("target")?);
     table.map_or(Ok(()), Table::finish)?;
     let builtin = |rows: &Option<Vec<Vec<f64>>>| {
-        rows.as_ref()
-            .map(|rows| Policy::new(&model.mdp, rows).map_err(|error| model_table.error(error)))
+        rows.as_ref().map(|rows| {
+            Given::of_rows(rows.clone(), model).map_err(|error| model_table.error(error))
+        })
     };
-
     let target_policy = target
         .as_ref()
         .map(|entry| policy(entry, model))
@@ -32,36 +36,64 @@ pub(crate) fn read_task(
                     "`epsilon` mixes the target policy with the uniform one, so give a `target`",
                 )
             })?;
-            target.with_exploration(&model.mdp, epsilon).map_err(|error| entry.error(error))?
+            let policy = target
+                .policy
+                .with_exploration(&model.mdp, epsilon)
+                .map_err(|error| entry.error(error))?;
+            Given {
+                policy,
+                written: WrittenPolicy::Mixed(Box::new(target.written.clone()), epsilon),
+            }
         }
         Some(entry) => policy(entry, model)?,
-        None => {
-            builtin(&model.published.behavior).unwrap_or_else(|| Ok(Policy::uniform(&model.mdp)))?
-        }
+        None => builtin(&model.published.behavior)
+            .unwrap_or_else(|| Ok(Given::even(Policy::uniform(&model.mdp))))?,
     };
     let target_policy = target_policy.unwrap_or_else(|| behavior_policy.clone());
-    Task::new(model.mdp.clone(), behavior_policy, target_policy).map_err(|error| {
-        match (&error, behavior.or(target)) {
+    let task = Task::new(model.mdp.clone(), behavior_policy.policy, target_policy.policy).map_err(
+        |error| match (&error, behavior.or(target)) {
             (meanpath_sa::Error::Model(meanpath_markov::Error::Uncovered(_)), Some(entry)) => {
                 entry.error(error)
             }
             _ => model_table.error_at("discount", error),
-        }
-    })
+        },
+    )?;
+    let written = model.written.clone().map(|model| Written {
+        model,
+        behavior: behavior_policy.written,
+        target: target_policy.written,
+    });
+    Ok((task, written.map(Arc::new)))
 }
 
-fn policy(entry: &Entry<'_>, model: &Model) -> Result<Policy, Error> {
+#[derive(Clone)]
+struct Given {
+    policy: Policy,
+    written: WrittenPolicy,
+}
+
+impl Given {
+    fn of_rows(rows: Vec<Vec<f64>>, model: &Model) -> Result<Self, meanpath_markov::Error> {
+        Ok(Self { policy: Policy::new(&model.mdp, &rows)?, written: WrittenPolicy::Rows(rows) })
+    }
+
+    fn even(policy: Policy) -> Self {
+        Self { written: WrittenPolicy::Even(policy.clone()), policy }
+    }
+}
+
+fn policy(entry: &Entry<'_>, model: &Model) -> Result<Given, Error> {
     let mdp = &model.mdp;
     let policy = match entry.as_text() {
         Some(word) if word.chars().all(char::is_alphabetic) => {
             match entry.word(&[("uniform", false), ("optimal", true)])? {
-                true => Policy::optimal(mdp),
-                false => Ok(Policy::uniform(mdp)),
+                true => Policy::optimal(mdp).map(Given::even),
+                false => Ok(Given::even(Policy::uniform(mdp))),
             }
         }
         _ => {
             let array = entry.matrix(Rows::Of(model.states()), Columns::Policy(model.actions()))?;
-            Policy::new(mdp, &chances(&array, model).map_err(|message| entry.error(message))?)
+            Given::of_rows(chances(&array, model).map_err(|message| entry.error(message))?, model)
         }
     };
     policy.map_err(|error| entry.error(error))

@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use meanpath_formats::shortened;
@@ -14,7 +15,7 @@ use serde_json::Value as Json;
 use toml::Spanned;
 use toml::de::DeTable;
 
-use super::{Entry, Intake};
+use super::{Entry, Intake, Trail};
 use crate::error::{check_memory, suggestion};
 use crate::{Error, Source};
 
@@ -29,6 +30,7 @@ pub(crate) type Parameters = IndexMap<String, (Json, bool)>;
 pub(crate) struct Swept<T> {
     pub(crate) value: T,
     pub(crate) parameters: Parameters,
+    pub(crate) trail: Arc<Trail>,
 }
 
 pub(crate) struct Context<'a> {
@@ -38,6 +40,7 @@ pub(crate) struct Context<'a> {
     /// The lists that the current reading has met, with their lengths.
     pub(super) axes: RefCell<BTreeMap<usize, usize>>,
     pub(super) parameters: RefCell<Parameters>,
+    pub(super) trail: RefCell<Trail>,
     pub(crate) intake: RefCell<Intake>,
 }
 
@@ -48,6 +51,7 @@ impl<'a> Context<'a> {
             chosen: RefCell::default(),
             axes: RefCell::default(),
             parameters: RefCell::default(),
+            trail: RefCell::default(),
             intake: RefCell::default(),
         }
     }
@@ -97,7 +101,9 @@ impl<'a> Table<'a> {
     pub(crate) fn array_setting(&self, key: &str) -> Result<Option<Entry<'a>>, Error> {
         let is_array = |entry: &Entry<'_>| {
             entry.items().is_some_and(|mut items| {
-                items.all(|item| item.as_text().is_none() && !item.is_table())
+                items.all(|item| {
+                    item.as_number().is_some() || (item.as_text().is_none() && !item.is_table())
+                })
             })
         };
         self.get(key)
@@ -206,6 +212,10 @@ impl<'a> Table<'a> {
             .collect()
     }
 
+    pub(crate) fn as_parsed(&self) -> &'a DeTable<'a> {
+        self.entries
+    }
+
     pub(crate) fn position(&self) -> usize {
         self.span.start
     }
@@ -222,7 +232,11 @@ impl<'a> Table<'a> {
             self.asked.take();
             let value = read(self)?;
             self.finish()?;
-            all.push(Swept { value, parameters: context.parameters.take() });
+            all.push(Swept {
+                value,
+                parameters: context.parameters.take(),
+                trail: Arc::new(context.trail.take()),
+            });
             let (axes, mut chosen) = (context.axes.take(), context.chosen.borrow_mut());
             let cases =
                 axes.values().map(|&length| length as f64).product::<f64>().max(all.len() as f64)

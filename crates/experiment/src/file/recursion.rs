@@ -241,7 +241,7 @@ pub(crate) fn read_typed_algorithm(
         );
     }
     let (settings, coupled_with) =
-        read_settings(table, &subject.formulas.layout(), subject.rule.as_ref())?;
+        read_settings(table, &subject.formulas.layout(), subject.rule.as_ref(), None)?;
     if let Some((control, entry)) = &recursion.noise.control {
         control
             .at(&settings.start(dimension))

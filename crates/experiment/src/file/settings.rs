@@ -12,6 +12,7 @@ pub(super) fn read_settings(
     table: &Table<'_>,
     layout: &Layout,
     rule: Option<&Rule>,
+    default_step: Option<Schedule>,
 ) -> Result<(Settings, Option<Vec<f64>>), Error> {
     let own_step = layout.places().iter().find_map(|place| match place.role {
         Role::Weights(Pace::Own(schedule)) if rule.is_some_and(|rule| !rule.reads_step()) => {
@@ -25,6 +26,7 @@ pub(super) fn read_settings(
         (Some(step), Some(_)) => {
             return Err(step.error("the rule never uses `alpha`, which is this step; write its lines as `x += alpha * (…)`"));
         }
+        (None, None) if let Some(default) = default_step => (default, None),
         (None, None) => {
             return Err(table.missing(
                 "step",

@@ -44,6 +44,8 @@ pub(crate) struct Effort {
     pub(crate) target_error: Option<f64>,
     /// The two weights of a phase portrait.
     pub(crate) plane: [usize; 2],
+    /// Whether verdicts are checked again in fractions.
+    pub(crate) certifies: bool,
 }
 
 pub(crate) fn read_effort(table: Option<&Table<'_>>) -> Result<Effort, Error> {
@@ -58,6 +60,9 @@ pub(crate) fn read_effort(table: Option<&Table<'_>>) -> Result<Effort, Error> {
         })?;
     let effort = Effort {
         plane,
+        certifies: table
+            .and_then(|table| table.get("certify"))
+            .map_or(Ok(true), |entry| entry.flag())?,
         work: Request::WORK * positive("effort")?.unwrap_or(1.0),
         target_error: positive("target_error")?,
     };

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import math
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _native
@@ -30,9 +31,11 @@ __all__ = [
     "check",
     "example",
     "inspect",
+    "refute",
     "rule",
     "run",
     "simulate",
+    "verify",
 ]
 
 
@@ -99,6 +102,22 @@ def bisim(
     """
     found = _native.bisim(_native.Experiment(to_source(experiment, discount)), radius, out)
     return to_record(json.loads(found), null=math.inf)
+
+
+def refute(
+    search: Experiment, *, out: str | PathLike[str] | None = None, threads: int | None = None
+) -> Record:
+    """For each algorithm beside a `search`, the smallest model found on which it diverges.
+
+    Each counterexample's file, certificate, drawing and LaTeX table are saved in `out`, if given.
+    """
+    found = _native.refute(to_source(search), threads or 0, out)
+    return to_record(json.loads(found), null=math.inf)
+
+
+def verify(certificate: str | PathLike[str]) -> str:
+    """What the certificate in a file assumes and proves. If it does not hold, an `InputError`."""
+    return _native.verify(Path(certificate).read_text("utf-8"))
 
 
 def _execute(

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -121,6 +122,8 @@ class _Writer:
             value = os.fspath(value)
         if isinstance(value, bool | str):
             return json.dumps(value, ensure_ascii=False)
+        if isinstance(value, Fraction):
+            return f'"{value.numerator}/{value.denominator}"'
         if isinstance(value, int | float):
             return repr(value)
         if isinstance(value, Mapping):

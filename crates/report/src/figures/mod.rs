@@ -2,6 +2,7 @@
 
 mod curves;
 mod distributions;
+mod map;
 mod portrait;
 mod proof;
 mod scores;
@@ -9,6 +10,7 @@ mod sweep;
 
 pub use curves::{comparison, eigenvalues, learning_curve};
 pub use distributions::{coupling, heat_map, stationary_law, supermartingale};
+pub use map::stability_map;
 pub use portrait::{greedy_policy, phase_portrait, policy_portrait, temperature_branch};
 pub use proof::{approach_to_infinity, proof_errors, scaled_iterates};
 pub use scores::{score_comparison, score_curve};

@@ -73,6 +73,15 @@ impl Folder {
         Ok(folder)
     }
 
+    /// The same for files that are no results. It refuses a folder that has one of these names, since saving would remove those.
+    pub fn open_apart_from(path: &Path, names: &[&str]) -> Result<Self, Error> {
+        let folder = Self::open(path, &[])?;
+        match names.iter().any(|name| folder.earlier.lists(name)) {
+            true => Err(Error::HoldsResults(path.to_owned())),
+            false => Ok(folder),
+        }
+    }
+
     /// The path.
     pub fn path(&self) -> &Path {
         &self.path

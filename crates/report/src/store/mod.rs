@@ -30,6 +30,7 @@ pub(crate) fn add_results(folder: &mut Folder, results: &Results) -> Result<(), 
         folder.add(RESULTS, |file| Ok(serde_json::to_writer(file, results)?))?;
         folder.add(CURVES, |file| curves::write_csv(file, results))?;
     }
+    add_certificates(folder, results)?;
     for (index, case) in results.cases.iter().enumerate() {
         let Some(runs) = case.simulation.as_ref().filter(|runs| !runs.weights.is_empty()) else {
             continue;
@@ -41,6 +42,25 @@ pub(crate) fn add_results(folder: &mut Folder, results: &Results) -> Result<(), 
         })?;
     }
     Ok(())
+}
+
+/// Writes `case-N.certificate.json` for each case that has a certificate, and nothing else.
+pub fn save_certificates_in(results: &Results, mut folder: Folder) -> Result<(), Error> {
+    add_certificates(&mut folder, results)?;
+    folder.commit()
+}
+
+fn add_certificates(folder: &mut Folder, results: &Results) -> Result<(), Error> {
+    for (index, case) in results.cases.iter().enumerate() {
+        if let Some(text) = &case.certificate.0 {
+            folder.add(&certificate_file(index), |file| file.write_all(text.as_bytes()))?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn certificate_file(case: usize) -> String {
+    format!("case-{case}.certificate.json")
 }
 
 /// Opens saved results of any format, with their curves and kept weights. The path is the folder, or
@@ -56,6 +76,17 @@ pub fn load(path: impl AsRef<Path>) -> Result<Results, Error> {
                 || manifest.names().any(|name| path.ends_with(name)))
         {
             add_weights(&mut results, folder, manifest)?;
+            for name in manifest.names() {
+                let number = unnumbered(name)
+                    .strip_prefix("case-")
+                    .and_then(|rest| rest.strip_suffix(".certificate.json"));
+                if let Some(case) =
+                    number.and_then(|number| results.cases.get_mut(number.parse::<usize>().ok()?))
+                    && manifest.owns(folder, name)
+                {
+                    case.certificate.0 = std::fs::read_to_string(folder.join(name)).ok();
+                }
+            }
         }
         Ok(results)
     })

@@ -3,7 +3,7 @@ use meanpath_markov::{Input, Trace};
 use super::Context;
 use super::tabulate::Tabulator;
 use crate::Learner;
-use crate::rule::{Block, Operand, Successor, Variable};
+use crate::rule::{Block, Operand, Successor};
 
 /// An increment that is affine in the weights and in the traces, with every coefficient worked out
 /// for each transition. The fast backends run this form, and the analysis averages it.
@@ -115,17 +115,13 @@ impl Learner {
         }
         let tabulator = Tabulator::new(self, &context)?;
         let (mut terms, mut traces) = (Vec::new(), tabulator.traces()?);
-        let probe = |index: usize| match expansion.variables[index] {
-            Variable::Dot(vector, Operand::Weights(block)) => Some((vector, block)),
-            _ => None,
-        };
         for (&(target, direction), coefficient) in &expansion.terms {
-            let (constant, slopes) = coefficient
-                .affine_parts(|index| probe(index).is_some())
-                .ok_or(NotAffine::InWeights)?;
-            let slopes = slopes.into_iter().map(|(index, slope)| (probe(index), slope));
-            for (probe, part) in slopes.chain([(None, constant)]) {
-                for (scalar_trace, factor) in self.split_by_scalar_trace(&part)? {
+            for (probe, part) in
+                expansion.split_by_probe(coefficient).ok_or(NotAffine::InWeights)?
+            {
+                for (scalar_trace, factor) in
+                    expansion.split_by_scalar_trace(&part).ok_or(NotAffine::InTraces)?
+                {
                     let mut term = Term {
                         target,
                         direction,

@@ -127,7 +127,9 @@ impl<'a> Tabulator<'a> {
         features: Option<&Features>,
     ) -> Result<Trace, NotAffine> {
         let mut inputs = Vec::new();
-        for (times, factor) in self.learner.split_by_scalar_trace(&trace.input)? {
+        for (times, factor) in
+            self.learner.expansion.split_by_scalar_trace(&trace.input).ok_or(NotAffine::InTraces)?
+        {
             inputs.push(Input { gain: self.at(&factor, self.nodes())?, times });
         }
         Ok(Trace {
@@ -140,28 +142,6 @@ impl<'a> Tabulator<'a> {
 }
 
 impl Learner {
-    /// The nonzero parts of c + Σ cᵢFᵢ, each with its scalar trace.
-    pub(super) fn split_by_scalar_trace(
-        &self,
-        expr: &Expr,
-    ) -> Result<Vec<(Option<usize>, Expr)>, NotAffine> {
-        let trace = |index: usize| {
-            if let Variable::Trace(trace) = self.expansion.variables[index] {
-                Some(trace)
-            } else {
-                None
-            }
-        };
-        let (constant, slopes) =
-            expr.affine_parts(|index| trace(index).is_some()).ok_or(NotAffine::InTraces)?;
-        let slopes = slopes.into_iter().map(|(index, slope)| (trace(index), slope));
-        Ok([(None, constant)]
-            .into_iter()
-            .filter(|(_, part)| !part.is_zero())
-            .chain(slopes)
-            .collect())
-    }
-
     /// Whether the mean of the increment is a finite sum, however curved it is in the weights: it has no
     /// memory but traces, which enter linearly, and no random draws.
     pub fn has_finite_mean(&self) -> bool {

@@ -22,6 +22,7 @@ mod display;
 mod expansion;
 mod formula;
 mod given;
+mod linear;
 mod remedies;
 mod text;
 
@@ -34,6 +35,7 @@ pub use formula::Setting;
 use formula::{Call, Formula, Name, Node, Operation, Span};
 use given::{EXPLORED, Given, IN_DELTA, MAIN, POLICY};
 pub use given::{World, spelled};
+pub use linear::{LinearRule, LinearTerm, LinearTrace, Reading};
 use meanpath_formula::Operator;
 pub use remedies::Target;
 

@@ -209,11 +209,11 @@ impl<'a> Agents<'a> {
         choices: &mut Choices<'_>,
         pairs: &mut Indices,
     ) {
-        self.draw(due);
         if !self.learner.acts_by_weights() {
+            self.draw(due);
             return self.take_transitions(self.learner.sampler(), states, due);
         }
-        self.draw_numbers(due);
+        self.draw_with_numbers(due);
         choices.evaluate_own(states, machine);
         choices.pick(By::Own, states, &self.numbers, pairs);
         self.take_transitions(self.learner.pair_sampler(), pairs, due);
@@ -253,11 +253,26 @@ impl<'a> Agents<'a> {
     fn draw_numbers(&mut self, due: Mask) {
         vectorized!(self.simd, simd => {
             for (part, (streams, due)) in self.streams.iter_mut().zip(due.to_le_bytes()).enumerate() {
-                let whole: f64x8<_> = (streams.next(simd, due) >> UNUSED_BITS).to_float();
-                store(whole * UNIT, &mut self.numbers, part);
+                store(next_numbers(simd, streams, due), &mut self.numbers, part);
             }
         });
     }
+
+    /// A draw and then a number, for which the streams are loaded once.
+    fn draw_with_numbers(&mut self, due: Mask) {
+        vectorized!(self.simd, simd => {
+            for (part, (streams, due)) in self.streams.iter_mut().zip(due.to_le_bytes()).enumerate() {
+                streams.next(simd, due).store_array(&mut self.draws.as_chunks_mut().0[part]);
+                store(next_numbers(simd, streams, due), &mut self.numbers, part);
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn next_numbers<S: fearless_simd::Simd>(simd: S, streams: &mut Streams, due: u8) -> f64x8<S> {
+    let whole: f64x8<S> = (streams.next(simd, due) >> UNUSED_BITS).to_float();
+    whole * UNIT
 }
 
 pub(super) fn lanes_of(mut mask: Mask) -> impl Iterator<Item = usize> {

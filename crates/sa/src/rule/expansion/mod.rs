@@ -218,6 +218,9 @@ pub(crate) struct ExpandedTrace {
     pub(crate) extends_window: bool,
 }
 
+/// The terms of a sum, each as a factor that it may have, and the rest of it.
+type Parts<Factor> = Vec<(Option<Factor>, Expr)>;
+
 /// A block before it has a length.
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
@@ -304,6 +307,33 @@ impl Expansion {
     /// The variables of an expression.
     pub(crate) fn variables_of(&self, expr: &Expr) -> impl Iterator<Item = &Variable> + use<'_> {
         expr.variables().into_iter().map(|index| &self.variables[index])
+    }
+
+    /// The nonzero parts of c + Σ cᵢFᵢ, each with its scalar trace; none if it is not of that form.
+    pub(crate) fn split_by_scalar_trace(&self, expr: &Expr) -> Option<Parts<usize>> {
+        let trace = |index: usize| {
+            if let Variable::Trace(trace) = self.variables[index] { Some(trace) } else { None }
+        };
+        let (constant, slopes) = expr.affine_parts(|index| trace(index).is_some())?;
+        let slopes = slopes.into_iter().map(|(index, slope)| (trace(index), slope));
+        Some(
+            [(None, constant)]
+                .into_iter()
+                .filter(|(_, part)| !part.is_zero())
+                .chain(slopes)
+                .collect(),
+        )
+    }
+
+    /// The parts of Σ cᵢ(uᵢ·wᵢ) + c, each with its vector and its block; none if it is not of that form.
+    pub(crate) fn split_by_probe(&self, expr: &Expr) -> Option<Parts<(Operand, Block)>> {
+        let probe = |index: usize| match self.variables[index] {
+            Variable::Dot(vector, Operand::Weights(block)) => Some((vector, block)),
+            _ => None,
+        };
+        let (constant, slopes) = expr.affine_parts(|index| probe(index).is_some())?;
+        let slopes = slopes.into_iter().map(|(index, slope)| (probe(index), slope));
+        Some(slopes.chain([(None, constant)]).collect())
     }
 
     pub(crate) fn shape_of(&self, operand: Operand) -> Shape {
