@@ -1,5 +1,7 @@
 //! The project's own commands.
 
+mod atlas;
+
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -23,6 +25,8 @@ enum Task {
     LintPython,
     /// Redraw docs/figures, and check each figure's numbers and its published claim
     Figures,
+    /// Search for a counterexample to each built-in algorithm, and rewrite docs/atlas.md
+    Atlas,
     /// Hold the verdicts on many random problems against their runs
     Seams {
         /// How many problems
@@ -66,6 +70,7 @@ fn main() -> Outcome {
         }
         Task::Figures => run(cargo("test --workspace --test figures")
             .env("MEANPATH_FIGURES", std::path::absolute("docs/figures")?)),
+        Task::Atlas => atlas::write(),
         Task::Seams { problems, seed } => {
             let seed = seed.unwrap_or(SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64);
             run(cargo("test --release --package meanpath-tests --test seams -- --nocapture")

@@ -144,24 +144,37 @@ impl Measure {
                 })
             }
             Form::Residual { weights, whitening: Some(whitening) } => {
-                let (step, norm) = (one_step(learner?)?, AffineNorm::new(whitening, &[], 0.0));
-                let features = learner?.features().matrix();
-                let cells = features.height() * features.width();
-                if cells > MOST_CELLS.min(COST_OF_A_SPARSE_ENTRY * features.entries()) {
-                    return Some(Box::new(move |x| {
-                        step.velocity(weights, x).map_or(f64::NAN, |h| norm.at(&h))
-                    }));
-                }
-                // By columns, the products run along the many rows and not the few features.
-                let features = features.to_dense();
-                let weighted = dense::scaled_rows(weights, &features);
-                Box::new(move |x| match step.errors(&dense::apply(&features, x)) {
-                    Ok(errors) => norm.at(&dense::apply_transpose(&weighted, &errors)),
-                    Err(_) => f64::NAN,
-                })
+                whitened_velocity(one_step(learner?)?, weights, whitening)
             }
         })
     }
+}
+
+/// x ↦ |W h(x)|, for the mean field h under these shares of the rows.
+fn whitened_velocity<'a>(
+    step: OneStep<'a>,
+    shares: &'a [f64],
+    whitening: &Rows,
+) -> Box<ErrorFunction<'a>> {
+    let features = step.learner.features().matrix();
+    let cells = features.height() * features.width();
+    if cells > MOST_CELLS.min(COST_OF_A_SPARSE_ENTRY * features.entries()) {
+        let norm = AffineNorm::new(whitening, &[], 0.0);
+        return Box::new(move |x| step.velocity(shares, x).map_or(f64::NAN, |h| norm.at(&h)));
+    }
+    // The field is affine in the weights and the states' values together, so the sum over the rows is done once.
+    let (mut matrix, mut offset) = (Vec::new(), Vec::new());
+    for axis in whitening {
+        let of_rows = vector::entrywise_product(shares, &features.apply(axis));
+        let of_weights = features.apply_transpose(&vector::entrywise_product(&of_rows, &step.own));
+        matrix.push([of_weights, step.next.apply_transpose(&of_rows)].concat());
+        offset.push(vector::dot(&of_rows, &step.constant));
+    }
+    let (norm, features) = (AffineNorm::new(&matrix, &offset, 0.0), features.to_dense());
+    Box::new(move |x| match step.state_values(&dense::apply(&features, x)) {
+        Ok(values) => norm.at(&[x, &values].concat()),
+        Err(_) => f64::NAN,
+    })
 }
 
 /// The learner's update as a multiple of φ, at small steps.

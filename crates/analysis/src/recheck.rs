@@ -17,12 +17,16 @@ pub struct Certified {
 }
 
 impl Analysis {
-    /// Whether it is undecided just because rounding hides the sign of an eigenvalue, or the place of the limit.
-    pub fn is_on_the_edge(&self) -> bool {
+    /// Whether a certificate could make it a proof: rounding hides the sign of an eigenvalue or the place of the limit,
+    /// or growth was seen and not proved.
+    pub fn fractions_may_decide(&self) -> bool {
         let has_no_sign = |ode: &Ode| ode.abscissa.is_some() && ode.growing_direction.is_none();
-        self.verdict == Verdict::Undecided
-            && self.limit.is_none()
-            && self.ode.as_ref().is_some_and(has_no_sign)
+        match self.verdict {
+            Verdict::Undecided => {
+                self.limit.is_none() && self.ode.as_ref().is_some_and(has_no_sign)
+            }
+            verdict => verdict == Verdict::Diverges && self.basis == Some(Basis::Evidence),
+        }
     }
 
     /// Takes a certificate into account. The verdict is then `certified` if the certificate is one of it.
@@ -30,7 +34,7 @@ impl Analysis {
         let settles = |verdict| matches!(verdict, Verdict::Converges | Verdict::Fluctuates);
         let is_of_average = reports_average
             && (self.verdict, found.verdict) == (Verdict::Converges, Verdict::Fluctuates);
-        if self.verdict == Verdict::Undecided {
+        if self.basis != Some(Basis::Proved) {
             self.decide(found);
         } else if self.verdict == found.verdict || is_of_average {
             self.certified = true;
@@ -51,9 +55,14 @@ impl Analysis {
             (Verdict::Converges, None) => "Converges with probability 1".to_owned(),
             _ => "Diverges: the mean ODE has a growing solution".to_owned(),
         };
-        self.sentence = format!(
-            "{what}. That is too near the edge for floating point, and for any run to show, but exact fractions prove it."
-        );
+        self.sentence = match self.verdict {
+            Verdict::Diverges if verdict == Verdict::Diverges => {
+                format!("{what}, at least from some starts. Exact fractions prove it.")
+            }
+            _ => format!(
+                "{what}. That is too near the edge for floating point, and for any run to show, but exact fractions prove it."
+            ),
+        };
         let holding = |name: String| Assumption {
             name,
             status: Status::Holds,

@@ -31,8 +31,11 @@ pub fn certify(problem: Problem, ray: Option<&[f64]>) -> Result<(Certificate, Co
 }
 
 fn find(recursion: &Recursion<'_>, ray: Option<&[f64]>) -> Result<Found, Error> {
-    if let Ok(found) = table::contraction(recursion) {
-        return Ok(found);
+    let problem = recursion.problem;
+    let is_affine = recursion.successor() != Successor::Greedy && problem.epsilon.is_none();
+    match table::contraction(recursion) {
+        Err(_) if is_affine || problem.features.is_some() => {}
+        of_table => return of_table,
     }
     let classes = 0..recursion.classes.len();
     match (recursion.successor(), ray) {
@@ -40,7 +43,7 @@ fn find(recursion: &Recursion<'_>, ray: Option<&[f64]>) -> Result<Found, Error> 
         (Successor::Greedy, Some(ray)) => {
             first(classes, |class| cones::growing_ray(recursion, class, ray))
         }
-        _ if recursion.problem.step.power.is_zero() => {
+        _ if problem.step.power.is_zero() => {
             first(classes, |class| moments::moments(&recursion.field(class, &[])?, class))
         }
         _ => first(classes, |class| ode::stability(&recursion.field(class, &[])?, class)),

@@ -8,9 +8,11 @@ use meanpath_verify::{
 use crate::numbers::{ALL_DIGITS, DIGITS, decimals, float, float_matrix, floats};
 use crate::{Found, first, lyapunov, no_witness};
 
-/// A limit has so many digits, and is claimed only if it is right to this share of its size.
+/// A limit has so many digits, and is claimed only if it is right to this share of its size or the start's.
 const LIMIT_DIGITS: usize = 15;
 const SHARP: f64 = 1e-3;
+/// A weight below this share of that is written as 0.
+const DUST: f64 = 1e-14;
 
 pub(crate) fn stability(field: &Field<'_>, class: usize) -> Result<Found, Error> {
     let a = float_matrix(&field.matrix);
@@ -42,11 +44,13 @@ fn stable(field: &Field<'_>, lyapunov: Matrix, traces: &Traces) -> Result<Found,
     let rest =
         dense::solve(&float_matrix(&field.matrix), &vector::scaled(-1.0, &floats(&field.offset)))
             .ok();
-    let weights =
+    let mut weights =
         rest.and_then(|y| decimals(&y, ALL_DIGITS).ok()).map(|y| floats(&field.weights(&y)));
-    let limit = weights.as_ref().and_then(|weights| decimals(weights, LIMIT_DIGITS).ok());
+    let first = floats(&field.recursion.problem.initial());
+    let size = vector::sup_norm(&[weights.as_deref().unwrap_or_default(), &first].concat());
+    weights.iter_mut().flatten().filter(|x| x.abs() < DUST * size).for_each(|x| *x = 0.0);
+    let limit = weights.and_then(|weights| decimals(&weights, LIMIT_DIGITS).ok());
     let conclusion = theorems::hurwitz(field, &witness, limit.as_deref())?;
-    let size = vector::sup_norm(&weights.unwrap_or_default());
     let is_sharp = conclusion.error.as_ref().is_some_and(|error| float(error) <= SHARP * size);
     Ok(Found { witness: Witness::Hurwitz(witness), conclusion, limit: limit.filter(|_| is_sharp) })
 }

@@ -63,6 +63,24 @@ fn json_is_the_same_on_any_threads_and_code_path_and_has_no_logs_in_it() {
 }
 
 #[test]
+fn a_certificate_is_written_verified_and_refused_once_it_is_changed() {
+    let folder = folder_with(&SMALL.replace("0.01", "{ scale = 1, offset = 10 }"));
+    succeeds(&mut program(folder.path(), "run x.toml"));
+    succeeds(&mut program(folder.path(), "check x.toml --certificates proofs"));
+    let [saved, apart] =
+        ["x-results", "proofs"].map(|own| folder.path().join(own).join("case-0.certificate.json"));
+    let text = fs::read_to_string(&saved).unwrap();
+    assert_eq!(text, fs::read_to_string(&apart).unwrap());
+    fs::write(apart, text.replace("converges", "diverges")).unwrap();
+    let both = "verify x-results/case-0.certificate.json proofs/case-0.certificate.json";
+    let (status, message) = fails(program(folder.path(), both));
+    assert!(
+        status == 2 && message.contains("proofs") && !message.contains("x-results"),
+        "{message}"
+    );
+}
+
+#[test]
 fn bad_input_has_status_two_and_points_at_its_place() {
     let folder =
         folder_with(&format!("\u{feff}{}", SMALL.replace("0.5", "5").replace('\n', "\r\n")));

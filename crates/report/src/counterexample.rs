@@ -46,43 +46,50 @@ fn features(example: &Counterexample, state: usize, action: Option<usize>) -> Op
 
 /// A `tabular` that needs no package, with a row for each state and action.
 pub fn latex(example: &Counterexample) -> String {
-    let mut rows = Vec::new();
+    let has_target = example.target != example.behavior;
+    let mut headings = vec!["$s$", "$a$"];
+    headings.extend((!example.is_table).then_some(r"$\phi$"));
+    headings.push(r"$\mu(a \mid s)$");
+    headings.extend(has_target.then_some(r"$\pi(a \mid s)$"));
+    headings.push("$s'$");
+
+    let rule = r"  \hline".to_owned();
+    let row = |cells: &str| format!(r"  {cells} \\");
+    let mut lines = vec![
+        format!(r"\begin{{tabular}}{{{}l}}", "c".repeat(headings.len() - 1)),
+        rule.clone(),
+        row(&headings.join(" & ")),
+        rule.clone(),
+    ];
     for state in 0..example.states {
         for action in 0..example.actions {
-            let moves = Vec::from_iter(
-                example.transitions.iter().filter(|own| (own.0, own.1) == (state, action)),
-            );
-            let next = |&&(.., next, chance): &&(usize, usize, usize, f64)| {
-                if chance == 1.0 { format!("${next}$") } else { format!("${next}$ (${chance}$)") }
-            };
-            let of_state = features(example, state, None)
-                .map(|own| if action == 0 { format!("${own}$") } else { String::new() });
-            let mut cells = vec![
-                if action == 0 { format!("${state}$") } else { String::new() },
-                format!("${action}$"),
-            ];
-            cells.extend(
-                of_state.or(features(example, state, Some(action)).map(|own| format!("${own}$"))),
-            );
-            cells.extend(
-                [&example.behavior, &example.target]
-                    .map(|policy| format!("${}$", policy[state][action])),
-            );
-            cells.push(Vec::from_iter(moves.iter().map(next)).join(", "));
-            rows.push(format!("  {} \\\\\n", cells.join(" & ")));
+            let once = |own: String| if action == 0 { own } else { String::new() };
+            let mut numbers = vec![once(state.to_string()), action.to_string()];
+            numbers.extend(features(example, state, None).map(once));
+            numbers.extend(features(example, state, Some(action)));
+            numbers.push(example.behavior[state][action].to_string());
+            numbers.extend(has_target.then(|| example.target[state][action].to_string()));
+            let cell = |own: String| if own.is_empty() { own } else { format!("${own}$") };
+            let cells = numbers.into_iter().map(cell).chain([next_states(example, state, action)]);
+            lines.push(row(&Vec::from_iter(cells).join(" & ")));
         }
     }
-    let (columns, heading) =
-        if example.is_table { ("ccccl", "") } else { ("cccccl", " & $\\phi$") };
     let criterion = example
         .discount
-        .map_or("Average reward".to_owned(), |discount| format!("$\\gamma = {discount}$"));
-    format!(
-        "\\begin{{tabular}}{{{columns}}}\n  \\hline\n  $s$ & $a${heading} & $\\mu(a \\mid s)$ & $\\pi(a \\mid s)$ & $s'$ \\\\\n  \\hline\n{}  \\hline\n  \
-         \\multicolumn{{{}}}{{l}}{{{criterion}; every reward is $0$.}} \\\\\n\\end{{tabular}}\n",
-        rows.concat(),
-        columns.len(),
-    )
+        .map_or("Average reward".to_owned(), |discount| format!(r"$\gamma = {discount}$"));
+    let footer =
+        format!(r"\multicolumn{{{}}}{{l}}{{{criterion}; every reward is $0$.}}", headings.len());
+    lines.extend([rule, row(&footer), "\\end{tabular}\n".to_owned()]);
+    lines.join("\n")
+}
+
+fn next_states(example: &Counterexample, state: usize, action: usize) -> String {
+    let moves = example.transitions.iter().filter(|own| (own.0, own.1) == (state, action));
+    let written = moves.map(|&(.., next, chance)| match chance {
+        1.0 => format!("${next}$"),
+        _ => format!("${next}$ (${chance}$)"),
+    });
+    Vec::from_iter(written).join(", ")
 }
 
 type Point = (f64, f64);
@@ -156,9 +163,12 @@ pub fn drawing(example: &Counterexample) -> String {
     }
     let (width, height) = (2.0 * right, 2.0 * bottom + 30.0);
     format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"-{right:.0} -{bottom:.0} {width:.0} {height:.0}\" width=\"{width:.0}\" height=\"{height:.0}\" \
-         font-family=\"sans-serif\" font-size=\"12\" text-anchor=\"middle\">\n\
-         <rect x=\"-{right:.0}\" y=\"-{bottom:.0}\" width=\"100%\" height=\"100%\" fill=\"white\"/>\n{}\n</svg>\n",
+        r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="-{right:.0} -{bottom:.0} {width:.0} {height:.0}"
+ width="{width:.0}" height="{height:.0}" font-family="sans-serif" font-size="12" text-anchor="middle">
+<rect x="-{right:.0}" y="-{bottom:.0}" width="100%" height="100%" fill="white"/>
+{}
+</svg>
+"#,
         parts.join("\n")
     )
 }
@@ -201,7 +211,8 @@ fn arrow([a, b, c, d]: [Point; 4], action: usize, chance: f64) -> String {
         middle.1 - 6.0
     ) + &text(middle, &chance.to_string(), color);
     format!(
-        r#"<path d="M{from} C{out} {back_in} {to}" fill="none" stroke="{paint}" stroke-dasharray="{dashes}"/><polygon points="{to} {left} {right}" fill="{paint}"/>{}"#,
+        r#"<path d="M{from} C{out} {back_in} {to}" fill="none" stroke="{paint}" stroke-dasharray="{dashes}"/>
+<polygon points="{to} {left} {right}" fill="{paint}"/>{}"#,
         if chance < 1.0 { &label } else { "" }
     )
 }

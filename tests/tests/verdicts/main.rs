@@ -2,11 +2,14 @@
 #![cfg(test)]
 
 mod actors;
+mod boundaries;
+mod certificates;
 mod comparison;
 mod forecasts;
 mod invariance;
 mod meetings;
 mod names;
+mod refutation;
 mod tables;
 mod theorems;
 

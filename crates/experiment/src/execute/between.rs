@@ -56,6 +56,9 @@ impl Experiment {
             featured: true,
             ..describe(plan)
         };
+        if variable.trail.ranges.values().any(|range| range.key.starts_with("step")) {
+            "varies".clone_into(&mut case.schedule);
+        }
         case.analysis = Some(match Vec::from_iter(variable.trail.ranges.values())[..] {
             [range] => {
                 let (first, boundaries) =

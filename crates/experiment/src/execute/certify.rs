@@ -2,7 +2,7 @@
 
 use meanpath_analysis::{Analysis, Basis, Certified, Verdict};
 use meanpath_certify::numbers::float;
-use meanpath_verify::{self as verify, Certificate};
+use meanpath_verify::{self as verify, Certificate, Fraction};
 
 use crate::subject::RuleSubject;
 use crate::{Experiment, statement};
@@ -11,8 +11,8 @@ use crate::{Experiment, statement};
 pub(super) const EXACT_WORK: f64 = 6e5;
 
 impl Experiment {
-    /// The certificate of a case as JSON, if its verdict has one for no more than this work. A verdict that is
-    /// too near the edge gets the whole allowance, so that it does not depend on the other cases.
+    /// The certificate of a case as JSON, if its verdict has one for no more than this work. One that fractions
+    /// may decide gets the whole allowance, so that it does not depend on the other cases.
     pub(super) fn certify(
         &self,
         case: usize,
@@ -20,29 +20,29 @@ impl Experiment {
         allowed: f64,
     ) -> Option<String> {
         let plan = &self.cases[case];
-        let subject =
-            self.groups[plan.group].subject.as_rule().filter(|_| self.effort.certifies)?;
+        let subject = self.groups[plan.group].subject.as_rule()?;
+        if !self.effort.certifies || subject.written.is_none() || subject.draws.len() > 1 {
+            return None;
+        }
         let is_constant = plan.settings.step.is_constant();
-        let allowed = match analysis.verdict {
-            Verdict::Undecided if analysis.is_on_the_edge() && !is_constant => {
-                self.effort.exact_work()
-            }
-            Verdict::Undecided | Verdict::SeveralLimits => return None,
-            _ if analysis.basis == Some(Basis::Proved)
-                && !(is_constant && analysis.trace.is_some()) =>
-            {
-                allowed
-            }
+        let allowed = match (analysis.verdict, analysis.basis) {
+            _ if analysis.fractions_may_decide() && !is_constant => self.effort.exact_work(),
+            (Verdict::SeveralLimits, _) => return None,
+            (_, Some(Basis::Proved)) if !(is_constant && analysis.trace.is_some()) => allowed,
             _ => return None,
         };
-        if subject.written.is_none() || work(subject, is_constant) > allowed {
+        if work(subject, is_constant) > allowed {
             return None;
         }
 
         let problem = statement::problem(subject, &plan.settings, &plan.trail())?;
         let weights = subject.draws[0].count();
         let main = |x: &[f64]| x[x.len().saturating_sub(weights)..].to_vec();
-        let ray = analysis.ode.as_ref().and_then(|ode| ode.growing_direction.as_deref()).map(main);
+        let floats = |x: &[Fraction]| Vec::from_iter(x.iter().map(float));
+        let ray = (analysis.verdict == Verdict::Diverges).then(|| {
+            let known = analysis.ode.as_ref().and_then(|ode| ode.growing_direction.clone());
+            main(&known.unwrap_or_else(|| floats(&problem.initial())))
+        });
         let (certificate, conclusion) = meanpath_certify::certify(problem, ray.as_deref())
             .inspect_err(|reason| tracing::info!("case {case} has no certificate: {reason}"))
             .ok()?;
@@ -53,11 +53,7 @@ impl Experiment {
                 verify::Verdict::StepTooLarge => Verdict::StepTooLarge,
                 verify::Verdict::Diverges => Verdict::Diverges,
             },
-            limit: certificate
-                .claim
-                .limit
-                .as_ref()
-                .map(|limit| main(&Vec::from_iter(limit.weights.iter().map(float)))),
+            limit: certificate.claim.limit.as_ref().map(|limit| main(&floats(&limit.weights))),
             source: conclusion.theorem.to_owned(),
             checked: conclusion.checked,
         };

@@ -4,7 +4,7 @@ mod reading;
 mod showing;
 
 use meanpath_sa::algorithms;
-use meanpath_sa::rule::LinearRule;
+use meanpath_sa::rule::{LinearRule, Successor};
 use meanpath_search::{Reach, Search, Space};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
@@ -82,6 +82,8 @@ pub struct Counterexample {
     pub experiment: String,
     /// By what factor their median error does.
     pub growth: f64,
+    /// Whether the verdict `diverges` is proved, and not only evidence.
+    pub is_proved: bool,
     /// Whether the divergence was checked in fractions.
     pub certified: bool,
     /// The certificate of that. It is not in the JSON.
@@ -138,27 +140,30 @@ impl Refutation {
         control.go_on()?;
 
         let is_near = counterexample.is_none() && guide.is_none() && reach.rate < 0.0;
+        let is_greedy = matches!(rule.successor, Successor::Greedy(_));
+        let has_one_policy = guide.is_none() && !rule.reads_target() && !is_greedy;
         let Case { algorithm, .. } = &suspect.case;
         Ok(Finding {
             algorithm: algorithm.clone(),
             label: suspect.case.label(),
             found: counterexample.is_some(),
             tried: reach.tried,
-            sentence: counterexample
-                .as_ref()
-                .map_or_else(|| self.in_vain(reach, guide), Counterexample::sentence),
+            sentence: counterexample.as_ref().map_or_else(
+                || self.in_vain(reach, guide, has_one_policy),
+                Counterexample::sentence,
+            ),
             counterexample,
             nearest_rate: Some(reach.rate).filter(|rate| is_near && rate.is_finite()),
             nearest_angle: is_near.then(|| angle(reach)),
         })
     }
 
-    fn in_vain(&self, reach: Reach, guide: Option<&str>) -> String {
+    fn in_vain(&self, reach: Reach, guide: Option<&str>, has_one_policy: bool) -> String {
         let Space { discount, states, actions, features, on_policy, .. } = self.space;
         let space = format!(
             "{} {} candidates with up to {} and {}, {}, {}",
             reach.tried,
-            if on_policy { "on-policy" } else { "off-policy" },
+            if on_policy || has_one_policy { "on-policy" } else { "off-policy" },
             counted(states, "state"),
             counted(actions, "action"),
             features
@@ -172,7 +177,9 @@ impl Refutation {
         let nearness = match guide {
             Some(plain) => format!("This rule has no mean matrix to climb on, so it was tried only where {plain} diverges"),
             None if reach.rate == f64::NEG_INFINITY => "On none did it have a mean field that moves".to_owned(),
-            None if reach.rate >= 0.0 => "Some had an eigenvalue at or past 0, but none had both the verdict `diverges` and runs that show it".to_owned(),
+            None if reach.rate >= 0.0 => {
+                "Some had an eigenvalue at or past 0, but none had both the verdict `diverges` and runs that show it".to_owned()
+            }
             None => format!(
                 "The slowest mode decayed at {:.1e} of E|φ|², and the nearest eigenvalue was {:.2}° from the imaginary axis",
                 -reach.rate,
@@ -211,7 +218,8 @@ impl Counterexample {
             _ => "the given steps are too small for its runs to show it".to_owned(),
         };
         format!(
-            "Diverges on {} with {features}. {basis}, and {runs}.",
+            "{} on {} with {features}. {basis}, and {runs}.",
+            if self.is_proved { "Diverges" } else { "Appears to diverge" },
             counted(self.states, "state")
         )
     }

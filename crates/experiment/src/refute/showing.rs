@@ -1,6 +1,6 @@
 //! A candidate as an experiment file. It counts only if that file has the verdict `diverges`, and its runs grow.
 
-use meanpath_analysis::Verdict;
+use meanpath_analysis::{Basis, Verdict};
 use meanpath_linalg::vector;
 use meanpath_search::Found;
 
@@ -47,7 +47,7 @@ impl Refutation {
                 .cases
                 .pop()
         };
-        let mut unseen = None;
+        let (mut unseen, mut hasty) = (None, None);
         for trial in trials(suspect, found) {
             let mut example = self.written(suspect, found, trial);
             let Case { analysis, certificate, .. } =
@@ -57,16 +57,21 @@ impl Refutation {
                 break;
             }
             (example.certified, example.certificate) = (analysis.certified, certificate.0);
+            example.is_proved = analysis.basis == Some(Basis::Proved);
             let runs = carry_out(&example.experiment, Command::Simulate)?;
             example.growth = runs.main_error().map_or(0.0, |(_, curves)| {
                 curves.median[curves.median.len() - 1] / curves.median[0]
             });
-            if example.growth >= VISIBLE {
+            if example.growth.is_nan() || example.growth < VISIBLE {
+                unseen = unseen.or(Some(example));
+            } else if example.growth > FORETOLD.powi(2) && !suspect.has_steps {
+                // Such growth is partly the fault of the steps.
+                hasty = hasty.or(Some(example));
+            } else {
                 return Some(example);
             }
-            unseen = unseen.or(Some(example));
         }
-        unseen.filter(|_| suspect.has_steps)
+        hasty.or(unseen.filter(|_| suspect.has_steps))
     }
 
     fn written(&self, suspect: &Suspect, found: &Found, trial: Trial) -> Counterexample {
@@ -100,6 +105,7 @@ impl Refutation {
             target: (0..shape.states).map(|state| candidate.target(state).to_vec()).collect(),
             experiment: String::new(),
             growth: 0.0,
+            is_proved: false,
             certified: false,
             certificate: None,
         };

@@ -130,10 +130,7 @@ impl<'a> Evaluation<'a> {
 
     /// The term of age 0 is the input, and each other is the decay times what the next younger one was.
     fn window(&mut self, line: &'a Line, number: usize, length: &Formula) -> Result<Value, Error> {
-        let is_fixed = match length {
-            Formula::Name(name) => self.rule.problem.settings.contains_key(name),
-            other => matches!(other, Formula::Number(_)),
-        };
+        let is_fixed = self.is_fixed(length);
         let length = self.value(length)?.constant("`over`")?;
         let length = (1..=LONGEST_WINDOW).find(|&whole| is_fixed && length == whole.into());
         let length = length.ok_or(Error::NotCovered(format!(
@@ -158,16 +155,8 @@ impl<'a> Evaluation<'a> {
                 self.value(inner)?
             }
             Formula::Previous(lookback, inner) => {
-                exclude(
-                    self.recalled.is_some_and(|name| inner.count(name) > 0),
-                    "this `previous` of a trace",
-                )?;
-                let now = self.value(inner)?.constant("`previous`")?;
-                self.effect.lookbacks.insert(*lookback, now);
-                Value::symbol(Monomial {
-                    memory: Memory { lookbacks: 1 << lookback, ..Memory::default() },
-                    ..Monomial::default()
-                })
+                let now = self.present(inner)?;
+                self.look_back(*lookback, now)
             }
         };
         // A name shares its terms.
@@ -180,11 +169,43 @@ impl<'a> Evaluation<'a> {
         at_most(self.rule.work.get(), MOST_WORK, "the rule on this model").map(|()| value)
     }
 
+    /// Whether it is the same at every step.
+    fn is_fixed(&self, formula: &Formula) -> bool {
+        match formula {
+            Formula::Name(name) => self.rule.problem.settings.contains_key(name),
+            other => matches!(other, Formula::Number(_)),
+        }
+    }
+
+    /// What `previous` of a formula will be at the next step.
+    fn present(&mut self, formula: &Formula) -> Result<Fraction, Error> {
+        let is_recalled = self.recalled.is_some_and(|name| formula.count(name) > 0);
+        exclude(is_recalled, "this `previous` of a trace")?;
+        self.value(formula)?.constant("`previous`")
+    }
+
+    /// Notes the next value of a lookback, and gives the symbol for what it is now.
+    fn look_back(&mut self, lookback: usize, next: Fraction) -> Value {
+        self.effect.lookbacks.insert(lookback, next);
+        let memory = Memory { lookbacks: 1 << lookback, ..Memory::default() };
+        Value::symbol(Monomial { memory, ..Monomial::default() })
+    }
+
     fn apply(&mut self, operation: &str, parts: &[Formula]) -> Result<Value, Error> {
         let problem = self.rule.problem;
         match (operation, parts) {
             ("greedy_phi", [Formula::Name(name)]) if name == "theta" => {
                 return self.next_features(Successor::Greedy);
+            }
+            // The clip of a lookback is the lookback of the clip.
+            (
+                "min" | "max",
+                [Formula::Previous(lookback, inner), cap]
+                | [cap, Formula::Previous(lookback, inner)],
+            ) if self.is_fixed(cap) => {
+                let (now, cap) = (self.present(inner)?, self.present(cap)?);
+                let clipped = if operation == "min" { now.min(cap) } else { now.max(cap) };
+                return Ok(self.look_back(*lookback, clipped));
             }
             ("at_next_state", [Formula::Name(name)]) => {
                 let there = problem.per_state.get(name).map(|values| &values[self.outcome.next]);
