@@ -114,8 +114,9 @@ proptest! {
 fn td_on_bairds_star_turns_unstable_at_its_known_discount() {
     let critical = 15.0 / 17.0;
     let text = format!(
-        "model = {{ builtin = 'baird', discount = {:?} }}\nalgorithm = [{{ name = 'td', {STEP} }}]",
-        [critical - 1e-9, critical, critical + 1e-9]
+        "model = {{ builtin = 'baird', discount = [{}, '15/17', {}] }}\nalgorithm = [{{ name = 'td', {STEP} }}]",
+        critical - 1e-9,
+        critical + 1e-9
     );
     assert_eq!(verdicts(&text), [Converges, Undecided, Diverges]);
 }

@@ -14,8 +14,8 @@ const INTRODUCTION: &str = "# Atlas
 
 Does each built-in algorithm converge with linear features, falling steps and one closed class of states? A counterexample is
 the smallest that [`meanpath refute`](proofs.md#counterexamples) found, at the discount 0.99 or for the average reward. Its file runs as it is.
-Beside a theorem stands the number of candidates that failed to refute it. Settings that are not shown have their defaults.
-`cargo xtask atlas` writes this page.
+Where none was found, the millions of candidates follow in brackets; a rule that explores is tried only where plain Q-learning diverges.
+Settings that are not shown have their defaults. `cargo xtask atlas` writes this page.
 
 | Algorithm | On-policy | Off-policy |
 |---|---|---|
@@ -79,12 +79,7 @@ const ROWS: &[Row] = &[
     row("htd", "", Theorem("Its main weights are those of `td`"), Open),
     row("etd", "", EMPHATIC, EMPHATIC),
     row("residual-gradient", "", DESCENT, DESCENT),
-    row(
-        "lstd",
-        "",
-        Remark("Nedić and Bertsekas (2003)"),
-        Remark("Yu (2012), if TD's matrix is not singular"),
-    ),
+    row("lstd", "", Remark("Yu (2010)"), Remark("Yu (2010), if TD's matrix is not singular")),
     row(
         "monte-carlo",
         "",
@@ -143,11 +138,11 @@ impl Row {
         }
         let scratch = tempfile::tempdir()?;
         let case = self.refute(is_on_policy, scratch.path())?;
-        let tried = case["tried"].as_u64().unwrap_or(0) / 1000;
+        let millions = case["tried"].as_f64().unwrap_or(0.0) / 1e6;
         match (claim, case["found"] == true) {
-            (Theorem(theorem), false) => Ok(format!("{theorem} ({tried},000)")),
+            (Theorem(theorem), false) => Ok(format!("{theorem} ({millions:.2})")),
             (Theorem(theorem), true) => Err(format!("{} refutes: {theorem}", self.name).into()),
-            (_, false) => Ok(format!("No counterexample among {tried},000")),
+            (_, false) => Ok(format!("No counterexample ({millions:.2})")),
             (_, true) => {
                 let stem = self.stem(is_on_policy);
                 for kind in ["toml", "svg"] {

@@ -3,6 +3,7 @@ import pickle
 import re
 import threading
 import time
+from fractions import Fraction
 from pathlib import Path
 
 import meanpath
@@ -188,3 +189,32 @@ def test_a_built_in_comes_as_a_rule_to_edit():
     table["rule"] = table["rule"].replace("dot(phi, nu)", "dot(phi, nuu)")
     with pytest.raises(meanpath.InputError, match=r"did you mean `nu`\?(.|\n)* \^\^\^$"):
         meanpath.check(experiment)
+
+
+def test_a_counterexample_comes_with_a_certificate_that_is_checked(tmp_path):
+    search = {"search": {"states": 2}, "algorithm": [{"name": "td"}]}
+    case = meanpath.refute(search, out=tmp_path).cases[0]
+    assert (case.found, case.states, case.certified) == (True, 2, True)
+    assert meanpath.check(tmp_path / "case-0.toml").cases[0].verdict == "diverges"
+
+    certificate = tmp_path / "case-0.certificate.json"
+    assert "grow exponentially" in meanpath.verify(certificate)
+    certificate.write_text(certificate.read_text().replace("diverges", "converges"))
+    with pytest.raises(meanpath.InputError, match="fails at this step"):
+        meanpath.verify(certificate)
+
+
+def test_a_fraction_stays_exact_and_a_range_finds_the_edge():
+    def doubling(discount):
+        transitions = [[state, action, action, 1, 0] for state in (0, 1) for action in (0, 1)]
+        experiment = {
+            "model": {"transitions": transitions, "discount": discount},
+            "features": {"states": [[1], [2]]},
+            "policy": {"target": [1, 1]},
+            "algorithm": [{"name": "td", "step": STEP}],
+        }
+        return meanpath.check(experiment).cases[0]
+
+    edge, dust = Fraction(5, 6), Fraction(1, 10**20)
+    assert [doubling(edge + side * dust).verdict for side in (-1, 1)] == ["converges", "diverges"]
+    assert doubling({"between": [0, 0.99]}).boundaries[0].at == pytest.approx(5 / 6, abs=1e-7)

@@ -34,6 +34,9 @@ impl Account {
     ) -> Self {
         let follows = match (verdict, &certificate.claim.limit) {
             (Verdict::Converges, None) => "the weights converge with probability 1".to_owned(),
+            (Verdict::Converges, Some(Limit { weights, within })) if within.is_zero() => {
+                format!("the weights converge with probability 1, to {}", list(weights))
+            }
             (Verdict::Converges, Some(Limit { weights, within })) => {
                 format!("the weights converge with probability 1, to within {within} of {}", list(weights))
             }

@@ -113,7 +113,9 @@ fn average_td_leaves_a_random_constant_in_a_table() {
 fn features_that_are_nearly_dependent_leave_no_random_constant() {
     let model = "model = { discount = 0.5, transitions = [[0, 0, 1, 1, 1], [1, 0, 0, 0.5, 0], [1, 0, 1, 0.5, 2]] }
         features.states = [[-1.5, -1.5000000002], [0.25, 0.2500000001]]";
-    assert_eq!(analysis(&built_in(model, "td", FALLING)).verdict, Verdict::Undecided);
+    let in_floats = format!("analysis.certify = false\n{model}");
+    assert_eq!(analysis(&built_in(&in_floats, "td", FALLING)).verdict, Verdict::Undecided);
+    assert_eq!(analysis(&built_in(model, "td", FALLING)).verdict, Verdict::Converges);
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn a_count_takes_only_whole_values() {
 
 #[test]
 fn a_map_has_the_verdict_of_the_closed_form_at_each_point() {
-    let algorithm = format!("name = 'td', ridge = {{ between = [0, 0.41] }}, {FALLING}");
+    let algorithm = format!("name = 'td', ridge = {{ between = [0, 0.413] }}, {FALLING}");
     let map = run(&file(&doubling("{ between = [0.5, 0.99] }"), &algorithm)).remove(0).map.unwrap();
     for (ridge, row) in map.up.values.iter().zip(&map.verdicts) {
         for (discount, &verdict) in map.across.values.iter().zip(row) {

@@ -123,7 +123,7 @@ fn what_the_theorem_does_not_cover_gets_no_certificate_and_passes_with_none() {
         ("/problem/step/power", json!("1.01"), "power of the steps"),
         ("/problem/step/scale", json!("-10"), "step"),
         ("/problem/outcomes/0/probability", json!("0.9"), "sum to 1"),
-        ("/problem/behavior", json!([[1, 0], [0, 1]]), "fails"),
+        ("/problem/behavior", json!([["0.99", "0.01"], ["0.5", "0.5"]]), "fails"),
         ("/problem/rule/1", json!("theta += alpha * min(delta, 1) * e"), "does not cover"),
         ("/problem/rule/1", json!("theta += alpha * alpha * rho * delta * e"), "step size"),
         ("/witness/hurwitz/lyapunov", json!([[1, 0]]), "symmetric"),

@@ -178,10 +178,19 @@ impl Compiler<'_> {
 
     fn trace(&mut self, trace: &ExpandedTrace) -> Option<LinearTrace> {
         let (mut leaves, mut keeps) = (Expr::from(1.0), trace.decay.clone());
-        for index in trace.decay.variables() {
-            if let Variable::Previous(lookback) = self.expansion.variables[index] {
+        let before = |index: usize| match self.expansion.variables[index] {
+            Variable::Previous(lookback) => Some(self.expansion.lookbacks[lookback].clone()),
+            _ => None,
+        };
+        let variables = trace.decay.variables();
+        if variables.iter().all(|&index| before(index).is_some()) {
+            (leaves, keeps) = (keeps.substitute(before), leaves);
+        } else {
+            for (index, earlier) in
+                variables.into_iter().filter_map(|own| Some((own, before(own)?)))
+            {
                 keeps = keeps.without_factor(index)?;
-                leaves = leaves * self.expansion.lookbacks[lookback].clone();
+                leaves = leaves * earlier;
             }
         }
         Some(LinearTrace {

@@ -139,11 +139,11 @@ impl Proof {
             .plus(&Fraction::ONE, &Matrix::identity(size));
         let holds = lyapunov.is_positive_definite()
             && Matrix::zeros(size, size).minus(&rise).is_positive_definite();
-        let directions = format!("in the {size} directions in which any step can move the weights");
+        let span = format!("on the span of all steps, of dimension {size}");
         self.require(
             holds,
             &format!(
-                "{directions}, the matrix A of the mean field is Hurwitz: P ≻ 0 and −(AᵀP + PA) ≻ I"
+                "{span}, the matrix A of the mean field is Hurwitz: P ≻ 0 and −(AᵀP + PA) ≻ I"
             ),
         )
     }
