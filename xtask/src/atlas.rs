@@ -14,7 +14,7 @@ const INTRODUCTION: &str = "# Atlas
 
 Does each built-in algorithm converge with linear features, falling steps and one closed class of states? A counterexample is
 the smallest that [`meanpath refute`](proofs.md#counterexamples) found, at the discount 0.99 or for the average reward. Its file runs as it is.
-Where none was found, the millions of candidates follow in brackets; a rule that explores is tried only where plain Q-learning diverges.
+Where none was found, the millions of candidates follow in brackets; a rule that explores is tried only on a few counterexamples to plain Q-learning.
 Settings that are not shown have their defaults. `cargo xtask atlas` writes this page.
 
 | Algorithm | On-policy | Off-policy |

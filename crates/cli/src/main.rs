@@ -88,6 +88,13 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
             let saved =
                 folder.map(|folder| undisturbed(|| report::save_certificates_in(&results, folder)));
             show(json, &results, text::results)?;
+            let lacking = results.cases.iter().filter(|case| case.certificate.0.is_none()).count();
+            if saved.is_some() && lacking > 0 {
+                let count = results.cases.len();
+                tell(&format!(
+                    "\nCases with no certificate: {lacking} of {count}. The manual lists what gets none."
+                ));
+            }
             Ok(saved.unwrap_or(Ok(()))?)
         }
         Command::Refute { input, out } => {

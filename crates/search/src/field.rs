@@ -1,7 +1,8 @@
 //! The matrix A of a rule's mean field on a candidate.
 
+use meanpath_formula::Operator;
 use meanpath_sa::rule::{LinearRule, LinearTrace, Operand, Reading, Reference, Successor};
-use meanpath_sa::{Layout, Role, Settings};
+use meanpath_sa::{Clock, Layout, Role, Settings};
 
 use crate::Shape;
 use crate::tape::Real;
@@ -17,6 +18,8 @@ pub struct MeanField<'a> {
     discount: f64,
     /// For each term, the step of its block over the main one.
     gains: Vec<f64>,
+    /// On a local clock, the power of the steps.
+    local_power: Option<f64>,
 }
 
 pub(crate) struct Mean<T> {
@@ -60,6 +63,7 @@ impl<'a> MeanField<'a> {
             rule,
             shape,
             gains: rule.terms.iter().map(|term| gain(term.target)).collect(),
+            local_power: (settings.clock == Clock::Local).then(|| settings.step.power()),
             layout,
             discount,
         }
@@ -110,10 +114,15 @@ impl<'a> MeanField<'a> {
                 Operand::One => &ones[..1],
                 _ => &ones,
             };
+            // An entry that gets a share d of the visits takes steps that are larger by d^(−power).
+            let visits = if shape.is_control { flow } else { samples.law[pair / shape.actions] };
+            let pace =
+                self.local_power.map(|power| visits.combine(Operator::Power, (-power).into()));
             let mut square = zero;
             for (term, &gain) in self.rule.terms.iter().zip(&self.gains) {
                 let times = term.times.map_or(ones[0], |trace| samples.trace_at(trace, pair)[0]);
                 let factor = samples.coefficient(pair, term.coefficient) * times * gain.into();
+                let factor = pace.map_or(factor, |pace| pace * factor);
                 let first = self.layout.of(term.target).start;
                 let mut add =
                     |factor: T, row: usize, column: usize, direction: &[T], probe: &[T]| {

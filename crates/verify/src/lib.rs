@@ -37,7 +37,7 @@ pub enum Error {
     #[error("the theorem does not cover {0}")]
     NotCovered(String),
     /// This statement would have to hold.
-    #[error("the proof fails at this step: {0}")]
+    #[error("the proof fails at this step, which does not hold: {0}")]
     Fails(String),
 }
 

@@ -41,7 +41,7 @@ impl Account {
                 format!("the weights converge with probability 1, to within {within} of {}", list(weights))
             }
             (Verdict::Fluctuates, _) => {
-                "the weights forget their start and settle into a stationary law with a finite variance".to_owned()
+                "the weights forget their start and settle into a stationary law with a finite variance, which may be 0".to_owned()
             }
             (Verdict::StepTooLarge, _) => {
                 "the mean ODE is stable, but at this step the second moment grows without bound from some first weights".to_owned()

@@ -8,7 +8,7 @@ use meanpath::prelude::*;
 use meanpath::report::counterexample::{drawing, latex};
 use meanpath::sa::rule::LinearRule;
 use meanpath::search::{Candidate, Search, Space};
-use meanpath_tests::run;
+use meanpath_tests::{assert_close, run};
 
 use crate::{FALLING, analysis, assert_says, file};
 
@@ -63,6 +63,13 @@ fn a_search_in_vain_says_how_near_it_came_and_claims_no_proof() {
     // The eigenvalues of a chain on three states lie in the triangle of the cube roots of 1.
     assert!(found.nearest_angle.unwrap() >= 30.0);
     assert_says(&found.sentence, "That is no proof");
+}
+
+#[test]
+fn on_a_local_clock_a_table_forgets_at_its_discount_however_rare_a_state_is() {
+    let space = "features = 'tabular', states = 3, effort = 0.02";
+    let found = finding(space, "name = 'td', step = { scale = 1, clock = 'local' }");
+    assert_close(&[found.nearest_rate.unwrap()], &[-0.01], 1e-6);
 }
 
 #[test]

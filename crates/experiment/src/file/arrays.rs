@@ -138,8 +138,12 @@ impl<'a> Entry<'a> {
         if shape.is_empty() {
             return Err(self.expected("a list, or the name of a file"));
         }
-        let number = |entry: &Self| {
-            if entry.written() == "-inf" { Ok(f64::NEG_INFINITY) } else { entry.number() }
+        let number = |entry: &Self| match entry.written() {
+            "-inf" => Ok(f64::NEG_INFINITY),
+            _ if entry.has("between") => {
+                Err(entry.error("`between` is for a setting, and not for an entry of an array"))
+            }
+            _ => entry.number(),
         };
         Array::dense(shape, level.iter().map(number).collect::<Result<Vec<_>, _>>()?)
             .map_err(|fault| self.error(fault))

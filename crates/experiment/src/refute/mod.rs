@@ -175,8 +175,8 @@ impl Refutation {
             },
         );
         let nearness = match guide {
-            Some(plain) => format!("This rule has no mean matrix to climb on, so it was tried only where {plain} diverges"),
-            None if reach.rate == f64::NEG_INFINITY => "On none did it have a mean field that moves".to_owned(),
+            Some(plain) => format!("This rule has no mean matrix to climb on, so it was tried only on a few small counterexamples to {plain}, which says little"),
+            None if reach.rate == f64::NEG_INFINITY => "On none did it have a mean field that depends on the weights".to_owned(),
             None if reach.rate >= 0.0 => {
                 "Some had an eigenvalue at or past 0, but none had both the verdict `diverges` and runs that show it".to_owned()
             }
@@ -186,7 +186,10 @@ impl Refutation {
                 angle(reach)
             ),
         };
-        format!("No counterexample among {space}. {nearness}. That is no proof.")
+        format!(
+            "No counterexample among {space}. {nearness}. That is no proof. \
+             The search is for an unstable mean ODE with rewards of 0, and not for too large a step."
+        )
     }
 }
 

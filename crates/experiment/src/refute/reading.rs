@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use meanpath_sa::rule::{Rule, Setting, Successor};
-use meanpath_sa::{Sampling, Schedule, Settings};
+use meanpath_sa::{Clock, Sampling, Schedule, Settings};
 use meanpath_search::Space;
 
 use super::Refutation;
@@ -178,6 +178,9 @@ fn read_suspect(
             .any(|(_, own)| matches!(own, Setting::PerState(_))) =>
         {
             "a search chooses the states, so no setting can have a value for each"
+        }
+        _ if algorithm.settings.clock == Clock::Local && space.features.is_some() => {
+            "a local clock needs a table; search with features = \"tabular\""
         }
         _ if is_greedy && space.on_policy => {
             "this rule learns the greedy policy, so it is on-policy only with an `exploration`"
