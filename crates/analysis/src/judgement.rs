@@ -8,7 +8,9 @@ use meanpath_linalg::vector;
 use crate::fact::{Basis, Grounds, Witness};
 use crate::field::{Field, Rest};
 use crate::process::{Branch, Noise, Process};
-use crate::theorems::{Assumption, Attempt, Claim, Means, Theorem, of_lag, of_omitted_trace};
+use crate::theorems::{
+    Assumption, Attempt, Claim, Means, Theorem, log_is_typical, of_lag, of_omitted_trace,
+};
 use crate::{AttractorKind, Error, Verdict};
 
 /// A verdict with all that it rests on.
@@ -43,7 +45,24 @@ pub(crate) enum Split {
 
 /// Holds every theorem against each class, and combines what they say.
 pub(crate) fn judge(branches: &[Branch<'_>], means: &Means<'_>) -> Judgement {
-    let rulings: Vec<Ruling> = branches.iter().map(|branch| Ruling::on(branch, means)).collect();
+    combine(branches, branches.iter().map(|branch| Ruling::on(branch, means)).collect())
+}
+
+/// The judgement if every theorem asks this too.
+pub(crate) fn judge_again(
+    branches: &[Branch<'_>],
+    first: Judgement,
+    more: Assumption,
+) -> Judgement {
+    let more = [more];
+    let ruling = |Ruling { attempts, failures }| Ruling {
+        attempts: attempts.into_iter().map(|attempt| attempt.given(&more)).collect(),
+        failures,
+    };
+    combine(branches, first.rulings.into_iter().map(ruling).collect())
+}
+
+fn combine(branches: &[Branch<'_>], rulings: Vec<Ruling>) -> Judgement {
     let severity = |index: usize| match rulings[index].verdict(&branches[index].process) {
         Verdict::Diverges => 6,
         // It may diverge, which no other class's verdict should hide.
@@ -65,7 +84,8 @@ pub(crate) fn judge(branches: &[Branch<'_>], means: &Means<'_>) -> Judgement {
             rulings.iter().filter_map(basis_of).max()
         }
         Verdict::Undecided => {
-            matches!(branches[deciding].process.ode.attracts.grounds(), Grounds::Sampled)
+            let Branch { process, is_logged, .. } = &branches[deciding];
+            (*is_logged || matches!(process.ode.attracts.grounds(), Grounds::Sampled))
                 .then_some(Basis::Evidence)
         }
     };
@@ -108,6 +128,7 @@ impl Ruling {
             Ok(of_trace) => also.extend(of_trace.unwrap_or_default()),
             Err(failure) => return Self { failures: vec![failure], ..ruling },
         }
+        also.extend(branch.is_logged.then(log_is_typical));
         for &theorem in theorems {
             ruling.try_theorem(theorem, &branch.process, &also, means);
         }

@@ -13,6 +13,8 @@ mod process;
 mod judgement;
 mod theorems;
 
+mod support;
+
 mod figures;
 mod forecast;
 

@@ -9,7 +9,7 @@ use meanpath_sa::rule::{Rule, Successor};
 use meanpath_sa::{Learner, Recursion, Sampling, algorithms};
 use serde::{Deserialize, Serialize};
 
-use crate::field::{LinearSystem, MeanField, OneStep, Outset};
+use crate::field::{LinearSystem, MeanField, OneStep, Outset, Parts};
 use crate::{Error, Rows};
 
 /// Beyond this many features, a dense matrix over them is not formed.
@@ -42,6 +42,9 @@ impl Measure {
     /// The root mean squared error of the values, weighted by the stationary law. The truth is the
     /// target policy's values or, for a rule that improves its policy, the optimal ones.
     pub fn value(learner: &Learner) -> Result<Self, Error> {
+        if learner.replay().is_some() {
+            return Err(Error::unsupported("a log does not tell the true values"));
+        }
         let features = learner.features();
         let (weights, truth) = (row_weights(learner)?, true_values(learner)?);
         if learner.task().mdp().is_average() {
@@ -234,9 +237,7 @@ fn row_weights(learner: &Learner) -> Result<Vec<f64>, Error> {
         for row in learner.live_rows() {
             weights[row] = share;
         }
-    } else if matches!(learner.sampling(), Sampling::States(_))
-        || learner.task().mdp().time_limit().is_some()
-    {
+    } else if learner.sampling().has_given_law() || learner.task().mdp().time_limit().is_some() {
         let law = learner.chain().start();
         for k in learner.chain().transitions() {
             weights[learner.row(k.index)] += law[k.from] * k.probability;
@@ -262,11 +263,11 @@ fn true_values(learner: &Learner) -> Result<Vec<f64>, Error> {
 }
 
 /// The mean of ρδe as a field, and the mean multiple of φ that the trace takes in at each state.
-/// A trace that has no exact mean is replaced by φ.
+/// A trace that has no exact mean is replaced by φ. A log is weighted by its own frequencies.
 fn expected_td_update(learner: &Learner) -> Result<(AffineField, Vec<f64>), Error> {
     check_has_fixed_target(learner)?;
     let sampling = Some(learner.sampling().clone())
-        .filter(|own| matches!(own, Sampling::States(_)))
+        .filter(|own| matches!(own, Sampling::States(_)) && learner.replay().is_none())
         .unwrap_or_default();
     let of_rule = |rule: &Rule| {
         Learner::sampled(
@@ -286,12 +287,22 @@ fn expected_td_update(learner: &Learner) -> Result<(AffineField, Vec<f64>), Erro
     let residual = own
         .filter(|own| {
             own.layout().is_single()
-                && (own.affine().is_ok()
-                    || own.time_limit().is_some() && own.affine_in_context().is_ok())
+                && if own.time_limit().is_some() || own.replay().is_some() {
+                    own.affine_in_context().is_ok()
+                } else {
+                    own.affine().is_ok()
+                }
         })
         .unwrap_or(&plain);
     let rule = residual.affine_in_context().map_err(Error::unsupported)?;
     let system = LinearSystem::of_learner(residual, None, Outset::USUAL)?;
+    if let Some(log) = system.log {
+        let noise = TraceChain::new(system.classes.closed[0].clone(), rule.traces.clone())?;
+        return Ok((
+            Parts::of(&system, log, &noise).field(&system)?.field,
+            log.replay.law().to_vec(),
+        ));
+    }
     let (count, states) = (learner.features().count(), system.chain.states());
     let plain_features = [Input { gain: vec![1.0; states], times: None }];
     let trace = rule.traces.iter().find(|trace| trace.features.is_some());

@@ -11,6 +11,7 @@ use crate::figures::Figures;
 use crate::forecast::{self, Destination, Forecasts, Law, Normal};
 use crate::judgement::Judged;
 use crate::process::{Branch, Noise, Process, Reported};
+use crate::support::Support;
 use crate::theorems::Attempt;
 use crate::{
     Actor, Analysis, Assumption, Attractor, AttractorKind, BlockLimit, ConstantStep, Covariance,
@@ -23,6 +24,7 @@ const MOST_LANDMARKS: usize = 256;
 
 pub(crate) fn record(
     judged: Judged<'_>,
+    support: Option<&Support<'_>>,
     forecasts: Forecasts,
     figures: Figures,
     adjustment: Option<(Adjustment, Verdict)>,
@@ -37,15 +39,22 @@ pub(crate) fn record(
     let equilibria = process.ode.rests.iter().filter(|rest| rest.kind != AttractorKind::Cycle);
     let last_phase = forecasts.law.as_ref().and_then(|law| law.phase.as_ref());
     let of_actor = forecasts.actor.as_ref();
+    let resamples = support.map(|support| &support.resamples);
+    let abscissa_interval = resamples.and_then(|own| own.abscissa);
 
     Analysis {
         verdict: judged.judgement.verdict(),
         basis: judged.judgement.basis(),
         certified: false,
         is_withdrawn: false,
-        sentence: words::sentence(judged, &forecasts, adjustment, request),
+        confidence: resamples.and_then(|own| own.confidence),
+        limit_interval: resamples
+            .filter(|_| judged.limit().is_some())
+            .and_then(|own| own.limit.clone()),
+        log: support.map(|support| support.facts.clone()),
+        sentence: words::sentence(judged, support, &forecasts, adjustment, request),
         advice: words::advice(judged, &forecasts),
-        notes: words::notes(judged, &forecasts),
+        notes: words::notes(judged, support, &forecasts),
         theorems: attempts
             .iter()
             .map(|attempt| (attempt.name().to_owned(), theorem(attempt)))
@@ -58,7 +67,7 @@ pub(crate) fn record(
         long_run: forecasts.long_run,
         steps_to_settle: forecasts.settling.map(|settling| settling.steps),
         steps_to_error,
-        ode: ode(process, forecasts.rate.as_ref()),
+        ode: ode(process, forecasts.rate.as_ref()).map(|ode| Ode { abscissa_interval, ..ode }),
         trace: trace(process),
         rate: forecasts.rate.as_ref().map(|found| rate(found, steps_to_error)),
         constant_step: forecasts.law.as_ref().map(constant_step),
@@ -152,6 +161,7 @@ fn ode(process: &Process<'_>, rate: Option<&forecast::Rate>) -> Option<Ode> {
         matrix: rows_if_small(steps.dimension(), || Some(gained.as_ref()?.matrix().clone())),
         offset: gained.map(|gained| gained.offset().to_vec()),
         abscissa: spectrum.map(|test| test.abscissa).or(rate.map(|rate| rate.abscissa)),
+        abscissa_interval: None,
         eigenvalues: spectrum.map(|test| test.eigenvalues.clone()),
         negative_definite: spectrum.and_then(|test| match &test.stability {
             Stability::Hurwitz(certificate) => Some(certificate.negative_definite),

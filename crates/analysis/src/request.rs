@@ -44,6 +44,8 @@ pub struct Request<'a> {
     pub plane: [usize; 2],
     /// The seed of the runs that a portrait shows.
     pub seed: u64,
+    /// Whether a verdict on a log must be borne out by resamples. If not, it is that of the log as it is.
+    pub resamples: bool,
     /// Asked often whether to stop.
     pub interrupt: Interrupt<'a>,
 }
@@ -64,6 +66,7 @@ impl<'a> Request<'a> {
             target_error: None,
             plane: [0, 1],
             seed: 0,
+            resamples: true,
             interrupt: Interrupt(&|| false),
         }
     }

@@ -1,4 +1,4 @@
-//! The way from a recursion to its analysis: reduce, judge, forecast, draw, record.
+//! The way from a recursion to its analysis: reduce, judge, resample, forecast, draw, record.
 
 use std::sync::OnceLock;
 
@@ -9,10 +9,11 @@ use crate::adjustment::Adjustment;
 use crate::field::{AsField, Supplied};
 use crate::figures::{Figures, figures};
 use crate::forecast::{Forecasts, Pilot, Samples, forecast};
-use crate::judgement::{Judged, judge, limit_of_the_mean_ode};
-use crate::process::{Structure, Subject, View};
+use crate::judgement::{Judged, judge, judge_again, limit_of_the_mean_ode};
+use crate::process::{Branch, Structure, Subject, View};
 use crate::record::{other_limits, record};
-use crate::theorems::{Means, Method};
+use crate::support::{Support, support};
+use crate::theorems::{Means, Method, log_is_enough};
 use crate::{Analysis, Depth, Error, Judgement, Request, Search, Verdict, words};
 
 /// A recursion under analysis. It keeps whatever does not depend on the settings, so the cases of
@@ -62,7 +63,7 @@ impl<'a> Study<'a> {
         })
     }
 
-    /// The verdict alone, with the witnesses that it rests on.
+    /// The verdict alone, with the witnesses that it rests on. A log is taken as it is, and not resampled.
     pub fn judge(&self, request: &Request<'_>) -> Result<Judgement, Error> {
         let structure = &self.viewed(self.subject.view(request.settings)?)?.structure;
         let branches = structure.reduce(request.settings, request.budget())?;
@@ -112,7 +113,7 @@ impl<'a> Study<'a> {
         {
             return Ok(Analysis { limit: limit_of_the_mean_ode(branches), ..Analysis::default() });
         }
-        let judgement = &judge(branches, &self.means(structure, request));
+        let (judgement, support) = &self.weigh(structure, branches, request)?;
         tell(judgement);
         let judged = Judged { judgement, branches };
         if request.depth == Depth::Tally {
@@ -137,10 +138,37 @@ impl<'a> Study<'a> {
         if request.depth == Depth::Figures && follows_ode {
             drawn = figures(judged, runner, &mut forecasts, request);
         }
-        let is_undecided = judgement.verdict() == Verdict::Undecided;
+        // No setting makes up for a lack of data.
+        let is_undecided = judgement.verdict() == Verdict::Undecided
+            && !support.as_ref().is_some_and(Support::is_lacking);
         let adjustment = is_undecided.then(|| self.adjustment(request)).flatten();
         let blocks = other_limits(judged, structure.other_blocks());
-        Ok(Analysis { blocks, ..record(judged, forecasts, drawn, adjustment, request) })
+        Ok(Analysis {
+            blocks,
+            ..record(judged, support.as_ref(), forecasts, drawn, adjustment, request)
+        })
+    }
+
+    /// The judgement. That of a log stands only if its resamples bear it out.
+    fn weigh(
+        &self,
+        structure: &Structure<'a>,
+        branches: &[Branch<'_>],
+        request: &Request<'_>,
+    ) -> Result<(Judgement, Option<Support<'a>>), Error> {
+        let judgement = judge(branches, &self.means(structure, request));
+        let logged = structure.learner.and_then(|learner| Some((learner, learner.replay()?)));
+        let Some(logged) = logged.filter(|_| request.resamples) else {
+            return Ok((judgement, None));
+        };
+        let rejudge = |resample: &Learner| {
+            let study = Study { method: self.method, ..study(resample) };
+            study.analyze(&Request { depth: Depth::Tally, resamples: false, ..*request })
+        };
+        let judged = Judged { judgement: &judgement, branches };
+        let support = support(judged, logged, self.method, &rejudge, request.budget())?;
+        let is_enough = log_is_enough(support.facts.units, support.resamples.confidence);
+        Ok((judge_again(branches, judgement, is_enough), Some(support)))
     }
 
     fn means<'s>(&self, structure: &'s Structure<'a>, request: &Request<'s>) -> Means<'s> {

@@ -45,7 +45,8 @@ impl Experiment {
         radius: Option<f64>,
         control: &Control<'_>,
     ) -> Result<Bisimulation, Error> {
-        let (mdp, mut notes) = (self.first_task()?.mdp(), self.notes.clone());
+        let (task, mut notes) = self.first_task()?;
+        let mdp = task.mdp();
         // The distances that the smallest reward makes should have their digits too.
         let rewards = mdp.all_outcomes().iter().map(|outcome| outcome.reward.abs());
         let size = rewards.filter(|&size| size > 0.0).reduce(f64::min).unwrap_or(0.0);

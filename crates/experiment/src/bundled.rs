@@ -28,5 +28,5 @@ pub const BUNDLED: &[Bundled] = bundle!(
     "converse-lyapunov" "summable-steps" "block-sgd" "custom" "coupling" "optimistic"
     "remedies" "access-control" "two-time-scales" "spsa" "oja" "polya"
     "cliff" "cliff-steps" "windy-gridworld" "maximization-bias" "short-corridor" "aliased-fork"
-    "dropped-discount" "nineteen-states"
+    "dropped-discount" "nineteen-states" "log"
 );

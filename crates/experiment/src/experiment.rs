@@ -7,8 +7,8 @@ use toml::de::DeTable;
 
 use crate::error::check_memory;
 use crate::file::{
-    self, Algorithm, Between, Context, Effort, Entry, MAX_CASES, Parameters, Problem, Swept, Table,
-    Trail,
+    self, Algorithm, Beside, Between, Context, Effort, Entry, Length, MAX_CASES, Parameters,
+    Problem, Shelf, Swept, Table, Trail,
 };
 use crate::subject::{Instance, RuleSubject, Subject};
 use crate::{Algorithms, Error, Source, VERSION};
@@ -78,6 +78,11 @@ impl Experiment {
 
     /// The same, where the file may also name algorithms of your own.
     pub fn with_algorithms(source: &Source, algorithms: &Algorithms) -> Result<Self, Error> {
+        Self::read(&Source { shelf: Shelf::default(), ..source.clone() }, algorithms)
+    }
+
+    /// Takes from the source's shelf any log that is there, and leaves there those that it reads.
+    pub(crate) fn read(source: &Source, algorithms: &Algorithms) -> Result<Self, Error> {
         let document = parse(source)?;
         let context = Context::new(source);
         let root = context.table(document.get_ref());
@@ -94,8 +99,10 @@ impl Experiment {
         }
         root.finish()?;
 
-        let (ensemble, effort) =
-            (file::read_ensemble(simulation.as_ref())?, file::read_effort(analysis.as_ref())?);
+        let (ensemble, effort) = (
+            file::read_ensemble(simulation.as_ref(), Length::USUAL)?,
+            file::read_effort(analysis.as_ref())?,
+        );
         let mut experiment = Self {
             title,
             notes: Vec::new(),
@@ -143,6 +150,9 @@ impl Experiment {
             }
             (None, None, _) => return Err(root.error("there is no [model], and no [recursion]")),
         }
+        if let Some(length) = experiment.length_of_logs() {
+            experiment.ensemble = file::read_ensemble(simulation.as_ref(), length)?;
+        }
         for Group { subject, cases } in &experiment.groups {
             experiment.analysis_count += cases.len() * subject.draws();
             experiment.most_outcomes = experiment.most_outcomes.max(subject.size());
@@ -162,6 +172,17 @@ impl Experiment {
         experiment.note_unused_keys(features.as_ref(), policy.as_ref());
         experiment.files = intake.files;
         Ok(experiment)
+    }
+
+    /// The runs that suit its logs, if it has any.
+    fn length_of_logs(&self) -> Option<Length> {
+        let rules = self.groups.iter().filter_map(|group| group.subject.as_rule());
+        let rows =
+            rules.clone().filter_map(|own| Some(own.task.replay()?.transitions().len())).max()?;
+        Some(Length::of_log(
+            rows,
+            rules.clone().any(|own| own.acting.sampling.redraws() || own.draws.len() > 1),
+        ))
     }
 
     /// Such a key is no error, since a file may be run with one algorithm after another.
@@ -207,7 +228,8 @@ impl Experiment {
         tables: &[Table<'_>],
         algorithms: &Algorithms,
     ) -> Result<(), Error> {
-        let models = table.sweep(1, file::read_model)?;
+        let models =
+            table.sweep(1, |table| file::read_model(table, Beside { features, policy }))?;
         for Swept { value: model, parameters, trail } in &models {
             if !model.has_start {
                 self.no_start = Some(table.error_at(

@@ -1,4 +1,5 @@
 use meanpath_markov::{Classes, ClosedClass, Optimum, Policy};
+use meanpath_sa::{Replay, Task};
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
@@ -58,10 +59,21 @@ pub struct Inspection {
 }
 
 impl Experiment {
-    pub(crate) fn first_task(&self) -> Result<&meanpath_sa::Task, Error> {
-        self.task.as_ref().ok_or_else(|| {
+    /// The first model with its policies, and the notes on it. That of a log is counted.
+    pub(crate) fn first_task(&self) -> Result<(Task, Vec<String>), Error> {
+        let task = self.task.as_ref().ok_or_else(|| {
             Error::input("this command needs a [model], and the experiment has a [recursion]")
-        })
+        })?;
+        let mut notes = self.notes.clone();
+        if let Some(replay) = task.replay() {
+            if !replay.log().is_discrete() {
+                return Err(Error::input(
+                    "this command needs states, and the log has only features",
+                ));
+            }
+            notes.extend(notes_on_counting(task, replay));
+        }
+        Ok((task.counted().map_err(Error::input)?, notes))
     }
 
     /// Describes the model and its policies; in a sweep, the first of each.
@@ -71,9 +83,8 @@ impl Experiment {
 
     /// The same, under the caller's control.
     pub fn inspect_under(&self, control: &Control<'_>) -> Result<Inspection, Error> {
-        let task = self.first_task()?;
+        let (task, mut notes) = self.first_task()?;
         let mdp = task.mdp();
-        let mut notes = self.notes.clone();
         let values = task.values().map_err(|cause| {
             Error::input(format!(
                 "the rewards are too large or the episodes too long to compute the values: {cause}"
@@ -158,6 +169,28 @@ impl Experiment {
             notes,
         })
     }
+}
+
+fn notes_on_counting(task: &Task, replay: &Replay) -> Vec<String> {
+    let (mdp, unseen) = (task.mdp(), task.unseen_pairs());
+    let mut notes = vec![format!(
+        "The model and the behavior are counted from the {} rows of the log.",
+        replay.transitions().len()
+    )];
+    let is_dead_end = |pair: &&usize| replay.law()[**pair / mdp.actions()] == 0.0;
+    if let Some(pair) = unseen.iter().find(|pair| !is_dead_end(pair)) {
+        let first = mdp.names().pair(pair / mdp.actions(), pair % mdp.actions());
+        notes.push(format!(
+            "Pairs that it never shows, such as {first}, are left out, also from the target."
+        ));
+    }
+    if let Some(pair) = unseen.iter().find(is_dead_end) {
+        notes.push(format!(
+            "Where it goes on to a state that it never leaves, such as {}, the value is unknown. It counts as 0 here.",
+            mdp.names().state(pair / mdp.actions())
+        ));
+    }
+    notes
 }
 
 fn least_common_multiple(a: usize, b: usize) -> usize {

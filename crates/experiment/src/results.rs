@@ -108,10 +108,12 @@ impl Case {
         }
     }
 
-    /// The error by which cases with no scores are ranked: the value error or, without one, the distance.
+    /// The error by which cases with no scores are ranked: the value error, or else the distance, or else the Bellman error.
     pub fn main_error(&self) -> Option<(&str, &ErrorCurves)> {
         let errors = &self.simulation.as_ref()?.errors;
-        ["value", "distance"].into_iter().find_map(|name| Some((name, errors.get(name)?)))
+        ["value", "distance", "bellman"]
+            .into_iter()
+            .find_map(|name| Some((name, errors.get(name)?)))
     }
 
     /// The area of the main error, or ∞ if any run diverged.

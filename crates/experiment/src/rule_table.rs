@@ -44,7 +44,7 @@ impl Algorithms {
         let table = context.table(document.get_ref());
         table.get("n");
         table.get("actor_step");
-        let model = read_model(&table)?;
+        let model = read_model(&table, crate::file::Beside::default())?;
         let task = Task::uniform(model.mdp.clone()).map_err(Error::failed)?;
         let rule = (known.rule)(&Options { table: &table, model: &model, task: &task })?;
 

@@ -7,6 +7,7 @@ use meanpath_formats::{Array, Held, read_text, shortened};
 use serde::{Deserialize, Serialize};
 
 use crate::error::suggestion;
+use crate::file::Shelf;
 use crate::{BUNDLED, Error, Experiment};
 
 /// The text of an experiment, and where its arrays are.
@@ -23,6 +24,9 @@ pub struct Source {
     pub(crate) makers: BTreeMap<String, Maker>,
     /// Whether the user never saw the text, so that quoting it would not help.
     pub(crate) is_generated: bool,
+    /// It is empty but in the source that an experiment keeps of itself.
+    #[serde(skip)]
+    pub(crate) shelf: Shelf,
 }
 
 #[derive(Clone)]
@@ -133,8 +137,15 @@ impl Source {
         for (name, Maker(make)) in std::mem::take(&mut packed.makers) {
             packed = packed.holding(name, make()?);
         }
-        for name in &experiment.files {
-            let bytes = std::fs::read(self.folder.join(name))
+        let mut files =
+            Vec::from_iter(experiment.files.iter().map(|name| (name, self.folder.join(name))));
+        for (name, held) in &self.held {
+            if let Held::File(path) = &**held {
+                files.push((name, path.clone()));
+            }
+        }
+        for (name, path) in files {
+            let bytes = std::fs::read(path)
                 .map_err(|cause| Error::failed(format!("cannot read {name} again: {cause}")))?;
             packed = packed.holding(name, Held::Bytes(bytes));
         }

@@ -82,7 +82,7 @@ pub(crate) fn problem(
         Sampling::Trajectory => verify::Sampling::Trajectory,
         Sampling::Stationary => verify::Sampling::Stationary,
         Sampling::States(law) => verify::Sampling::States(exact.law(law)?),
-        Sampling::Synchronous => return None,
+        Sampling::Synchronous | Sampling::Replay => return None,
     };
     let rows = || {
         (0..features.rows()).map(|row| exact.all(&features.dense_row(row))).collect::<Option<_>>()

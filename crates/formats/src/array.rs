@@ -2,6 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Fault;
 
+pub(crate) type RowVisitor<'a> = dyn FnMut(usize, &[f64]) -> Result<(), Fault> + 'a;
+
 /// An array of any shape. Only its nonzero entries are stored, so a sparse model stays small
 /// however densely it was saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +90,19 @@ impl Array {
                 self.shape
             ))),
         }
+    }
+
+    /// Shows each row of this width with its number, and with its zeros written out.
+    pub(crate) fn visit_rows(&self, width: usize, visit: &mut RowVisitor<'_>) -> Result<(), Fault> {
+        let mut dense = vec![0.0; width];
+        for (number, entries) in self.rows(self.shape[0])?.1.enumerate() {
+            dense.fill(0.0);
+            for (column, value) in entries {
+                dense[column] = value;
+            }
+            visit(number, &dense)?;
+        }
+        Ok(())
     }
 
     /// The array as a matrix with this many rows: the number of columns, and each row's nonzero

@@ -15,6 +15,8 @@ use crate::{Array, Error, Fault, Frame, MAX_BYTES};
 pub enum Held {
     /// The bytes of one, whose name still tells the format.
     Bytes(#[serde(with = "serde_with::As::<serde_with::Bytes>")] Vec<u8>),
+    /// Another file, likewise.
+    File(PathBuf),
     /// An array.
     Array(Array),
     /// A table.
@@ -103,6 +105,11 @@ impl<'a> Input<'a> {
             || matches!(self.format(), Some(Format::Text | Format::Workbook))
     }
 
+    /// Whether it is a file of NumPy's.
+    pub fn is_numpy(&self) -> bool {
+        matches!(self.format(), Some(Format::Npy | Format::Npz))
+    }
+
     /// A fault in one line of a table.
     pub fn error_at(&self, line: u64, fault: Fault) -> Error {
         let unit = if self.format() == Some(Format::Text) { "line" } else { "row" };
@@ -120,7 +127,8 @@ impl<'a> Input<'a> {
         if let Some(Held::Bytes(bytes)) = self.held {
             return Ok(Box::new(Cursor::new(bytes)));
         }
-        let file = File::open(&self.path).map_err(Fault::unreadable)?;
+        let path = if let Some(Held::File(other)) = self.held { other } else { &self.path };
+        let file = File::open(path).map_err(Fault::unreadable)?;
         let about = file.metadata().map_err(Fault::unreadable)?;
         if about.is_dir() {
             return Err(Fault::unreadable(std::io::ErrorKind::IsADirectory.into()));

@@ -5,6 +5,7 @@ mod array_model;
 mod error;
 mod gymnasium;
 mod input;
+mod log;
 mod matrix;
 mod model;
 mod numpy;
@@ -16,6 +17,10 @@ pub use array_model::{Axes, Dimensions, model_from_arrays, model_from_pairs};
 pub use error::{Error, Fault, shortened};
 pub use gymnasium::model_from_gymnasium;
 pub use input::{Format, Held, Input, read_text};
+pub use log::{
+    DONE_IS_AMBIGUOUS, FeatureRows, LogColumns, LogOptions, Observed, read_log,
+    read_logged_features,
+};
 pub use matrix::{Choices, Columns, Labels, Matrix, Pick, Rows, Square, read_matrix, read_square};
 pub use model::{Model, Options, read_model};
 pub use numpy::{read_array, read_npy_values, write_npy};

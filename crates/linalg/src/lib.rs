@@ -6,6 +6,7 @@ mod hull;
 mod hurwitz;
 mod krylov;
 mod lyapunov;
+mod outer;
 mod resolvent;
 mod root;
 mod sparse;

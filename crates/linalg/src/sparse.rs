@@ -5,10 +5,12 @@ use crate::{Matrix, vector};
 pub struct Sparse {
     width: usize,
     row_starts: Vec<usize>,
+    /// Those of each row or, if every row is written out in full, of one.
     columns: Vec<u32>,
     values: Vec<f64>,
     /// The number of entries in each row, if that is the same.
     common_length: Option<usize>,
+    is_full: bool,
 }
 
 impl Sparse {
@@ -24,6 +26,7 @@ impl Sparse {
             columns: vec![],
             values: vec![],
             common_length: None,
+            is_full: false,
         };
         let mut entries = Vec::new();
         for row in rows {
@@ -38,6 +41,28 @@ impl Sparse {
             matrix.row_starts.push(matrix.columns.len());
         }
         Self { common_length: common_length(&matrix.row_starts), ..matrix }
+    }
+
+    /// The matrix with these entries, row after row. Its zeros stay among them, and it stores no columns.
+    pub fn full(width: usize, values: Vec<f64>) -> Self {
+        let row_starts = Vec::from_iter((0..=values.len()).step_by(width.max(1)));
+        let columns = Vec::from_iter(0..width as u32);
+        Self { width, row_starts, columns, values, common_length: None, is_full: true }
+    }
+
+    /// Adds a row, given an entry for each column.
+    pub fn push(&mut self, row: &[f64]) {
+        if self.is_full {
+            self.values.extend(&row[..self.width]);
+        } else {
+            for (column, &value) in (0..self.width as u32).zip(row).filter(|entry| *entry.1 != 0.0)
+            {
+                self.columns.push(column);
+                self.values.push(value);
+            }
+        }
+        self.row_starts.push(self.values.len());
+        self.common_length = None;
     }
 
     /// The number of rows.
@@ -59,7 +84,8 @@ impl Sparse {
     #[inline]
     pub fn row_slices(&self, i: usize) -> (&[u32], &[f64]) {
         let range = self.row_starts[i]..self.row_starts[i + 1];
-        (&self.columns[range.clone()], &self.values[range])
+        let columns = if self.is_full { 0..self.width } else { range.clone() };
+        (&self.columns[columns], &self.values[range])
     }
 
     /// The (column, value) entries of row `i`.
@@ -125,7 +151,9 @@ impl Sparse {
     /// Mᵀ.
     pub fn transpose(&self) -> Self {
         let mut row_starts = vec![0; self.width + 1];
-        self.columns.iter().for_each(|&j| row_starts[j as usize + 1] += 1);
+        for (j, _) in (0..self.height()).flat_map(|i| self.row(i)) {
+            row_starts[j + 1] += 1;
+        }
         (0..self.width).for_each(|j| row_starts[j + 1] += row_starts[j]);
         let mut free = row_starts.clone();
         let (mut columns, mut values) = (vec![0; self.entries()], vec![0.0; self.entries()]);
@@ -138,6 +166,7 @@ impl Sparse {
         Self {
             width: self.height(),
             common_length: common_length(&row_starts),
+            is_full: false,
             row_starts,
             columns,
             values,

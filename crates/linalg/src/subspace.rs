@@ -51,6 +51,30 @@ impl Subspace {
         Ok(Self { basis: spanning.qr().compute_thin_Q() })
     }
 
+    /// The same for any number of rows, each given by its (column, value) entries. Only some are held at a time.
+    pub fn of_many_rows<Row: Iterator<Item = (usize, f64)>>(
+        ambient: usize,
+        rows: impl Iterator<Item = Row>,
+    ) -> Result<Self, Error> {
+        let (mut rows, mut held) = (rows.peekable(), Matrix::zeros(0, ambient));
+        loop {
+            let (some, first) =
+                (Vec::from_iter(rows.by_ref().take(4096.max(4 * ambient))), held.nrows());
+            held.resize_with(first + some.len(), ambient, |_, _| 0.0);
+            for (i, row) in (first..).zip(some) {
+                row.for_each(|(j, entry)| held[(i, j)] = entry);
+            }
+            let is_last = rows.peek().is_none();
+            if is_last || first == 0 {
+                let span = Self::of_rows(&held)?;
+                if is_last || span.dimension() == ambient {
+                    return Ok(span);
+                }
+            }
+            held = held.qr().thin_R().to_owned();
+        }
+    }
+
     /// The vectors that a square matrix shrinks to at most `tolerance` times their length, and those at right
     /// angles to them.
     pub fn null_and_rest(a: &Matrix, tolerance: f64) -> Result<[Self; 2], Error> {

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use meanpath_linalg::{Matrix, Sparse, Subspace};
@@ -158,26 +159,24 @@ impl Features {
 
     /// The span of some rows.
     pub fn span(&self, rows: &[usize]) -> Result<Subspace, Error> {
-        if rows.iter().all(|&row| self.row(row).len() <= 1) {
-            let axes: std::collections::BTreeSet<_> =
-                rows.iter().flat_map(|&i| self.row(i)).map(|(j, _)| j).collect();
-            return Ok(Subspace::of_axes(self.count(), &Vec::from_iter(axes)));
+        Self::span_of(self.count(), rows.iter().map(|&row| self.row(row)))
+    }
+
+    /// The span of rows of any features of this count.
+    pub fn span_of(
+        count: usize,
+        rows: impl Iterator<Item = impl ExactSizeIterator<Item = (usize, f64)>> + Clone,
+    ) -> Result<Subspace, Error> {
+        if rows.clone().all(|row| row.len() <= 1) {
+            let axes = BTreeSet::from_iter(rows.flatten().map(|(j, _)| j));
+            return Ok(Subspace::of_axes(count, &Vec::from_iter(axes)));
         }
-        let mut block = Matrix::zeros(rows.len(), self.count());
-        for (i, &row) in rows.iter().enumerate() {
-            self.row(row).for_each(|(j, x)| block[(i, j)] = x);
-        }
-        Ok(Subspace::of_rows(&block)?)
+        Ok(Subspace::of_many_rows(count, rows)?)
     }
 
     /// ΦᵀDΦ, for a weight on each row.
     pub fn gram(&self, weights: &[f64]) -> Matrix {
-        let mut gram = Matrix::zeros(self.count(), self.count());
-        for (row, weight) in weights.iter().enumerate().take(self.rows()) {
-            self.row(row)
-                .for_each(|(j, x)| self.add_row(row, weight * x, gram.col_as_slice_mut(j)));
-        }
-        gram
+        self.0.gram(weights)
     }
 }
 

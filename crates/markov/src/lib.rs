@@ -4,6 +4,7 @@ mod chain;
 mod error;
 mod features;
 mod graph;
+mod log;
 mod mdp;
 mod policy;
 mod projection;
@@ -15,6 +16,7 @@ mod traces;
 pub use chain::{Chain, Classes, ClosedClass, ELIMINATION_LIMIT, Kernel, Sampler, Transition};
 pub use error::Error;
 pub use features::Features;
+pub use log::{Counted, Joining, Log, Observation, Padding, Sequel, States};
 pub use mdp::{
     AverageOptimum, AverageValues, Discount, Draft, MAX_OUTCOMES, MAX_STATES, MAX_TIME_LIMIT, Mdp,
     Names, Optimum, Outcome, RewardProcess, Row, Start, Terminal,

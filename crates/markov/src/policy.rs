@@ -30,6 +30,24 @@ impl Policy {
         policy.check_fits(mdp).map(|()| policy)
     }
 
+    /// The policy with this chance for each pair.
+    pub(crate) fn of_pairs(mdp: &Mdp, probabilities: Vec<f64>) -> Self {
+        Self { actions: mdp.actions(), probabilities }
+    }
+
+    /// This policy, given that it takes an action that a model of the same shape has. Where it takes none, all alike.
+    pub fn within(&self, mdp: &Mdp) -> Self {
+        let mut kept = Self::uniform(mdp);
+        for state in 0..mdp.states() {
+            let pairs = mdp.available(state).map(|action| state * self.actions + action);
+            let total: f64 = pairs.clone().map(|pair| self.probabilities[pair]).sum();
+            for pair in pairs.filter(|_| total > 0.0) {
+                kept.probabilities[pair] = self.probabilities[pair] / total;
+            }
+        }
+        kept
+    }
+
     /// Every available action alike.
     pub fn uniform(mdp: &Mdp) -> Self {
         Self::spread(mdp, |state| mdp.available(state).collect())
@@ -97,7 +115,8 @@ impl Policy {
         }
     }
 
-    pub(crate) fn check_fits(&self, mdp: &Mdp) -> Result<(), Error> {
+    /// Checks that it has a row for each state of a model, and takes only actions that those have.
+    pub fn check_fits(&self, mdp: &Mdp) -> Result<(), Error> {
         expect_count("actions in the policy", mdp.actions(), self.actions)?;
         expect_count("entries in the policy", mdp.pairs(), self.probabilities.len())?;
         let mut pairs = (0..mdp.states()).flat_map(|s| self.taken(s).map(move |(a, _)| (s, a)));

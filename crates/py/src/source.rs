@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use crate::{InputError, raise};
 
 /// An experiment. Its paths are absolute, so that they outlast a change of the working directory.
-#[pyclass(frozen)]
+#[pyclass(frozen, weakref)]
 pub(crate) struct Source(pub(crate) experiment::Source);
 
 #[pymethods]
@@ -69,6 +69,10 @@ impl Source {
                 Python::attach(|py| make(py).map_err(|cause| blame(py, cause)))
             }),
         )
+    }
+
+    fn with_path(&self, name: String, path: PathBuf) -> Self {
+        Self(self.0.clone().holding(name, Held::File(path)))
     }
 
     fn with_file(&self, name: String, contents: &[u8]) -> Self {

@@ -1,7 +1,7 @@
 //! The tables of a report, as text in rows and columns.
 
 use meanpath_analysis::text::{number, point};
-use meanpath_analysis::{Analysis, PolicyAttractor, Rows, Theorem};
+use meanpath_analysis::{Analysis, LogFacts, Ode, PolicyAttractor, Rows, Theorem};
 use meanpath_experiment::{Case, ErrorCurves, Simulation};
 
 use crate::ranking::last_score;
@@ -198,12 +198,15 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
                 .filter(|analysis| analysis.certified)
                 .map(|_| "checked again in exact fractions".to_owned()),
         ),
+        ("log", analysis.and_then(|analysis| analysis.log.as_ref()).map(log)),
         ("policy at the end", analysis.and_then(|analysis| analysis.policy.as_ref()).map(chances)),
         (
             "cosine with the gradient",
             analysis.and_then(|analysis| analysis.actor.as_ref()?.gradient_cosine).map(number),
         ),
         ("limit", analysis.and_then(|analysis| analysis.limit.as_deref().map(point))),
+        ("95% from", analysis.and_then(|analysis| interval_ends(analysis, 0))),
+        ("to", analysis.and_then(|analysis| interval_ends(analysis, 1))),
         (
             "other blocks there",
             analysis.and_then(|analysis| {
@@ -216,7 +219,7 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         ),
         ("steps to settle", analysis.and_then(|analysis| analysis.steps_to_settle).map(count)),
         ("value error there", case.limiting_errors.get("value").copied().map(number)),
-        ("abscissa", ode.and_then(|ode| ode.abscissa).map(number)),
+        ("abscissa", ode.and_then(abscissa)),
         ("matrix", ode.and_then(|ode| ode.negative_definite).map(definite)),
         ("trace", analysis.and_then(|analysis| analysis.trace).map(trace)),
         (
@@ -255,6 +258,25 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
         ("last error", case.main_error().map(last_error)),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+fn log(log: &LogFacts) -> String {
+    let LogFacts { rows, units, resamples, effective_rows, .. } = log;
+    format!(
+        "{rows} rows, worth {effective_rows:.0} of the target's, in {units} independent parts; {resamples} resamples"
+    )
+}
+
+/// The low or the high end of each weight's interval.
+fn interval_ends(analysis: &Analysis, end: usize) -> Option<String> {
+    Some(point(&Vec::from_iter(analysis.limit_interval.as_ref()?.iter().map(|ends| ends[end]))))
+}
+
+fn abscissa(ode: &Ode) -> Option<String> {
+    let interval = ode
+        .abscissa_interval
+        .map(|[low, high]| format!(", 95% from {} to {}", number(low), number(high)));
+    Some(number(ode.abscissa?) + &interval.unwrap_or_default())
 }
 
 /// How long each run is.

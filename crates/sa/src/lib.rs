@@ -9,6 +9,7 @@ mod formulas;
 mod layout;
 mod learner;
 mod recursion;
+mod replay;
 pub mod rule;
 mod run;
 mod schedule;
@@ -26,9 +27,10 @@ pub use formulas::{Formulas, Input, Sample};
 pub use layout::{Layout, Pace, Place, Role, Widths};
 pub use learner::{
     Acting, ActorMean, AffineRule, Context, Decay, Experience, Exploration, ExplorationSchedule,
-    Frozen, Learner, MeanIncrement, NotAffine, Sampling, Tally, Term,
+    Frozen, Learner, LoggedRows, MeanIncrement, NotAffine, Sampling, Tally, Term,
 };
 pub use recursion::{Driven, Gaussian, Increment, NoiseProcess, Recursion};
+pub use replay::{Logged, Replay};
 pub use run::Run;
 pub use schedule::Schedule;
 pub use settings::{Clock, SecondaryStep, Settings, Time};

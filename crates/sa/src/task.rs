@@ -2,7 +2,7 @@ use std::sync::{Arc, OnceLock};
 
 use meanpath_markov::{Classes, Mdp, Optimum, Policy, PolicyChain, RewardProcess};
 
-use crate::Error;
+use crate::{Error, Replay};
 
 type Cached<T> = OnceLock<Result<T, meanpath_markov::Error>>;
 
@@ -17,6 +17,7 @@ struct Shared {
     behavior: Policy,
     target: Policy,
     chain: PolicyChain,
+    replay: Option<Replay>,
     classes: Cached<Classes>,
     values: Cached<Vec<f64>>,
     optimum: Cached<Optimum>,
@@ -47,8 +48,23 @@ impl Task {
                 }
             }
         }
+        Ok(Self::of_parts(mdp, [behavior, target], chain, None))
+    }
+
+    pub(crate) fn of_parts(
+        mdp: Arc<Mdp>,
+        [behavior, target]: [Policy; 2],
+        chain: PolicyChain,
+        replay: Option<Replay>,
+    ) -> Self {
         let (classes, values, optimum) = Default::default();
-        Ok(Self(Arc::new(Shared { mdp, behavior, target, chain, classes, values, optimum })))
+        Self(Arc::new(Shared { mdp, behavior, target, chain, replay, classes, values, optimum }))
+    }
+
+    /// If its samples are the rows of a log, those. Its model and its behavior are then counted from them.
+    #[inline]
+    pub fn replay(&self) -> Option<&Replay> {
+        self.0.replay.as_ref()
     }
 
     /// The task of evaluating the uniform policy while following it.
@@ -90,6 +106,7 @@ impl Task {
 
     /// The optimal values and actions.
     pub fn optimum(&self) -> Result<&Optimum, Error> {
+        self.check_is_complete()?;
         cached(&self.0.optimum, || match self.mdp().is_average() {
             true => self
                 .mdp()

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub(crate) use actor::{Course, Ending, SlowField, Station};
 pub(crate) use affine::{
-    Affine, Estimate, LinearSystem, LongRunNoise, MeanField, Moment, MomentOperator, Outset,
+    Affine, Estimate, LinearSystem, LongRunNoise, MeanField, Moment, MomentOperator, Outset, Parts,
     Radius, Residual, Traces, has_independent_states,
 };
 pub(crate) use confined::Confined;

@@ -3,7 +3,7 @@
 use meanpath_linalg::{Sparse, vector};
 use meanpath_markov::{ClosedClass, Policy};
 use meanpath_sa::rule::Successor;
-use meanpath_sa::{AffineRule, Exploration, Learner, Sampling};
+use meanpath_sa::{AffineRule, Exploration, Learner};
 
 use crate::Error;
 
@@ -102,8 +102,7 @@ impl<'a> OneStep<'a> {
 
     /// Whether the next states have the law of the sampled ones, as along a trajectory.
     pub(crate) fn samples_stationary_law(&self) -> bool {
-        !matches!(self.learner.sampling(), Sampling::States(_))
-            && self.learner.task().mdp().time_limit().is_none()
+        !self.learner.sampling().has_given_law() && self.learner.task().mdp().time_limit().is_none()
     }
 
     /// The largest γ, if the multiple of φ is a plain TD error R + γv′ − q.

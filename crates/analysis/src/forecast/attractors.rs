@@ -77,6 +77,7 @@ fn policy_values(
 ) -> Result<PolicyValues, Error> {
     budget.go_on()?;
     let (task, mdp) = (geometry.step.learner.task(), geometry.step.learner.task().mdp());
+    task.check_is_complete()?;
     let around = [geometry.fan.cone_at(&geometry.space.coordinates(&rest.point))];
     let cones = if rest.cones.is_empty() { &around[..] } else { &rest.cones };
     let actions: Vec<Vec<usize>> = cones.iter().map(|cone| geometry.policy(cone)).collect();

@@ -40,9 +40,7 @@ impl<'a> Course<'a> {
         pilot: &Pilot<'_>,
         budget: Budget<'a>,
     ) -> Result<Option<Self>, Error> {
-        let (Branch { chance, process, lag, omits_trace: _ }, Some(rest)) =
-            (class.0, rest_of(class))
-        else {
+        let (Branch { chance, process, lag, .. }, Some(rest)) = (class.0, rest_of(class)) else {
             return Ok(None);
         };
         let mut path = MeanPath::new(ode, &process.steps, run, count, &rest.point, budget);

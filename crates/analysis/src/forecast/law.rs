@@ -6,7 +6,7 @@ use super::{Omissions, synchronous_covariance};
 use crate::fact::{Status, Witness};
 use crate::field::{Affine, Estimate, Field, Moment, Rest, Rollout};
 use crate::judgement::{Judged, Ruling};
-use crate::process::{Process, Steps};
+use crate::process::{Branch, Process, Steps};
 use crate::{Error, Request, Verdict};
 
 /// A periodic chain's law is pushed on for so many periods, by which its phases have their shares.
@@ -57,7 +57,7 @@ pub(super) fn law(
             (Field::Synchronous(rollout), _) => {
                 synchronous(rollout, &branch.process, request, omissions)?
             }
-            (_, Some(affine)) => of_affine(affine, &branch.process, ruling, request, omissions)?,
+            (_, Some(affine)) => of_affine(affine, branch, ruling, request, omissions)?,
             _ => return None,
         };
         laws.push((branch.chance?, law));
@@ -105,7 +105,7 @@ fn mixture(parts: &[(f64, &Normal)]) -> Option<Normal> {
 
 fn of_affine(
     affine: &Affine<'_>,
-    process: &Process<'_>,
+    Branch { process, is_logged, is_replay, .. }: &Branch<'_>,
     ruling: &Ruling,
     request: &Request<'_>,
     omissions: &mut Omissions,
@@ -119,6 +119,13 @@ fn of_affine(
             let typical = affine.exponent(steps, Moment::Typical, request.detail_budget());
             law.typical_exponent = omissions.unless_failed("the top Lyapunov exponent", typical);
         }
+        if *is_logged && rest.is_stable && steps.all_follow_main() && !steps.carry() {
+            let largest = affine.sampled_largest_step(steps, request.spare_budget());
+            // The verdict had the larger sample.
+            let bound = if ruling.center().is_some() { f64::max } else { f64::min };
+            let largest = largest.map(|largest| bound(largest, steps.main_step()));
+            law.largest_stable = omissions.unless_failed("the largest stable step", largest);
+        }
         return Some(law);
     }
     let has_copies = affine.system().copies().next().is_some();
@@ -127,7 +134,7 @@ fn of_affine(
             affine.mean_square(steps, &rest.point).largest_stable_step(request.spare_budget());
         law.largest_stable = omissions.unless_failed("the largest stable step", largest);
     }
-    if ruling.center().is_some() {
+    if ruling.center().is_some() && !is_replay {
         omissions
             .unless_failed("the stationary moments", law.add_moments(affine, steps, rest, request));
     }

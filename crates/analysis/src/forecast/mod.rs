@@ -34,6 +34,7 @@ pub(crate) use rate::Rate;
 
 use crate::field::{Field, MeloMargin};
 use crate::judgement::Judged;
+use crate::process::Branch;
 use crate::stored::{ExpectedDistance, ExpectedGrowth};
 use crate::{Error, GreedyChain, LongRun, Lyapunov, Request, Softmax, StarvingPair, Verdict};
 
@@ -108,12 +109,15 @@ pub(crate) fn forecast(judged: Judged<'_>, pilot: &Pilot<'_>, request: &Request<
     if verdict == Verdict::StepTooLarge {
         all.is_dormant = growth::may_hide_variance(process, all.growth, request.detail_budget());
     }
-    if verdict == Verdict::Converges && !judged.deciding().0.omits_trace {
+    let Branch { omits_trace, is_replay, .. } = *judged.deciding().0;
+    if verdict == Verdict::Converges && !omits_trace && !is_replay {
         all.rate = rate::rate(judged, request, omissions);
     }
     // These are exact at the steps as they are, which a limit of small steps is not.
     if !judged.is_simplified() {
         all.law = law::law(judged, request, omissions);
+    }
+    if !judged.is_simplified() && !is_replay {
         all.exact = exact::exact_moments(judged, request, omissions);
     }
     let long_run = greedy::long_run(judged, pilot, request);

@@ -239,6 +239,7 @@ fn precision(judged: Judged<'_>, flight: &Flight, pilot: &Pilot<'_>) -> Precisio
     let is_large = process.steps.largest_at(flight.steps()) * flight.steepness > LARGE_STEP;
     match process.noise {
         _ if judged.is_simplified()
+            || judged.deciding().0.is_replay
             || process.field.affine().is_some_and(|affine| affine.system().period() > 1) =>
         {
             Precision::Loose

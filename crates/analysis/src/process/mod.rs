@@ -112,4 +112,7 @@ pub(crate) struct Branch<'a> {
     pub(crate) lag: Option<Lag>,
     /// Whether it is that of a table without the trace that the runs have.
     pub(crate) omits_trace: bool,
+    /// Whether it stands for a log, and whether the runs take that in its order. They then have no noise to forecast.
+    pub(crate) is_logged: bool,
+    pub(crate) is_replay: bool,
 }

@@ -161,7 +161,14 @@ impl<'a> Structure<'a> {
                 start: Start { weights: weights.clone(), leaves_residue: class.leaves_residue },
                 reported: if *average { Reported::Average } else { Reported::Last },
             };
-            branches.push(Branch { chance, process, lag: self.lag, omits_trace: self.omits_trace });
+            branches.push(Branch {
+                chance,
+                process,
+                lag: self.lag,
+                omits_trace: self.omits_trace,
+                is_logged: self.learner.and_then(Learner::replay).is_some(),
+                is_replay: self.learner.and_then(Learner::replay_in_order).is_some(),
+            });
         }
         Ok(branches)
     }

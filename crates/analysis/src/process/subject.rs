@@ -134,6 +134,9 @@ impl<'a> Subject<'a> {
     pub(super) fn chain_classes(self) -> Result<Option<Classes>, Error> {
         Ok(match self {
             Self::Learner(learner) => match learner.sampling() {
+                _ if let Some(replay) = learner.replay() => {
+                    Some(learner.chain().classes_with_law(replay.law()))
+                }
                 Sampling::Trajectory if learner.time_limit().is_none() => {
                     Some(learner.task().classes()?.clone())
                 }

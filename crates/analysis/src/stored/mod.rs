@@ -3,12 +3,14 @@
 mod agents;
 mod control;
 mod figures;
+mod log;
 mod runs;
 
 pub use agents::*;
 pub use control::*;
 pub use figures::*;
 use indexmap::IndexMap;
+pub use log::*;
 use meanpath_linalg::{Matrix, dense};
 pub use runs::*;
 use serde::{Deserialize, Serialize};
@@ -40,6 +42,8 @@ pub struct Analysis {
     /// Whether that check refuted a verdict, which is a fault in meanpath.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_withdrawn: bool,
+    /// For a log, the share of its resamples that have the verdict of the log as it is.
+    pub confidence: Option<f64>,
     /// The verdict and its reason, in one sentence.
     pub sentence: String,
     /// The theorems that were tried.
@@ -48,6 +52,10 @@ pub struct Analysis {
     /// The stable equilibrium of the mean ODE that is reached from the first weights. For the average
     /// at a constant step, the mean of the stationary law.
     pub limit: Option<Vec<f64>>,
+    /// For a log, a 95% interval for each weight of that.
+    pub limit_interval: Option<Vec<[f64; 2]>>,
+    /// What the log holds, and what it lacks.
+    pub log: Option<LogFacts>,
     /// What each of the rule's other blocks does, by its name.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub blocks: IndexMap<String, BlockLimit>,
@@ -182,6 +190,8 @@ pub struct Ode {
     pub offset: Option<Vec<f64>>,
     /// The largest real part of an eigenvalue, leaving out directions that never move.
     pub abscissa: Option<f64>,
+    /// For a log, a 95% interval for it.
+    pub abscissa_interval: Option<[f64; 2]>,
     /// Those eigenvalues, as (real, imaginary) pairs.
     pub eigenvalues: Option<Vec<(f64, f64)>>,
     /// For a Hurwitz A, whether it is negative definite too.

@@ -11,6 +11,7 @@ mod exploration;
 mod growth;
 mod lag;
 mod least_squares;
+mod log;
 mod markov_noise;
 mod martingale;
 mod mean_square;
@@ -24,6 +25,7 @@ mod traces;
 mod visits;
 
 pub(crate) use lag::{of_lag, of_omitted_trace};
+pub(crate) use log::{FEWEST_UNITS, LEAST_CONFIDENCE, log_is_enough, log_is_typical};
 use meanpath_sa::Settings;
 
 use crate::Error;

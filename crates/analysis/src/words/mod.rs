@@ -3,6 +3,7 @@
 mod advice;
 mod agents;
 mod doubts;
+mod log;
 mod notes;
 mod sentence;
 

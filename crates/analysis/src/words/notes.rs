@@ -3,10 +3,18 @@
 use crate::field::{Coverage, Field};
 use crate::forecast::Forecasts;
 use crate::judgement::Judged;
+use crate::process::Noise;
+use crate::support::Support;
 use crate::text::number;
 
-pub(crate) fn notes(judged: Judged<'_>, forecasts: &Forecasts) -> Vec<String> {
+pub(crate) fn notes(
+    judged: Judged<'_>,
+    support: Option<&Support<'_>>,
+    forecasts: &Forecasts,
+) -> Vec<String> {
     let (process, mut notes) = (judged.process(), Vec::new());
+    let has_wild_trace = matches!(process.noise, Noise::Traces(traces) if !traces.have_variance());
+    notes.extend(support.iter().flat_map(|support| super::log::notes(support, has_wild_trace)));
     if judged.branches.len() > 1 {
         notes.push(format!(
             "A run is caught in one of {} closed classes. The theorems and the mean ODE shown are those of the one \

@@ -2,13 +2,14 @@
 
 use meanpath_linalg::{dense, vector};
 
-use super::{agents, doubts, growing_solution, place, places, quality, roughly, steps};
+use super::{agents, doubts, growing_solution, log, place, places, quality, roughly, steps};
 use crate::adjustment::Adjustment;
 use crate::fact::{Basis, Grounds};
 use crate::field::{Coverage, Field, Obstacle};
 use crate::forecast::{Forecasts, Law, PolicyValues, Quality};
 use crate::judgement::{Judged, Split, leaves_residue};
 use crate::process::{Noise, Process, Reported};
+use crate::support::Support;
 use crate::text::{number, point};
 use crate::theorems::{Attempt, Claim};
 use crate::{Request, Verdict};
@@ -23,12 +24,14 @@ const EXPLOSION: &str = "Appears to blow up: the increment grows faster than lin
 
 pub(crate) fn sentence(
     judged: Judged<'_>,
+    support: Option<&Support<'_>>,
     forecasts: &Forecasts,
     adjustment: Option<(Adjustment, Verdict)>,
     request: &Request<'_>,
 ) -> String {
     let process = judged.process();
     let verdict = match (judged.judgement.split(), judged.deciding().1.conclusion()) {
+        _ if let Some(support) = support.filter(|own| own.is_lacking()) => log::too_little(support),
         (Some(Split::Classes), _) if leaves_residue(judged.branches) => {
             "Several limits: the closed class that catches a run decides, and so do the steps on its way there".to_owned()
         }
@@ -61,7 +64,7 @@ pub(crate) fn sentence(
         one_class(judged),
     ];
     let mut sentence = verdict + &pace(forecasts, request) + ".";
-    for remark in remarks.into_iter().flatten() {
+    for remark in remarks.into_iter().flatten().chain(support.into_iter().flat_map(log::remarks)) {
         sentence += &format!(" {remark}.");
     }
     sentence

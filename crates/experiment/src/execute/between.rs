@@ -70,6 +70,12 @@ impl Experiment {
             [across, up] => map_summary(case.map.insert(variable.map([across, up])?)),
             _ => return Err(Error::failed("a case has one `between` or two")),
         });
+        if self.groups[plan.group].subject.as_rule().is_some_and(|own| own.task.replay().is_some())
+        {
+            let note =
+                "That is for the log as it is. Check one value by itself for its confidence.";
+            case.analysis.iter_mut().for_each(|analysis| analysis.notes.push(note.to_owned()));
+        }
         Ok(case)
     }
 
@@ -81,6 +87,7 @@ impl Experiment {
             work: self.effort.work,
             detail_work: 0.0,
             exact_work: 0.0,
+            resamples: false,
         };
         let draws = (0..self.groups[0].subject.draws())
             .map(|draw| self.prepare_draw(batch, draw, allowance, control));
@@ -98,7 +105,7 @@ impl Variable<'_> {
         let pinning =
             Pinning { text: self.source.text(), choices: &self.trail.choices, numbers: &numbers };
         let text = pinning.assignments(&self.document).join("\n");
-        let read = Experiment::with_algorithms(
+        let read = Experiment::read(
             &Source { text, is_generated: true, ..self.source.clone() },
             self.algorithms,
         );

@@ -47,6 +47,7 @@ impl Experiment {
                 work,
                 detail_work: work / MOST_FEATURED as f64,
                 exact_work: 0.0,
+                resamples: false,
             };
             let mut prepared = self.prepare_draw(batch, 0, allowance, control)?;
             let predicted = prepared.cases.remove(0);

@@ -26,6 +26,7 @@ pub(super) struct Allowance {
     pub(super) detail_work: f64,
     /// That of its certificate.
     pub(super) exact_work: f64,
+    pub(super) resamples: bool,
 }
 
 /// A batch under one draw of the features.
@@ -66,6 +67,7 @@ impl Experiment {
             work: self.effort.work * if analyses > VAST { SHARE_IF_VAST } else { 1.0 },
             detail_work: share * self.effort.work,
             exact_work: share * self.effort.exact_work(),
+            resamples: true,
         };
         self.each(&Vec::from_iter(0..draws), |&draw| {
             // Only the first draw is put into words.
@@ -89,6 +91,7 @@ impl Experiment {
         let analyze = |case: usize| {
             let mut request = Request::new(&self.cases[case].settings);
             request.depth = allowance.depth;
+            request.resamples = allowance.resamples;
             request.work = allowance.work;
             request.detail_work = allowance.detail_work;
             request.target_error = self.effort.target_error;

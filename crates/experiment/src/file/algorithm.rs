@@ -50,6 +50,9 @@ pub(crate) fn read_algorithm(
     let known = algorithms.find(&name)?;
     check_criterion(known, model).map_err(|message| name.error(message))?;
     let rule = (known.rule)(&Options { table, model, task })?;
+    if rule.is_control() && model.log().is_some_and(|log| !log.is_discrete()) {
+        return Err(name.error("a log of features has no actions to choose among; for action values, give the features of the pairs to `td`"));
+    }
     let mut subject = RuleSubject {
         task: task.clone(),
         written: problem.written.cloned(),
@@ -99,6 +102,9 @@ fn read_acting(
         (Some(given), Some(only)) if given != *only => {
             let message = format!("`{}` has synchronous sampling only", known.name);
             return Err(table.error_at("sampling", message));
+        }
+        (None, None) if problem.model.log().is_some_and(|log| !log.is_ordered()) => {
+            Sampling::Stationary
         }
         (given, only) => given.or(only.clone()).unwrap_or_default(),
     };

@@ -100,6 +100,12 @@ fn check_values(count: f64) -> Result<(), String> {
 
 pub(crate) fn read_features(table: Option<&Table<'_>>, model: &Model) -> Result<FeatureSet, Error> {
     let (mut recipe, mut asked, mut actor) = (None, None, None);
+    if let Some(features) = &model.logged_features {
+        if let Some(table) = table {
+            return Err(table.error("this log has its own features, so it takes no [features]"));
+        }
+        recipe = Some(Recipe::Given { states: vec![features.clone()], pairs: Vec::new() });
+    }
     if let Some(table) = table {
         actor = table.array_setting("actor")?;
         recipe = read_recipe(table, model)?;

@@ -3,7 +3,7 @@ use std::hash::Hasher;
 
 use indexmap::IndexSet;
 use meanpath_formats::Array;
-use meanpath_markov::Mdp;
+use meanpath_markov::{Features, Log, Mdp};
 use twox_hash::XxHash3_64;
 
 /// What has been taken in from outside the text of an experiment.
@@ -51,4 +51,29 @@ impl Intake {
     fn digest_words<const N: usize>(&mut self, words: [u64; N]) {
         self.digest.write(words.map(u64::to_le_bytes).as_flattened());
     }
+}
+
+/// A number that changes with any row of a log.
+pub(super) fn digest_log(log: &Log, features: Option<&Features>) -> u64 {
+    let mut intake = Intake::default();
+    intake.digest_text(&format!("{:?}, {:?}", log.shape(), log.names()));
+    for row in log.rows() {
+        let [behavior, target] =
+            [row.behavior, row.target].map(|chance| chance.map_or(u64::MAX, f64::to_bits));
+        intake.digest_words(
+            [row.state, row.action, row.next, row.sequel as u32, row.episode.unwrap_or(0)]
+                .map(u64::from),
+        );
+        intake.digest_words([row.reward.to_bits(), behavior, target]);
+    }
+    let mut bytes = Vec::new();
+    if let Some(matrix) = features.map(Features::matrix) {
+        for (columns, values) in (0..matrix.height()).map(|row| matrix.row_slices(row)) {
+            bytes.clear();
+            bytes.extend(columns.iter().flat_map(|column| column.to_le_bytes()));
+            bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
+            intake.digest.write(&bytes);
+        }
+    }
+    intake.fingerprint()
 }

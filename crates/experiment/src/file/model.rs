@@ -2,11 +2,15 @@ use std::sync::Arc;
 
 use meanpath_formats::{Input, Labels, shortened};
 use meanpath_markov::published::Published;
-use meanpath_markov::{Discount, Draft, MAX_STATES, MAX_TIME_LIMIT, Mdp, Row, Start, Terminal};
+use meanpath_markov::{
+    Discount, Draft, Features, Log, MAX_STATES, MAX_TIME_LIMIT, Mdp, Padding, Row, Start, Terminal,
+};
+use meanpath_sa::Logged;
 
 use super::builtin::{BYTES_PER_OUTCOME, RandomFeatures};
+use super::log::read_log_file;
 use super::origin::{Origin, label};
-use super::{Entry, Table};
+use super::{Beside, Entry, Table};
 use crate::Error;
 use crate::error::{check_memory, suggestion};
 use crate::statement::{self, WrittenModel};
@@ -21,6 +25,10 @@ pub(crate) struct Model {
     pub(crate) has_start: bool,
     /// Its chances as they were given, if it is small enough for a certificate.
     pub(crate) written: Option<WrittenModel>,
+    /// If it was counted from a log, that, with no policies yet.
+    pub(super) logged: Option<Logged>,
+    /// The features of a log that has no states.
+    pub(super) logged_features: Option<Features>,
     /// Its draft has been spent.
     pub(super) published: Published,
     pub(super) random_features: Option<RandomFeatures>,
@@ -34,6 +42,11 @@ impl Model {
         Labels { noun: "state", count, names, is_ordered: self.orders_states }
     }
 
+    /// The log that it was counted from, if it was.
+    pub(crate) fn log(&self) -> Option<&Log> {
+        self.logged.as_ref().map(|logged| &*logged.log)
+    }
+
     /// Whether it is a builtin that brings a behavior policy along.
     pub(crate) fn has_behavior(&self) -> bool {
         self.published.behavior.is_some()
@@ -45,7 +58,10 @@ impl Model {
     }
 }
 
-pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
+pub(crate) fn read_model(table: &Table<'_>, beside: Beside<'_>) -> Result<Model, Error> {
+    if table.has("log") {
+        return count_model(table, beside);
+    }
     let mut origin = Origin::read(table)?;
     let draft = &mut origin.published.draft;
     let mentioned = draft.rows.iter().map(|row| row.state.max(row.next) as usize + 1);
@@ -60,29 +76,8 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
     let states = Labels { noun: "state", count, names: &names, is_ordered: origin.orders_states };
     let mut notes = Vec::new();
 
-    let is_average = table
-        .optional("criterion", |entry| entry.word(&[("discounted", false), ("average", true)]))?;
-    match (table.setting("discount")?, table.get("state_discount")) {
-        (Some(discount), _) | (_, Some(discount)) if is_average == Some(true) => {
-            return Err(discount
-                .error("the average reward has no discount; give this or `criterion`, not both"));
-        }
-        (None, None) if is_average == Some(true) => draft.discount = Discount::Average,
-        (Some(_), Some(second)) => {
-            return Err(second.error("give `discount` or `state_discount`, not both"));
-        }
-        (Some(discount), None) => draft.discount = Discount::Constant(discount.share()?),
-        (None, Some(discounts)) => draft.discount = Discount::OnEntering(discounts.vector(states)?),
-        (None, None)
-            if origin.is_builtin
-                && (is_average.is_none() || draft.discount != Discount::Average) => {}
-        (None, None) => {
-            return Err(table.missing(
-                "discount",
-                "; it is a number in [0, 1], or else give criterion = \"average\"",
-            ));
-        }
-    }
+    let brought = origin.is_builtin.then_some(&draft.discount);
+    draft.discount = read_discount(table, states, brought)?;
     if let Some(terminal) = table.get("terminal") {
         draft.terminal = Terminal::Listed(listed_states(&terminal, states)?);
     }
@@ -121,7 +116,87 @@ pub(crate) fn read_model(table: &Table<'_>) -> Result<Model, Error> {
     origin.published.draft.rows = Vec::new();
     let Origin { published, random_features, orders_states, orders_actions, .. } = origin;
     let mdp = Arc::new(mdp);
-    Ok(Model { mdp, has_start, written, published, random_features, orders_states, orders_actions })
+    let (logged, logged_features) = (None, None);
+    Ok(Model {
+        mdp,
+        has_start,
+        written,
+        logged,
+        logged_features,
+        published,
+        random_features,
+        orders_states,
+        orders_actions,
+    })
+}
+
+/// The model that a `log` makes.
+fn count_model(table: &Table<'_>, beside: Beside<'_>) -> Result<Model, Error> {
+    let entry = table.required("log")?;
+    for (keys, reason) in [
+        (
+            &["transitions", "builtin", "file", "probabilities", "gymnasium"][..],
+            "it takes the place of a model",
+        ),
+        (&["start", "time_limit"], "its episodes begin and end where they do"),
+    ] {
+        if let Some(key) = keys.iter().find(|key| table.has(key)) {
+            return Err(table.error_at(key, format!("a `log` takes no `{key}`: {reason}")));
+        }
+    }
+    let file = read_log_file(&entry, table, beside)?;
+    if !file.log.is_discrete() && table.has("state_discount") {
+        return Err(
+            table.error_at("state_discount", "a log of features has no states; give `discount`")
+        );
+    }
+    let ([orders_states, orders_actions], names) = (file.orders, file.log.names());
+    let states = Labels {
+        noun: "state",
+        count: file.log.shape().0,
+        names: &names.states,
+        is_ordered: orders_states,
+    };
+    let discount = read_discount(table, states, None)?;
+    table.finish()?;
+    table.context.intake.borrow_mut().digest_text(&format!("{discount:?}"));
+    let logged = Logged { log: file.log.clone(), discount, behavior: None, target: None };
+    Ok(Model {
+        mdp: logged.counted(Padding::EveryPair).map_err(|error| entry.error(error))?.mdp.into(),
+        has_start: true,
+        written: None,
+        logged: Some(logged),
+        logged_features: file.features.clone(),
+        published: Draft::new([], 1.0).into(),
+        random_features: None,
+        orders_states,
+        orders_actions,
+    })
+}
+
+/// A builtin has `brought` one of its own.
+fn read_discount(
+    table: &Table<'_>,
+    states: Labels<'_>,
+    brought: Option<&Discount>,
+) -> Result<Discount, Error> {
+    let is_average = table
+        .optional("criterion", |entry| entry.word(&[("discounted", false), ("average", true)]))?;
+    match (table.setting("discount")?, table.get("state_discount")) {
+        (Some(discount), _) | (_, Some(discount)) if is_average == Some(true) => Err(discount
+            .error("the average reward has no discount; give this or `criterion`, not both")),
+        (None, None) if is_average == Some(true) => Ok(Discount::Average),
+        (Some(_), Some(second)) => {
+            Err(second.error("give `discount` or `state_discount`, not both"))
+        }
+        (Some(discount), None) => Ok(Discount::Constant(discount.share()?)),
+        (None, Some(discounts)) => Ok(Discount::OnEntering(discounts.vector(states)?)),
+        (None, None) => {
+            let kept = brought.filter(|own| is_average.is_none() || **own != Discount::Average);
+            let remedy = "; it is a number in [0, 1], or else give criterion = \"average\"";
+            kept.cloned().ok_or_else(|| table.missing("discount", remedy))
+        }
+    }
 }
 
 fn as_written(draft: &Draft, mdp: &Mdp) -> Option<WrittenModel> {
@@ -183,7 +258,7 @@ fn state_called(label: &str, entry: &Entry<'_>, states: Labels<'_>) -> Result<us
     )))
 }
 
-fn listed_states(entry: &Entry<'_>, states: Labels<'_>) -> Result<Vec<usize>, Error> {
+pub(super) fn listed_states(entry: &Entry<'_>, states: Labels<'_>) -> Result<Vec<usize>, Error> {
     let labels: Vec<String> = match entry.as_text() {
         None => entry.list(label)?,
         Some(_) => {

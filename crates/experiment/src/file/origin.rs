@@ -67,7 +67,8 @@ impl<'a> Origin<'a> {
                     .map(|key| table.missing(key, ""))
                     .into_iter()
                     .find(|error| error.to_string().starts_with("unknown"));
-                let remedy = "; or give the model by `builtin`, `file` or `probabilities`";
+                let remedy =
+                    "; or give the model by `builtin`, `file` or `probabilities`, or a `log`";
                 Err(slip.unwrap_or_else(|| table.missing("transitions", remedy)))
             }
         }

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use meanpath_formats::{Array, Columns, Rows};
-use meanpath_markov::Policy;
-use meanpath_sa::Task;
+use meanpath_markov::{Padding, Policy};
+use meanpath_sa::{Logged, Task};
 
 use super::{Entry, Model, Table};
 use crate::Error;
@@ -18,6 +18,12 @@ pub(crate) fn read_task(
     let given = |key| table.map_or(Ok(None), |table| table.array_setting(key));
     let (behavior, target) = (given("behavior")?, given("target")?);
     table.map_or(Ok(()), Table::finish)?;
+    if let (Some(entry), Some(_)) = (behavior.as_ref().or(target.as_ref()), &model.logged_features)
+    {
+        return Err(entry.error(
+            "a log of features has no states; give it `probabilities` and `target_probabilities`",
+        ));
+    }
     let builtin = |rows: &Option<Vec<Vec<f64>>>| {
         rows.as_ref().map(|rows| {
             Given::of_rows(rows.clone(), model).map_err(|error| model_table.error(error))
@@ -49,6 +55,10 @@ pub(crate) fn read_task(
         None => builtin(&model.published.behavior)
             .unwrap_or_else(|| Ok(Given::even(Policy::uniform(&model.mdp))))?,
     };
+    if let Some(logged) = &model.logged {
+        let given = behavior.map(|entry| (entry, behavior_policy.policy));
+        return Ok((replay(logged, given, target_policy, model_table)?, None));
+    }
     let target_policy = target_policy.unwrap_or_else(|| behavior_policy.clone());
     let task = Task::new(model.mdp.clone(), behavior_policy.policy, target_policy.policy).map_err(
         |error| match (&error, behavior.or(target)) {
@@ -64,6 +74,34 @@ pub(crate) fn read_task(
         target: target_policy.written,
     });
     Ok((task, written.map(Arc::new)))
+}
+
+/// The task of a log, whose behavior need not be given.
+fn replay(
+    logged: &Logged,
+    behavior: Option<(Entry<'_>, Policy)>,
+    target: Option<Given>,
+    model_table: &Table<'_>,
+) -> Result<Task, Error> {
+    let logged = Logged { target: target.map(|given| given.policy), ..logged.clone() };
+    match behavior {
+        None => logged.task().map_err(|error| model_table.error_at("log", error)),
+        Some((entry, _)) if logged.log.rows()[0].behavior.is_some() => {
+            Err(entry
+                .error("the log has the `probability` of each action, so it takes no `behavior`"))
+        }
+        Some((entry, policy)) => {
+            Logged { behavior: Some(policy), ..logged }.task().map_err(|error| entry.error(error))
+        }
+    }
+}
+
+/// The best policy. That of a log keeps to the actions that the log shows.
+fn optimal(model: &Model) -> Result<Policy, meanpath_markov::Error> {
+    let Some(Logged { log, discount, .. }) = &model.logged else {
+        return Policy::optimal(&model.mdp);
+    };
+    Policy::optimal(&log.counted(discount, Padding::DeadEnds, &vec![1.0; log.rows().len()])?.mdp)
 }
 
 #[derive(Clone)]
@@ -87,7 +125,7 @@ fn policy(entry: &Entry<'_>, model: &Model) -> Result<Given, Error> {
     let policy = match entry.as_text() {
         Some(word) if word.chars().all(char::is_alphabetic) => {
             match entry.word(&[("uniform", false), ("optimal", true)])? {
-                true => Policy::optimal(mdp).map(Given::even),
+                true => optimal(model).map(Given::even),
                 false => Ok(Given::even(Policy::uniform(mdp))),
             }
         }

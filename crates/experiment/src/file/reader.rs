@@ -92,6 +92,18 @@ impl<'a> Table<'a> {
         })
     }
 
+    /// The same, or the first element of a sweep of arrays. That does not count as asking for it.
+    pub(crate) fn peek(&self, key: &str) -> Option<Entry<'a>> {
+        let entry =
+            Entry { context: self.context, value: self.entries.get(key)?, key: key.to_owned() };
+        let first = entry.items().and_then(|mut items| items.next());
+        Some(
+            first
+                .filter(|first| first.as_text().is_some() && first.as_number().is_none())
+                .unwrap_or(entry),
+        )
+    }
+
     /// One value of a key, where a list is a sweep.
     pub(crate) fn setting(&self, key: &str) -> Result<Option<Entry<'a>>, Error> {
         self.get(key).map(Entry::chosen).transpose()

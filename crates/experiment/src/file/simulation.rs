@@ -4,20 +4,33 @@ use meanpath_sa::Ensemble;
 use super::{Entry, Table};
 use crate::Error;
 
-const DEFAULT_RUNS: usize = 1000;
-const DEFAULT_STEPS: u64 = 10_000;
+/// How many runs there are, and of how many steps, where the file does not say.
+#[derive(Clone, Copy)]
+pub(crate) struct Length {
+    pub(crate) runs: usize,
+    pub(crate) steps: u64,
+}
+
+impl Length {
+    pub(crate) const USUAL: Self = Self { runs: 1000, steps: 10_000 };
+
+    /// At least one pass through a log. Runs that take it in its order are all alike.
+    pub(crate) fn of_log(rows: usize, is_shuffled: bool) -> Self {
+        Self { runs: if is_shuffled { 100 } else { 1 }, steps: Self::USUAL.steps.max(rows as u64) }
+    }
+}
 
 /// The `[simulation]` section, none of whose keys is swept.
-pub(crate) fn read_ensemble(table: Option<&Table<'_>>) -> Result<Ensemble, Error> {
+pub(crate) fn read_ensemble(table: Option<&Table<'_>>, default: Length) -> Result<Ensemble, Error> {
     let get = |key| table.and_then(|table| table.get(key));
-    let runs = get("runs").map_or(Ok(DEFAULT_RUNS), |runs| runs.count_in(1..=1_000_000_000))?;
+    let runs = get("runs").map_or(Ok(default.runs), |runs| runs.count_in(1..=1_000_000_000))?;
     let length = |entry: &Entry<'_>| entry.count_in(1..=1 << 53).map(|count| count as u64);
     let mut ensemble = match (get("steps"), get("episodes")) {
         (Some(_), Some(episodes)) => {
             return Err(episodes.error("give `steps` or `episodes`, not both"));
         }
         (None, Some(episodes)) => Ensemble::of_episodes(runs, length(&episodes)?),
-        (steps, None) => Ensemble::new(runs, steps.as_ref().map_or(Ok(DEFAULT_STEPS), length)?),
+        (steps, None) => Ensemble::new(runs, steps.as_ref().map_or(Ok(default.steps), length)?),
     }
     .map_err(Error::input)?;
     match get("checkpoints") {

@@ -51,7 +51,7 @@ pub(super) fn read(source: &Source, algorithms: &Algorithms) -> Result<Refutatio
     let (its_document, its_context) = (parse(&stand_in)?, Context::new(&stand_in));
     let its_root = its_context.table(its_document.get_ref());
     let model_table = its_root.required("model")?.section("")?;
-    let model = file::read_model(&model_table)?;
+    let model = file::read_model(&model_table, file::Beside::default())?;
     let (task, _) =
         file::read_task(Some(&its_root.required("policy")?.section("")?), &model, &model_table)?;
     let problem = Problem {
@@ -185,7 +185,7 @@ fn read_suspect(
         _ if is_greedy && space.on_policy => {
             "this rule learns the greedy policy, so it is on-policy only with an `exploration`"
         }
-        Sampling::States(_) | Sampling::Synchronous => {
+        Sampling::States(_) | Sampling::Synchronous | Sampling::Replay => {
             "a search samples along a trajectory, or from its stationary law"
         }
         Sampling::Trajectory | Sampling::Stationary => return Ok((algorithm, label)),

@@ -8,6 +8,7 @@ use std::io::Read;
 pub use npy::{read_npy_values, write_npy};
 use zip::ZipArchive;
 
+use crate::array::RowVisitor;
 use crate::error::{listed, quoted};
 use crate::input::Stream;
 use crate::{Array, Error, Fault, Format, Held, Input};
@@ -22,6 +23,23 @@ pub fn read_array<'a>(input: impl Into<Input<'a>>) -> Result<Array, Error> {
         _ => npy::parse(input.open()?),
     };
     read().map_err(|fault| input.error(fault))
+}
+
+/// Shows each row of such an array, without holding it all if that can be helped. `width` checks its shape first.
+pub(crate) fn visit_rows(
+    input: &Input<'_>,
+    width: impl Fn(&[usize]) -> Result<usize, Fault>,
+    visit: &mut RowVisitor<'_>,
+) -> Result<(), Fault> {
+    if input.format() != Some(Format::Npz) {
+        return npy::visit_rows(input.open()?, width, visit);
+    }
+    let mut archive = Archive::open(input)?;
+    if let (Some(key), false) = (&input.part, archive.is_sparse()) {
+        return archive.read(key, |member| npy::visit_rows(member, width, visit));
+    }
+    let array = archive.named(input.part.as_deref())?;
+    array.visit_rows(width(array.shape())?, visit)
 }
 
 pub(crate) struct Archive<'a> {

@@ -4,6 +4,7 @@ use std::io::{self, BufReader, Read, Write};
 
 use npyz::{DType, NpyFile, Order, TypeChar, WriterBuilder};
 
+use crate::array::RowVisitor;
 use crate::{Array, Fault, check_bytes, shortened};
 
 /// NumPy itself refuses longer headers than this unless told to trust the file.
@@ -50,9 +51,49 @@ pub(super) fn parse_word(reader: impl Read) -> Result<String, Fault> {
 }
 
 pub(super) fn parse(reader: impl Read) -> Result<Array, Fault> {
+    read_whole(reader, collect)
+}
+
+/// Shows each row, once `width` has accepted the shape. Only an array that is stored by columns is held whole.
+pub(super) fn visit_rows(
+    reader: impl Read,
+    width: impl Fn(&[usize]) -> Result<usize, Fault>,
+    visit: &mut RowVisitor<'_>,
+) -> Result<(), Fault> {
+    read_whole(reader, |npy| {
+        let width = width(&Vec::from_iter(npy.shape().iter().map(|&length| length as usize)))?;
+        if npy.order() == Order::Fortran {
+            return collect(npy)?.visit_rows(width, visit);
+        }
+        let mut row = Vec::with_capacity(width);
+        for_each_value(npy, |position, value| {
+            row.push(value);
+            if row.len() == width {
+                visit(position as usize / width, &row)?;
+                row.clear();
+            }
+            Ok(())
+        })
+    })
+}
+
+fn read_whole<R: Read, T>(
+    reader: R,
+    take: impl FnOnce(NpyFile<Checked<&mut BufReader<R>>>) -> Result<T, Fault>,
+) -> Result<T, Fault> {
     let mut reader = BufReader::with_capacity(1 << 16, reader);
-    let npy = open(&mut reader)?;
-    let (shape, order) = (npy.shape().to_vec(), npy.order());
+    let taken = take(open(&mut reader)?)?;
+    // An archive's checksum is tested at the end of a member.
+    reader.read(&mut [0]).map_err(|_| damaged())?;
+    Ok(taken)
+}
+
+/// Shows each value with its place, in the order in which they are stored.
+fn for_each_value(
+    npy: NpyFile<impl Read>,
+    mut visit: impl FnMut(u64, f64) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let shape = npy.shape();
     let kind = match npy.dtype() {
         DType::Plain(kind) if !kind.uses_pickled_array() => kind,
         DType::Plain(_) => {
@@ -69,18 +110,33 @@ pub(super) fn parse(reader: impl Read) -> Result<Array, Fault> {
     };
     let bytes = shape.iter().fold(kind.size_field() as f64, |bytes, &length| bytes * length as f64);
     check_bytes(bytes, &format!("its shape {shape:?} unpacks to"))?;
-    macro_rules! entries {
+    let mut each = |(position, value): (u64, io::Result<f64>)| {
+        let broken =
+            |_| Fault::Unreadable(format!("it breaks off, or is damaged, at entry {position}"));
+        visit(position, value.map_err(broken)?)
+    };
+    macro_rules! values {
         ($($char:ident $size:literal $type:ty),*) => {
             match (kind.type_char(), kind.size_field()) {
-                $((TypeChar::$char, $size) => nonzero(npy.data::<$type>().map_err(|_| damaged())?.map(|x| x.map(|x| x as f64))),)*
-                (TypeChar::Bool, _) => nonzero(npy.data::<bool>().map_err(|_| damaged())?.map(|x| x.map(f64::from))),
+                $((TypeChar::$char, $size) => (0..).zip(npy.data::<$type>().map_err(|_| damaged())?.map(|x| x.map(|x| x as f64))).try_for_each(&mut each),)*
+                (TypeChar::Bool, _) => (0..).zip(npy.data::<bool>().map_err(|_| damaged())?.map(|x| x.map(f64::from))).try_for_each(&mut each),
                 _ => Err(Fault::Invalid(format!("its type `{kind}` is not a 32- or 64-bit float, an integer or a boolean"))),
             }
         };
     }
-    let mut entries = entries!(Float 8 f64, Float 4 f32, Int 1 i8, Int 2 i16, Int 4 i32, Int 8 i64, Uint 1 u8, Uint 2 u16, Uint 4 u32, Uint 8 u64)?;
-    // An archive's checksum is tested at the end of a member.
-    reader.read(&mut [0]).map_err(|_| damaged())?;
+    values!(Float 8 f64, Float 4 f32, Int 1 i8, Int 2 i16, Int 4 i32, Int 8 i64, Uint 1 u8, Uint 2 u16, Uint 4 u32, Uint 8 u64)
+}
+
+fn collect<R: Read>(npy: NpyFile<Checked<&mut BufReader<R>>>) -> Result<Array, Fault> {
+    let (shape, order, mut entries) = (npy.shape().to_vec(), npy.order(), Vec::new());
+    for_each_value(npy, |position, value| {
+        if value != 0.0 {
+            let full = |_| Fault::TooLarge(format!("its first {position} entries fill the memory"));
+            entries.try_reserve(1).map_err(full)?;
+            entries.push((position, value));
+        }
+        Ok(())
+    })?;
     if order == Order::Fortran {
         for (position, _) in &mut entries {
             *position = shape
@@ -127,20 +183,4 @@ fn checked_header(reader: &mut impl Read) -> Result<io::Cursor<Vec<u8>>, Fault> 
         )));
     }
     Ok(io::Cursor::new(header))
-}
-
-fn nonzero(values: impl Iterator<Item = io::Result<f64>>) -> Result<Vec<(u64, f64)>, Fault> {
-    let mut entries = Vec::new();
-    for (position, value) in (0..).zip(values) {
-        let value = value.map_err(|_| {
-            Fault::Unreadable(format!("it breaks off, or is damaged, at entry {position}"))
-        })?;
-        if value != 0.0 {
-            entries.try_reserve(1).map_err(|_| {
-                Fault::TooLarge(format!("its first {position} entries fill the memory"))
-            })?;
-            entries.push((position, value));
-        }
-    }
-    Ok(entries)
 }

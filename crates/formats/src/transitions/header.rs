@@ -3,40 +3,70 @@
 use std::collections::HashSet;
 
 use crate::Fault;
-use crate::error::{listed, quoted};
-use crate::sheet::{Document, Line, Sheet, TITLE_LINES};
+use crate::error::{Placed, listed, quoted};
+use crate::sheet::{Cell, Document, Line, Notation, Sheet, TITLE_LINES};
 
 /// A column, and what its heading may come down to.
-struct Meaning {
-    name: &'static str,
-    headings: &'static [&'static str],
+pub(crate) struct Meaning {
+    pub(crate) name: &'static str,
+    pub(crate) headings: &'static [&'static str],
     /// These count only if the table has none of the others.
-    short: &'static [&'static str],
+    pub(crate) short: &'static [&'static str],
 }
 
 const STATE: Meaning = Meaning {
     name: "state",
     headings: &["state", "idstatefrom"],
-    short: &["s", "from", "fromstate", "statefrom", "currentstate"],
+    short: &[
+        "s",
+        "from",
+        "fromstate",
+        "statefrom",
+        "currentstate",
+        "states",
+        "obs",
+        "observation",
+        "observations",
+    ],
 };
 const ACTION: Meaning =
-    Meaning { name: "action", headings: &["action", "idaction"], short: &["a"] };
+    Meaning { name: "action", headings: &["action", "idaction"], short: &["a", "actions"] };
 const NEXT: Meaning = Meaning {
     name: "next_state",
     headings: &["nextstate", "idstateto"],
-    short: &["sp", "sprime", "snext", "nexts", "next", "statenext", "to", "tostate", "stateto"],
+    short: &[
+        "sp",
+        "sprime",
+        "snext",
+        "nexts",
+        "next",
+        "statenext",
+        "to",
+        "tostate",
+        "stateto",
+        "nextstates",
+        "nextobs",
+        "nextobservation",
+        "nextobservations",
+    ],
 };
-const PROBABILITY: Meaning =
-    Meaning { name: "probability", headings: &["probability", "prob"], short: &["p"] };
-const REWARD: Meaning = Meaning { name: "reward", headings: &["reward"], short: &["r"] };
-const TERMINATED: Meaning = Meaning {
+const PROBABILITY: Meaning = Meaning {
+    name: "probability",
+    headings: &["probability", "prob"],
+    short: &["p", "probabilities", "propensity", "actionprob"],
+};
+const REWARD: Meaning = Meaning { name: "reward", headings: &["reward"], short: &["r", "rewards"] };
+pub(super) const TERMINATED: Meaning = Meaning {
     name: "terminated",
     headings: &["terminated", "terminal", "done"],
     short: &["isterminal", "isdone", "ends"],
 };
-const IDOUTCOME: Meaning = Meaning { name: "idoutcome", headings: &["idoutcome"], short: &[] };
+pub(super) const IDOUTCOME: Meaning =
+    Meaning { name: "idoutcome", headings: &["idoutcome"], short: &[] };
 
-const REQUIRED: [&Meaning; 4] = [&STATE, &NEXT, &PROBABILITY, &REWARD];
+/// The columns that a table must have.
+pub(super) const OF_A_MODEL: &[&Meaning] = &[&STATE, &NEXT, &PROBABILITY, &REWARD];
+pub(crate) const OF_A_LOG: &[&Meaning] = &[&STATE, &NEXT, &REWARD];
 
 impl Meaning {
     fn columns(&self, line: &Line<'_>) -> Vec<usize> {
@@ -61,19 +91,18 @@ impl Meaning {
     }
 }
 
-pub(super) struct Header<'a> {
-    pub(super) sheet: Sheet<'a>,
-    pub(super) line: Line<'a>,
+pub(crate) struct Header<'a> {
+    pub(crate) sheet: Sheet<'a>,
+    line: Line<'a>,
     /// How many lines of the sheet come before the transitions.
     above: usize,
-    pub(super) state: usize,
+    pub(crate) state: usize,
     /// A chain has none.
-    pub(super) action: Option<usize>,
-    pub(super) next: usize,
-    pub(super) probability: usize,
-    pub(super) reward: usize,
-    pub(super) terminated: Option<usize>,
-    pub(super) idoutcome: Option<usize>,
+    pub(crate) action: Option<usize>,
+    pub(crate) next: usize,
+    /// A log may have none.
+    pub(crate) probability: Option<usize>,
+    pub(crate) reward: usize,
 }
 
 /// A line that may be the header.
@@ -85,27 +114,35 @@ struct Candidate<'a> {
 }
 
 /// The line of a sheet that lacks the fewest columns.
-fn best_candidate(sheet: Sheet<'_>) -> Option<Candidate<'_>> {
+fn best_candidate<'a>(sheet: Sheet<'a>, required: &[&Meaning]) -> Option<Candidate<'a>> {
     let candidates = sheet.lines().take(TITLE_LINES).enumerate().map(|(position, line)| {
         let line = sheet.comment(&line).unwrap_or(line);
-        let missing = REQUIRED.iter().filter(|meaning| meaning.columns(&line).is_empty());
+        let missing = required.iter().filter(|meaning| meaning.columns(&line).is_empty());
         Candidate { sheet, missing: missing.map(|meaning| meaning.name).collect(), line, position }
     });
     candidates.min_by_key(|candidate| candidate.missing.len())
 }
 
 impl<'a> Header<'a> {
-    pub(super) fn find(document: &'a Document<'_>) -> Result<Self, Fault> {
+    pub(crate) fn find(document: &'a Document<'_>, required: &[&Meaning]) -> Result<Self, Fault> {
         // A sheet that lacks one column is more likely the table, with a slip in it, than something else.
-        document
-            .check_one_fits(|sheet| best_candidate(sheet).is_some_and(|c| c.missing.len() <= 1))?;
-        let candidates = document.sheets().into_iter().filter_map(best_candidate);
+        document.check_one_fits(|sheet| {
+            best_candidate(sheet, required).is_some_and(|c| c.missing.len() <= 1)
+        })?;
+        let candidates =
+            document.sheets().into_iter().filter_map(|sheet| best_candidate(sheet, required));
         let Candidate { sheet, mut line, position, missing } = candidates
             .min_by_key(|candidate| candidate.missing.len())
             .ok_or(Fault::Invalid("the file is empty".into()))?;
         if !missing.is_empty() {
+            let is_log = missing == [PROBABILITY.name];
+            let remedy = if is_log {
+                ". If these steps were observed, give the file as `log` under [model]"
+            } else {
+                ""
+            };
             return Err(Fault::Invalid(format!(
-                "the header has no column for {}; it has {}",
+                "the header has no column for {}; it has {}{remedy}",
                 missing.join(", "),
                 listed(line.filled())
             )));
@@ -120,37 +157,92 @@ impl<'a> Header<'a> {
             state: required(&STATE)?,
             action: ACTION.column(&line)?,
             next: required(&NEXT)?,
-            probability: required(&PROBABILITY)?,
+            probability: PROBABILITY.column(&line)?,
             reward: required(&REWARD)?,
-            terminated: TERMINATED.column(&line)?,
-            idoutcome: IDOUTCOME.column(&line)?,
             line,
         })
     }
 
+    /// The column with another meaning, if there is one.
+    pub(crate) fn column(&self, meaning: &Meaning) -> Result<Option<usize>, Fault> {
+        meaning.column(&self.line)
+    }
+
+    /// The columns that hold numbers.
+    fn numeric(&self) -> [usize; 2] {
+        [self.probability.unwrap_or(self.reward), self.reward]
+    }
+
+    /// How those are written.
+    pub(crate) fn notation(&self) -> Notation {
+        let mut notation = Notation::new(self.sheet.separator());
+        self.body().any(|line| notation.learn(self.numeric().map(|column| line.cell(column))));
+        notation
+    }
+
+    pub(crate) fn check_width(&self, line: &Line<'_>) -> Result<(), Placed> {
+        match line.width() > self.line.width() {
+            true => Err(self.sheet.overhang(line, self.line.width())),
+            false => Ok(()),
+        }
+    }
+
+    /// A cell that must hold something.
+    pub(crate) fn filled<'l>(&self, line: &'l Line<'_>, column: usize) -> Result<Cell<'l>, Fault> {
+        match line.cell(column) {
+            Cell::Empty => Err(Fault::Invalid(format!(
+                "the row that begins {} has nothing in the {}",
+                quoted(line.filled().next().unwrap_or(Cell::Empty)),
+                self.heading(column)
+            ))),
+            cell => Ok(cell),
+        }
+    }
+
+    pub(crate) fn number(
+        &self,
+        line: &Line<'_>,
+        column: usize,
+        notation: Notation,
+    ) -> Result<f64, Fault> {
+        notation
+            .number(self.filled(line, column)?)
+            .map_err(|fault| fault.within(&self.heading(column)))
+    }
+
+    /// It is false if there is no such column.
+    pub(crate) fn flag(&self, line: &Line<'_>, column: Option<usize>) -> Result<bool, Fault> {
+        let Some(column) = column else { return Ok(false) };
+        super::flag(line.cell(column)).map_err(|fault| fault.within(&self.heading(column)))
+    }
+
+    fn heading(&self, column: usize) -> String {
+        format!("column {}", quoted(self.line.cell(column)))
+    }
+
     /// The lines that hold transitions.
-    pub(super) fn body(&self) -> impl Iterator<Item = Line<'a>> {
+    pub(crate) fn body(&self) -> impl Iterator<Item = Line<'a>> {
         let lines = self.sheet.lines().skip(self.above).enumerate();
         lines.filter(|(count, line)| !self.is_aside(line, *count == 0)).map(|(_, line)| line)
     }
 
     /// A comment, a row of units, or the header again where two files were joined.
     fn is_aside(&self, line: &Line<'_>, is_first: bool) -> bool {
-        if line.cell(self.probability).is_value() && line.cell(self.reward).is_value() {
+        let [has_first, has_second] = self.numeric().map(|column| line.cell(column).is_value());
+        if has_first && has_second {
             return false;
         }
         let state = line.cell(self.state).to_string();
         let is_unit =
             !state.starts_with(char::is_alphanumeric) && !line.cells().any(|cell| cell.is_value());
-        let is_comment = self.sheet.comment(line).is_some()
-            && (self.state > 0 || !line.cell(self.probability).is_value());
+        let is_comment = self.sheet.comment(line).is_some() && (self.state > 0 || !has_first);
         (is_first && is_unit) || is_comment || line.filled().eq(self.line.filled())
     }
 
-    /// The headings of the columns that mean nothing here.
-    pub(super) fn unused(&self) -> Vec<String> {
-        let required = [self.state, self.next, self.probability, self.reward].map(Some);
-        let used = [&required[..], &[self.action, self.terminated, self.idoutcome]].concat();
+    /// The headings of the columns that mean nothing here, and that are none of the `others`.
+    pub(crate) fn unused(&self, others: &[Option<usize>]) -> Vec<String> {
+        let required = [self.state, self.next, self.reward].map(Some);
+        let used = [&required[..], &[self.action, self.probability], others].concat();
         let columns = self.line.cells().enumerate();
         let unused =
             columns.filter(|(column, cell)| !used.contains(&Some(*column)) && !cell.is_empty());

@@ -5,39 +5,36 @@ mod numbering;
 
 use std::collections::BTreeSet;
 
-use header::Header;
+pub(crate) use header::{Header, Meaning, OF_A_LOG};
+use header::{IDOUTCOME, OF_A_MODEL, TERMINATED};
 use meanpath_markov::{Draft, MAX_OUTCOMES, Names, Row, Terminal};
-use numbering::Seen;
+pub(crate) use numbering::{Numbering, Seen};
 
 use crate::error::{Placed, index, listed, quoted};
 use crate::sheet::{Cell, Document, Line, Notation, Sheet};
 use crate::{Fault, Frame, Model, Options};
 
 pub(crate) fn has_header(document: &Document<'_>) -> bool {
-    !matches!(Header::find(document), Err(Fault::Invalid(_)))
+    !matches!(Header::find(document, OF_A_MODEL), Err(Fault::Invalid(_)))
 }
 
 pub(crate) fn read_transitions(
     document: &Document<'_>,
     options: &Options,
 ) -> Result<Model, Placed> {
-    let header = Header::find(document)?;
-    let mut notation = Notation::new(header.sheet.separator());
-    header
-        .body()
-        .any(|line| notation.learn([header.probability, header.reward].map(|c| line.cell(c))));
+    let header = Header::find(document, OF_A_MODEL)?;
     let mut reader = Reader {
         header: &header,
-        notation,
+        notation: header.notation(),
+        terminated: header.column(&TERMINATED)?,
+        idoutcome: header.column(&IDOUTCOME)?,
         states: Seen::new("state"),
         actions: Seen::new("action"),
     };
 
     let (mut rows, mut lines, mut models) = (Vec::new(), Vec::new(), BTreeSet::new());
     for line in header.body() {
-        if line.width() > header.line.width() {
-            return Err(header.sheet.overhang(&line, header.line.width()));
-        }
+        header.check_width(&line)?;
         let row = reader.row(&line).map_err(|fault| fault.at(line.number))?;
         let model = reader.model(&line).map_err(|fault| fault.at(line.number))?;
         models.extend(model);
@@ -67,16 +64,11 @@ pub(crate) fn read_transitions(
     if let Some(sheet) = document.name_among_several(header.sheet) {
         notes.push(format!("The transitions are those of the sheet {}.", quoted(sheet)));
     }
-    if let unused @ [_, ..] = &header.unused()[..] {
+    if let unused @ [_, ..] = &header.unused(&[reader.terminated, reader.idoutcome])[..] {
         notes.push(format!("Columns of the transitions that are not used: {}.", listed(unused)));
     }
-    match (states.counts_from_one, actions.counts_from_one) {
-        (true, true) => notes.push("States and actions count from 1.".into()),
-        (true, false) => notes.push("States count from 1.".into()),
-        (false, true) => notes.push("Actions count from 1.".into()),
-        (false, false) => {}
-    }
-    let terminal = match header.terminated {
+    notes.extend(Numbering::note(&states, &actions));
+    let terminal = match reader.terminated {
         Some(_) => Terminal::Listed(Vec::new()),
         None => Terminal::Absorbing,
     };
@@ -99,6 +91,8 @@ pub(crate) fn read_transitions(
 struct Reader<'a> {
     header: &'a Header<'a>,
     notation: Notation,
+    terminated: Option<usize>,
+    idoutcome: Option<usize>,
     states: Seen,
     actions: Seen,
 }
@@ -106,38 +100,23 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn row(&mut self, line: &Line<'_>) -> Result<Row, Fault> {
         let header = self.header;
-        let heading = |column: usize| format!("column {}", quoted(header.line.cell(column)));
-        let filled = |column: usize| match line.cell(column) {
-            Cell::Empty => Err(Fault::Invalid(format!(
-                "the row that begins {} has nothing in the {}",
-                quoted(line.filled().next().unwrap_or(Cell::Empty)),
-                heading(column)
-            ))),
-            cell => Ok(cell),
-        };
-        let number = |column: usize| {
-            self.notation.number(filled(column)?).map_err(|fault| fault.within(&heading(column)))
-        };
-        let ends = match header.terminated {
-            Some(column) => {
-                flag(line.cell(column)).map_err(|fault| fault.within(&heading(column)))?
-            }
-            None => false,
-        };
+        let filled = |column: usize| header.filled(line, column);
+        let number = |column: usize| header.number(line, column, self.notation);
+        let ends = header.flag(line, self.terminated)?;
         let action = header.action.map_or(Ok(Cell::Number(0.0)), filled)?;
         let (state, next) = (filled(header.state)?, filled(header.next)?);
         let row = Row::new(
             self.states.see(state, line.number, true),
             self.actions.see(action, line.number, true),
             self.states.see(next, line.number, false),
-            number(header.probability)?,
+            header.probability.map_or(Ok(1.0), number)?,
             number(header.reward)?,
         );
         Ok(row.ending(ends))
     }
 
     fn model(&self, line: &Line<'_>) -> Result<Option<u64>, Fault> {
-        let Some(cell) = self.header.idoutcome.map(|column| line.cell(column)) else {
+        let Some(cell) = self.idoutcome.map(|column| line.cell(column)) else {
             return Ok(None);
         };
         let number = cell.whole_number().unwrap_or(f64::NAN);

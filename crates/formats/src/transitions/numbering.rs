@@ -14,7 +14,7 @@ use crate::sheet::Cell;
 const MOST_COMPARISONS: usize = 10_000_000;
 
 /// The labels that a table has shown so far.
-pub(super) struct Seen {
+pub(crate) struct Seen {
     /// `state` or `action`.
     noun: &'static str,
     labels: IndexMap<String, Sighting>,
@@ -28,24 +28,37 @@ struct Sighting {
 }
 
 /// What became of the labels.
-pub(super) struct Numbering {
+pub(crate) struct Numbering {
     /// The number of each label, in the order in which they were seen.
-    pub(super) numbers: Vec<u32>,
+    pub(crate) numbers: Vec<u32>,
     /// Empty if each goes by its number.
-    pub(super) names: Vec<String>,
-    pub(super) count: usize,
+    pub(crate) names: Vec<String>,
+    pub(crate) count: usize,
     /// Whether the numbers would be the same if the rows were sorted another way.
-    pub(super) is_ordered: bool,
-    pub(super) counts_from_one: bool,
+    pub(crate) is_ordered: bool,
+    pub(crate) counts_from_one: bool,
+}
+
+impl Numbering {
+    /// Says which of them count from 1, if any do.
+    pub(crate) fn note(states: &Self, actions: &Self) -> Option<String> {
+        let which = match (states.counts_from_one, actions.counts_from_one) {
+            (true, true) => "States and actions",
+            (true, false) => "States",
+            (false, true) => "Actions",
+            (false, false) => return None,
+        };
+        Some(format!("{which} count from 1."))
+    }
 }
 
 impl Seen {
-    pub(super) fn new(noun: &'static str) -> Self {
+    pub(crate) fn new(noun: &'static str) -> Self {
         Self { noun, labels: IndexMap::new(), spelling: String::new() }
     }
 
     /// Notes a label, and returns its place among those seen.
-    pub(super) fn see(&mut self, cell: Cell<'_>, line: u64, is_own_row: bool) -> usize {
+    pub(crate) fn see(&mut self, cell: Cell<'_>, line: u64, is_own_row: bool) -> usize {
         self.spelling.clear();
         write!(self.spelling, "{cell}").ok();
         if !self.spelling.is_ascii() {
@@ -62,25 +75,37 @@ impl Seen {
     }
 
     /// Numbers the labels in the order of `listed` or, if that is empty, by themselves.
-    pub(super) fn number(&self, listed: &[String]) -> Result<Numbering, Placed> {
+    pub(crate) fn number(&self, listed: &[String]) -> Result<Numbering, Placed> {
+        self.number_among(listed, None)
+    }
+
+    /// The same, where there may be known to be so many, not all of which were seen.
+    pub(crate) fn number_among(
+        &self,
+        listed: &[String],
+        known: Option<usize>,
+    ) -> Result<Numbering, Placed> {
         if !listed.is_empty() {
             return self.as_listed(listed);
         }
         match self.labels.keys().map(|label| whole_number(label)).collect::<Option<Vec<_>>>() {
-            Some(numbers) => self.as_numbers(&numbers),
+            Some(numbers) => self.as_numbers(&numbers, known),
             None => self.check_spelling().map(|()| self.as_names()),
         }
     }
 
-    /// Whole numbers stand for themselves. They count from 1 if that is the least.
-    fn as_numbers(&self, written: &[f64]) -> Result<Numbering, Placed> {
-        let counts_from_one = written.iter().copied().reduce(f64::min) == Some(1.0);
+    /// Whole numbers stand for themselves. They count from 1 if that is the least, unless there is known to be room for a 0.
+    fn as_numbers(&self, written: &[f64], known: Option<usize>) -> Result<Numbering, Placed> {
+        let has_room =
+            known.is_some_and(|count| written.iter().all(|&number| number < count as f64));
+        let counts_from_one = written.iter().copied().reduce(f64::min) == Some(1.0) && !has_room;
         let mut numbers = Vec::new();
         for (number, (label, sighting)) in written.iter().zip(&self.labels) {
             let number = index(number - f64::from(counts_from_one), label);
             numbers.push(number.map_err(|fault| fault.at(sighting.first_line))? as u32);
         }
-        let count = numbers.iter().max().map_or(0, |last| *last as usize + 1);
+        let count =
+            numbers.iter().max().map_or(0, |last| *last as usize + 1).max(known.unwrap_or(0));
         let names = (1..=count).filter(|_| counts_from_one).map(|n| n.to_string()).collect();
         Ok(Numbering { numbers, names, count, is_ordered: true, counts_from_one })
     }

@@ -80,6 +80,20 @@ impl Chain {
         Ok(Classes { closed, transient: passing, entry_time: steps })
     }
 
+    /// The same for a chain that keeps restarting, and whose stationary law is known.
+    pub fn classes_with_law(&self, law: &[f64]) -> Classes {
+        let states: Arc<[usize]> = (0..law.len()).filter(|&state| law[state] > 0.0).collect();
+        let class = ClosedClass {
+            chain: self.clone(),
+            masses: states.iter().map(|&state| law[state]).collect(),
+            nodes: states.iter().copied().chain([self.hub()]).collect(),
+            states,
+            probability: 1.0,
+            law_error: 0.0,
+        };
+        Classes { closed: vec![class], transient: Vec::new(), entry_time: 0.0 }
+    }
+
     /// Whether each state can be reached from the start.
     pub fn reachable(&self) -> Vec<bool> {
         let mut seen = reachable(&self.graph(), [self.hub()]);

@@ -1,12 +1,10 @@
 use meanpath_linalg::vector;
 
-use super::Component;
 use crate::{Sampler, Stream, TraceChain};
 
 /// Moves any number of [`Walker`]s along a [`TraceChain`].
 pub struct TraceWalk<'a> {
     chain: &'a TraceChain,
-    components: Vec<Component>,
     sampler: Sampler,
 }
 
@@ -33,14 +31,14 @@ impl TraceChain {
     /// Prepares to sample the chain.
     pub fn walk(&self) -> TraceWalk<'_> {
         let sampler = Sampler::new(self.class.chain());
-        TraceWalk { chain: self, components: self.components(), sampler }
+        TraceWalk { chain: self, sampler }
     }
 }
 
 impl TraceWalk<'_> {
     /// A walker in a state of the class, with the traces at zero.
     pub fn walker(&self, state: usize) -> Walker {
-        let zeta = vector::unit(self.components.len(), 0);
+        let zeta = vector::unit(self.chain.component_count(), 0);
         Walker { transition: 0, carried: zeta.clone(), zeta, state: state as u32 }
     }
 
@@ -54,16 +52,22 @@ impl TraceWalk<'_> {
     pub fn take(&self, walker: &mut Walker, transition: usize, next: usize) {
         let state = walker.state as usize;
         std::mem::swap(&mut walker.zeta, &mut walker.carried);
-        for (index, component) in self.components.iter().enumerate() {
-            for (from, weights) in &component.inputs {
-                walker.zeta[index] += weights[state] * walker.zeta[*from];
+        let (chain, Walker { zeta, carried, .. }) = (self.chain, &mut *walker);
+        for (index, trace) in chain.traces.iter().enumerate() {
+            let factor =
+                |times: Option<usize>| times.map_or(1.0, |other| zeta[chain.offsets[other]]);
+            let input = trace.inputs.iter().map(|own| own.gain[state] * factor(own.times)).sum();
+            let own = chain.components_of(index);
+            match &trace.features {
+                Some(features) => features.add_row(state, input, &mut zeta[own.clone()]),
+                None => zeta[own.start] += input,
+            }
+            let source = &zeta[chain.components_of(trace.delays.unwrap_or(index))];
+            for (carried, entry) in carried[own].iter_mut().zip(source) {
+                *carried = trace.decay[transition] * entry;
             }
         }
         walker.transition = transition;
         walker.state = next as u32;
-        for (carried, component) in walker.carried.iter_mut().zip(&self.components) {
-            let decay = self.chain.decay(component.trace, walker.transition);
-            *carried = decay * walker.zeta[component.carries];
-        }
     }
 }

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._cluster import Cluster
 from ._experiment import Experiment, to_source
+from ._logs import log
 from ._native import InputError
 from ._results import Record, Results, to_record
 
@@ -31,6 +32,7 @@ __all__ = [
     "check",
     "example",
     "inspect",
+    "log",
     "refute",
     "rule",
     "run",

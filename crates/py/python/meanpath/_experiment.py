@@ -7,14 +7,17 @@ from __future__ import annotations
 
 import json
 import os
+import weakref
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from . import _arrays, _frames, _gymnasium
+from . import _arrays, _frames, _gymnasium, _logs
 from ._gymnasium import Environment
 from ._native import InputError, Source
 
@@ -58,11 +61,14 @@ class _Writer:
 
     def __init__(self) -> None:
         self._held: list[Callable[[Source], Source]] = []
+        self._folders: list[TemporaryDirectory[str]] = []
 
     def source(self, experiment: Mapping[str, Any]) -> Source:
         source = Source(self._document(experiment))
         for hand_over in self._held:
             source = hand_over(source)
+        for folder in self._folders:
+            weakref.finalize(source, folder.cleanup)
         return source
 
     def _document(self, experiment: Mapping[str, Any]) -> str:
@@ -85,6 +91,8 @@ class _Writer:
         return [f"{_key(key)} = {self._value(section, key, value)}" for key, value in _given(table)]
 
     def _value(self, section: str, key: str, value: Any) -> str:
+        if (section, key) == ("model", "log") and _logs.is_dataset(value):
+            value = _logs.log(value)
         try:
             name = self._hand_over(section, key, value)
         except InputError:
@@ -96,13 +104,18 @@ class _Writer:
     def _hand_over(self, section: str, key: str, value: Any) -> str | None:
         """The name of the value, unless it is to be written out."""
         number = len(self._held) + 1
-        is_array = key in _ARRAYS.get(section, ()) or key == "table"
+        is_array = key in _ARRAYS.get(section, ()) or key == "table" or section == "log"
         if key == "gymnasium" and not isinstance(value, str):
             name, contents = "<environment>.json", _gymnasium.to_json(value).encode()
             self._held.append(lambda source: source.with_file(name, contents))
         elif key == "transitions" and _frames.are_rows(value, _FEW):
             name, to_frame = "<transitions>", partial(_frames.of_transitions, value)
             self._held.append(lambda source: source.with_transitions(name, to_frame))
+        elif section == "log" and type(value) is np.ndarray and value.ndim == 2:
+            name = f"<array {number}>.npy"
+            self._hand_over_on_disk(name, value)
+        elif section == "log" and hasattr(value, "iloc"):
+            return self._hand_over(section, key, value.to_numpy(dtype=np.float64))
         elif _frames.is_frame(value) or (is_array and _frames.is_series(value)):
             name, frame = f"<frame {number}>", _frames.of_table(value)
             self._held.append(lambda source: source.with_frame(name, frame))
@@ -112,6 +125,15 @@ class _Writer:
         else:
             return None
         return name
+
+    def _hand_over_on_disk(self, name: str, array: NDArray[Any]) -> None:
+        """A log's features can take much of the memory, and a file is read a row at a time."""
+        folder = TemporaryDirectory()
+        self._folders.append(folder)
+        path = os.path.join(folder.name, "rows.npy")
+        is_plain = array.dtype.kind in "iub" or array.dtype in (np.float32, np.float64)
+        np.save(path, np.ascontiguousarray(array if is_plain else _arrays.doubles(array)))
+        self._held.append(lambda source: source.with_path(name, path))
 
     def _text(self, key: str, value: Any) -> str:
         if np.ma.isMaskedArray(value):

@@ -21,12 +21,20 @@ pub enum Sampling {
     States(Arc<[f64]>),
     /// One for every entry of a table at once. A trace becomes a rollout from that entry.
     Synchronous,
+    /// The rows of a task's log in their order, again and again. That is what a trajectory is there, while the
+    /// stationary law is that of its rows.
+    Replay,
 }
 
 impl Sampling {
     /// Whether each state is drawn afresh.
     pub fn redraws(&self) -> bool {
         matches!(self, Self::Stationary | Self::States(_))
+    }
+
+    /// Whether the share of each state is given, and does not follow from the model and a policy.
+    pub fn has_given_law(&self) -> bool {
+        matches!(self, Self::States(_) | Self::Replay)
     }
 }
 
@@ -46,6 +54,26 @@ pub struct Acting {
 }
 
 impl Acting {
+    /// What its sampling comes to on a task.
+    pub(super) fn sampling_of(&self, task: &Task, has_actor: bool) -> Result<Sampling, Error> {
+        let conflict = match (task.replay(), &self.sampling) {
+            (None, Sampling::Replay) => "only a log can be replayed",
+            (None, sampling) => return Ok(sampling.clone()),
+            _ if has_actor || self.exploration.is_some() => {
+                "the actions of a log have been taken, so it fits neither an actor nor exploration"
+            }
+            _ if self.counts_episodes => "the replay of a log counts `steps`",
+            (Some(_), Sampling::Trajectory | Sampling::Replay) => return Ok(Sampling::Replay),
+            (Some(replay), Sampling::Stationary) => {
+                return Ok(Sampling::States(replay.law().clone()));
+            }
+            (Some(_), Sampling::States(_) | Sampling::Synchronous) => {
+                "a log is replayed in its order, as a \"trajectory\", or shuffled, as \"stationary\""
+            }
+        };
+        Err(Error::Incompatible(conflict))
+    }
+
     /// The task with the uniform policy for each one that follows the weights, since that takes every action.
     pub(super) fn task(&self, given: Task, has_actor: bool) -> Result<Task, Error> {
         let mdp = given.mdp().clone();
@@ -61,9 +89,14 @@ impl Acting {
     /// See [`Learner::chain`].
     pub(super) fn chain(&self, task: &Task) -> Result<Chain, Error> {
         let whole = &task.chain().chain;
+        if let Some(replay) = task.replay() {
+            return Ok(whole.redrawn(replay.law())?);
+        }
         Ok(match (&self.sampling, task.mdp().time_limit()) {
             (Sampling::States(law), _) => whole.redrawn(checks::law_of_states(law, task.mdp())?)?,
-            (Sampling::Synchronous, _) | (Sampling::Trajectory, None) => whole.clone(),
+            (Sampling::Synchronous | Sampling::Replay, _) | (Sampling::Trajectory, None) => {
+                whole.clone()
+            }
             (_, Some(limit)) => whole.redrawn(&whole.time_shares_within(limit))?,
             (Sampling::Stationary, None) => whole.redrawn(&task.classes()?.time_shares())?,
         })
@@ -169,7 +202,7 @@ impl Learner {
         caught_in: Option<&ClosedClass>,
     ) -> Result<Vec<f64>, Error> {
         let whole = &self.task.chain().chain;
-        if let Sampling::States(_) = self.sampling() {
+        if self.sampling().has_given_law() {
             return Ok(self.chain.start());
         }
         let start = caught_in.map_or_else(|| whole.start(), |class| self.start_within(class));

@@ -81,10 +81,10 @@ impl Learner {
 
     /// The same, on a chain whose transitions hold all that an update reads, the next action and the time left too.
     pub fn affine_in_context(&self) -> Result<&AffineRule, NotAffine> {
-        match self.affine() {
-            Ok(_) if self.compiled.reads_next_action || self.time_limit().is_some() => {}
-            Err(NotAffine::Reads(_)) => {}
-            found => return found,
+        match self.replay().is_none().then(|| self.affine()) {
+            Some(Ok(_)) if self.compiled.reads_next_action || self.time_limit().is_some() => {}
+            Some(Err(NotAffine::Reads(_))) | None => {}
+            Some(found) => return found,
         }
         let first = if self.sampling().redraws() { &self.chain } else { &self.task.chain().chain };
         let tabulate = || self.tabulate(self.context(self.task.behavior(), &first.start())?);

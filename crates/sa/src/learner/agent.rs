@@ -19,7 +19,7 @@ pub(crate) struct Step {
     pub(crate) tie: f64,
     /// Whether the action is among the best, if the rule reads that.
     pub(crate) is_greedy: bool,
-    /// Whether the time limit cuts the episode off here.
+    /// Whether the time limit or the log cuts the episode off here.
     pub(crate) is_cut: bool,
     /// The learner's own policy for the next action; none in the long run.
     pub(crate) next_policy: Option<Exploration>,
@@ -60,6 +60,9 @@ impl Agent {
             (true, Sampling::States(_)) => self.state = learner.sampler().start(stream),
             _ => {}
         }
+        if let Some(replay) = learner.replay_in_order() {
+            self.ahead = Some((replay.transition_after(self.steps), self.state));
+        }
         let (transition, next) =
             self.ahead.take().unwrap_or_else(|| self.draw(learner, self.state, x, stream));
         self.state = next;
@@ -85,6 +88,7 @@ impl Agent {
         if step.is_cut {
             (self.state, self.ahead) = (learner.sampler().start(stream), None);
         }
+        step.is_cut |= learner.is_cut_after(transition);
         self.tally.running += outcome.reward;
         if outcome.ends || step.is_cut {
             self.tally.finish(self.steps);

@@ -6,10 +6,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use meanpath_markov::{Chain, Policy, Transition};
+use meanpath_markov::{Chain, Classes, Policy, Transition};
 
 use crate::rule::{Shape, Variable};
-use crate::{Learner, NotAffine, Sampling};
+use crate::{Learner, LoggedRows, NotAffine, Sampling};
 
 const MOST_MOVES: usize = 20_000_000;
 
@@ -19,6 +19,7 @@ pub struct Context {
     chain: Chain,
     /// One for each transition; none if the chain is the learner's own.
     moves: Option<Vec<Move>>,
+    rows: Option<LoggedRows>,
 }
 
 /// A transition of a context, in those of the learner.
@@ -30,8 +31,8 @@ pub(super) struct Move {
     /// One that looks like the transition after, as far as the traces read that.
     pub(super) after: usize,
     pub(super) next_pair: usize,
-    /// Whether the time limit cuts the episode off.
-    is_cut: bool,
+    /// Whether the episode is cut off.
+    pub(super) is_cut: bool,
 }
 
 impl Move {
@@ -42,6 +43,23 @@ impl Move {
 }
 
 impl Context {
+    pub(super) fn of_log(chain: Chain, moves: Vec<Move>, rows: LoggedRows) -> Self {
+        Self { chain, moves: Some(moves), rows: Some(rows) }
+    }
+
+    /// If it stands for a log, how.
+    pub fn logged_rows(&self) -> Option<&LoggedRows> {
+        self.rows.as_ref()
+    }
+
+    /// The closed classes of its chain.
+    pub fn classes(&self) -> Result<Classes, meanpath_markov::Error> {
+        match &self.rows {
+            Some(rows) => Ok(self.chain.classes_with_law(&rows.law)),
+            None => self.chain.classes(),
+        }
+    }
+
     /// The chain.
     pub fn chain(&self) -> &Chain {
         &self.chain
@@ -111,12 +129,18 @@ impl Learner {
             && (is_blind
                 || ((0..self.chain.states()).all(has_one_group)
                     && self.chain.transitions().all(forgets)));
-        serves.then(|| Context { chain: self.chain.clone(), moves: None })
+        serves.then(|| Context { chain: self.chain.clone(), moves: None, rows: None })
     }
 
     /// The context under a behavior, when the first state and each restart have the law `start`.
     pub(super) fn context(&self, behavior: &Policy, start: &[f64]) -> Result<Context, NotAffine> {
         let needs = Needs::of(self, self.compiled.reads_next_action);
+        if let Some(replay) = self.replay() {
+            if self.sampling().redraws() && !needs.behind.is_empty() {
+                return Err(NotAffine::Reads("the step before, in a shuffled log"));
+            }
+            return self.context_of_log(replay, self.has_traces() || !needs.behind.is_empty());
+        }
         let groups: Vec<Vec<Group>> =
             (0..self.chain.states()).map(|state| needs.groups(state, behavior)).collect();
         let mut first = Vec::new();
@@ -178,6 +202,7 @@ impl Learner {
         Ok(Context {
             chain: Chain::new(&law, rows).map_err(|_| NotAffine::NotFinite)?,
             moves: Some(moves),
+            rows: None,
         })
     }
 

@@ -8,6 +8,7 @@ mod decay;
 mod exploration;
 mod mean_increment;
 mod moment;
+mod replaying;
 mod scalar;
 mod synchronous;
 mod tabulate;
@@ -26,8 +27,9 @@ pub use decay::{Decay, ExplorationSchedule};
 pub use exploration::Exploration;
 pub use mean_increment::MeanIncrement;
 use meanpath_formula::Program;
-use meanpath_markov::{Chain, Features, Outcome, Policy, Sampler};
+use meanpath_markov::{Chain, Features, Outcome, Sampler};
 use moment::Compiled;
+pub use replaying::LoggedRows;
 pub use scalar::Experience;
 pub(crate) use synchronous::{LONGEST_ROLLOUT, NEGLIGIBLE};
 pub use tally::Tally;
@@ -90,6 +92,7 @@ impl Learner {
         rule: &Rule,
         mut acting: Acting,
     ) -> Result<Self, Error> {
+        acting.sampling = acting.sampling_of(&task, rule.has_actor())?;
         let task = acting.task(task, rule.has_actor())?;
         let table = || Features::tabular(task.mdp().pairs());
         acting.actor_features =
@@ -136,6 +139,7 @@ impl Learner {
             let extreme = values.reduce(|a, b| operator.apply(a, b));
             learner.extremes.push(extreme.unwrap_or(f64::NAN));
         }
+        learner.check_replay()?;
         learner.check_acting()?;
         Ok(learner)
     }
@@ -303,7 +307,6 @@ impl Learner {
     /// The value at a transition of a variable that depends on nothing else, and otherwise NaN. An actor's chances
     /// are not in it.
     pub(crate) fn outcome_value(&self, variable: &Variable, transition: usize) -> f64 {
-        let chance = |policy: &Policy| policy.probabilities()[self.pair(transition)];
         match variable {
             Variable::Quantity(Quantity::Reward) => self.outcome(transition).reward,
             Variable::Quantity(Quantity::Discount) => self.outcome(transition).discount,
@@ -311,10 +314,11 @@ impl Learner {
                 f64::from(self.outcome(transition).discount > 0.0)
             }
             Variable::Quantity(Quantity::GoesOn) => f64::from(!self.outcome(transition).ends),
-            Variable::Quantity(Quantity::Target) => chance(self.task.target()),
-            Variable::Quantity(Quantity::Behavior) => chance(self.task.behavior()),
+            Variable::Quantity(Quantity::Target) => self.task.chances(transition)[0],
+            Variable::Quantity(Quantity::Behavior) => self.task.chances(transition)[1],
             Variable::Quantity(Quantity::Ratio) => {
-                chance(self.task.target()) / chance(self.task.behavior())
+                let [target, behavior] = self.task.chances(transition);
+                target / behavior
             }
             Variable::PerState { values, at_next: false, .. } => values[self.state(transition)],
             Variable::PerState { values, at_next: true, .. } => {

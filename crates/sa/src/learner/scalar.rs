@@ -145,7 +145,9 @@ impl Learner {
 
     /// What the step after a transition reads of it, under the task's policies.
     pub(crate) fn lookbacks(&self, transition: Option<usize>) -> Vec<f64> {
-        let Some(transition) = transition else { return vec![0.0; self.expansion.lookbacks.len()] };
+        let Some(transition) = transition.filter(|&own| !self.is_cut_after(own)) else {
+            return vec![0.0; self.expansion.lookbacks.len()];
+        };
         self.at_outcome(&self.compiled.lookbacks, transition).collect()
     }
 

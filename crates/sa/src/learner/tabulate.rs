@@ -23,8 +23,11 @@ impl<'a> Tabulator<'a> {
     pub(super) fn new(learner: &'a Learner, context: &'a Context) -> Result<Self, NotAffine> {
         let mut tabulator = Self { learner, context, lookbacks: Vec::new() };
         for lookback in &learner.expansion.lookbacks {
-            let column =
+            let mut column =
                 tabulator.at(lookback, (0..learner.chain.transition_count()).map(|k| (None, k)))?;
+            for (transition, value) in column.iter_mut().enumerate() {
+                *value = if learner.is_cut_after(transition) { 0.0 } else { *value };
+            }
             tabulator.lookbacks.push(column);
         }
         Ok(tabulator)
@@ -101,7 +104,12 @@ impl<'a> Tabulator<'a> {
     /// φ at each node.
     pub(super) fn features(&self) -> Features {
         let (learner, features) = (self.learner, &self.learner.features);
-        match self.context.is_plain() && !learner.is_control {
+        let chain = self.context.chain();
+        let are_rows = || {
+            chain.states() == features.rows()
+                && chain.transitions().all(|k| learner.row(self.context.origin(k.index)) == k.from)
+        };
+        match !learner.is_control && (self.context.is_plain() || are_rows()) {
             true => features.clone(),
             false => Sparse::from_rows(
                 features.count(),
@@ -190,7 +198,7 @@ impl Learner {
         let coins: &[bool] = if self.compiled.tosses_coin { &[false, true] } else { &[false] };
 
         let mut all = Vec::new();
-        for class in context.chain().classes()?.closed {
+        for class in context.classes()?.closed {
             let noise = TraceChain::new(class.clone(), traces.clone())?;
             let (law, means) = (class.law(), noise.mean()?);
             for (k, flow) in class.flows().filter(|&(_, flow)| flow > f64::MIN_POSITIVE) {

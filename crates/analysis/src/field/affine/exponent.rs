@@ -6,7 +6,6 @@ use meanpath_markov::{Stream, TraceWalk, Walker, stream};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use super::system::{Direction, Part, Update, Vector};
 use super::{Affine, Fidelity};
 use crate::process::Steps;
 use crate::request::Budget;
@@ -79,10 +78,8 @@ impl Affine<'_> {
             let mean_exponent = Some(step * self.test(&gains)?.abscissa)
                 .filter(|_| change <= SMALL_CHANGE && !steps.carry());
             let first_stage = usize::from((CLEAR_CUT[0]..CLEAR_CUT[1]).contains(&change));
-            let entries = self.system.dimension() * self.system.updates.len()
-                + self.traces.chain.component_count();
             let work = |(pairs, batch): (usize, usize)| {
-                batch as f64 * (pairs * BATCHES * (100 + 20 * entries)) as f64
+                batch as f64 * (pairs * BATCHES) as f64 * self.work_of_a_step()
             };
             // However many stages it takes, a budget must cover the second.
             budget.afford(work(STAGES[1]))?;
@@ -98,19 +95,59 @@ impl Affine<'_> {
                 // Between two measurements, a gap changes by no more than a moderate factor.
                 let stretch =
                     1 << ((0.5 / change).log2().clamp(0.0, 5.0) as u32).min(batch.trailing_zeros());
-                let mut rates = Vec::new();
-                for _ in 0..=BATCHES {
-                    let growth: f64 =
-                        (0..batch / stretch).map(|_| population.advance(stretch, moment)).sum();
-                    rates.push(growth / batch as f64);
-                }
-                estimate = Estimate::of(&rates[1..], (pairs * batch) as f64, mean_exponent);
+                let rates = population.rates(batch, stretch, moment);
+                estimate = Estimate::of(&rates, (pairs * batch) as f64, mean_exponent);
                 if estimate.shrinks != Status::Unknown {
                     break;
                 }
             }
             Ok(estimate)
         })
+    }
+
+    /// About the main step from which runs drift apart in mean square, where the others follow it.
+    pub(crate) fn sampled_largest_step(
+        &self,
+        steps: &Steps,
+        budget: Budget<'_>,
+    ) -> Result<f64, Error> {
+        /// The steps between two measurements, each of which takes some products of a matrix.
+        const STRETCH: usize = 8;
+        /// The bracket is found by doubling, and then narrowed to 2%.
+        const MOST_DOUBLINGS: usize = 30;
+        const HALVINGS: usize = 5;
+        let (gains, (pairs, batch)) = (steps.gains(None), STAGES[1]);
+        let each = self.work_of_a_step() + (3 * gains.len().pow(2) / STRETCH) as f64;
+        let grows = |step: f64| {
+            budget.go_on()?;
+            let rates =
+                Population::new(self, &gains, step, pairs)?.rates(batch, STRETCH, Moment::Square);
+            Ok::<_, Error>(rates.iter().sum::<f64>() > 0.0)
+        };
+        self.sampled_steps.get(gains.clone(), || {
+            budget.afford(((HALVINGS + 3) * pairs * batch * BATCHES) as f64 * each)?;
+            let mut step = self.steepness(&gains).recip();
+            let starts_high = grows(step)?;
+            for _ in 0..MOST_DOUBLINGS {
+                let next = if starts_high { step / 2.0 } else { 2.0 * step };
+                if grows(next)? != starts_high {
+                    let mut ends = [step.min(next), step.max(next)];
+                    for _ in 0..HALVINGS {
+                        let middle = (ends[0] * ends[1]).sqrt();
+                        ends[usize::from(grows(middle)?)] = middle;
+                    }
+                    return Ok(ends[0]);
+                }
+                step = next;
+            }
+            Err(Error::unsupported("sample runs show no step at which they begin to drift apart"))
+        })
+    }
+
+    fn work_of_a_step(&self) -> f64 {
+        let entries = self.system.dimension() * self.system.updates.len()
+            + self.traces.chain.component_count();
+        (100 + 20 * entries) as f64
     }
 }
 
@@ -162,6 +199,15 @@ impl<'a> Population<'a> {
         Ok(Self { affine, walk, steps: vector::scaled(step, gains), metric, pairs, stream })
     }
 
+    /// The growth for each step in each of some batches, after one in which the start is forgotten.
+    fn rates(&mut self, batch: usize, stretch: usize, moment: Moment) -> Vec<f64> {
+        let mut rate = |_| {
+            (0..batch / stretch).map(|_| self.advance(stretch, moment)).sum::<f64>() / batch as f64
+        };
+        rate(0);
+        (0..BATCHES).map(rate).collect()
+    }
+
     /// Takes some steps, brings each gap back to size 1, and returns the logarithm of the growth.
     ///
     /// For the mean square, pairs are then cloned in proportion to their squares. That keeps the rare
@@ -208,36 +254,19 @@ impl<'a> Population<'a> {
         for update in &self.affine.system.updates {
             let noise =
                 if update.is_white_noise { self.stream.sample(StandardNormal) } else { 1.0 };
-            self.add_linear_part(update, pair, noise * self.steps[update.pacer], change);
+            let step = noise * self.steps[update.pacer];
+            update.add_linear_part(
+                &self.affine.traces.chain,
+                &pair.walker,
+                &pair.gap,
+                step,
+                change,
+            );
         }
         for (gap, change) in pair.gap.iter_mut().zip(change) {
             *gap += std::mem::take(change);
         }
         pair.steps += 1;
         self.affine.system.layout.copy(&mut pair.gap, pair.steps);
-    }
-
-    /// `change` += `step` × (the update at the gap, less the update at 0).
-    fn add_linear_part(&self, update: &Update<'_>, pair: &Pair, step: f64, change: &mut [f64]) {
-        let k = pair.walker.transition;
-        let trace = |trace: usize| &pair.walker.zeta[self.affine.traces.chain.components_of(trace)];
-        let block = |offset: usize| &pair.gap[offset..];
-        let value = |part: &Part<'_>| match &part.probe {
-            Some((Vector::Row(lookup), offset)) => lookup.table.dot(lookup.row(k), block(*offset)),
-            Some((Vector::Trace(index), offset)) => vector::dot(trace(*index), block(*offset)),
-            None => f64::from(matches!(update.direction, Direction::Weights(_))),
-        };
-        let multiple =
-            step * update.parts.iter().map(|part| part.coefficients[k] * value(part)).sum::<f64>();
-        let change = &mut change[update.target.clone()];
-        match &update.direction {
-            Direction::Along(Vector::Row(lookup)) => {
-                lookup.table.add_row(lookup.row(k), multiple, change)
-            }
-            Direction::Along(Vector::Trace(index)) => {
-                vector::add_scaled(change, multiple, trace(*index))
-            }
-            Direction::Weights(offset) => vector::add_scaled(change, multiple, block(*offset)),
-        }
     }
 }

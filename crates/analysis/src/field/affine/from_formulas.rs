@@ -112,6 +112,7 @@ impl LinearSystem<'_> {
             values: None,
             is_independent: has_independent_states(formulas),
             coordinate_chances: chances,
+            log: None,
             fidelity,
         })
     }

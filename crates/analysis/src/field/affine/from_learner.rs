@@ -6,7 +6,9 @@ use meanpath_markov::{Features, Policy};
 use meanpath_sa::rule::{Operand, Reference, Successor};
 use meanpath_sa::{Context, Learner, Recursion, Sampling};
 
-use super::system::{Direction, Fidelity, LinearSystem, Lookup, Outset, Part, Update, Vector};
+use super::system::{
+    Direction, Fidelity, LinearSystem, Logged, Lookup, Outset, Part, Update, Vector,
+};
 use crate::Error;
 
 impl<'a> LinearSystem<'a> {
@@ -54,7 +56,7 @@ impl<'a> LinearSystem<'a> {
             classes: if shares_classes {
                 learner.task().classes()?.clone()
             } else {
-                chain.classes()?
+                context.classes()?
             },
             chain: chain.clone(),
             traces: Cow::Borrowed(&rule.traces),
@@ -71,6 +73,10 @@ impl<'a> LinearSystem<'a> {
                 && (chain.states() == 1 || chain.transitions().all(|k| k.to == chain.hub())),
             coordinate_chances: None,
             fidelity: Fidelity::Law,
+            log: learner
+                .replay()
+                .zip(context.logged_rows())
+                .map(|(replay, rows)| Logged { replay, rows }),
         })
     }
 }

@@ -17,6 +17,15 @@ pub(crate) struct MeanField {
     pub(super) offset_sizes: Vec<f64>,
 }
 
+/// The same over some of the transitions, in a form that adds up.
+pub(super) struct Sums {
+    matrix: Matrix,
+    offset: Vec<f64>,
+    offset_sizes: Vec<f64>,
+    row_squares: Vec<f64>,
+    column_squares: Vec<f64>,
+}
+
 impl MeanField {
     /// The field at these means z̄ of the components of the traces.
     pub(crate) fn at(
@@ -24,19 +33,33 @@ impl MeanField {
         noise: &TraceChain,
         means: &[Vec<f64>],
     ) -> Result<Self, Error> {
-        let traces = conditional_means(noise, means);
-        let dimension = system.dimension();
-        let mut matrix = Matrix::zeros(dimension, dimension);
-        let [mut offset, mut offset_sizes, mut row_squares, mut column_squares] =
+        let mut sums = Sums::new(system.dimension());
+        sums.add(system, || noise.class().flows(), &conditional_means(noise, means));
+        sums.into_field(system)
+    }
+}
+
+impl Sums {
+    pub(super) fn new(dimension: usize) -> Self {
+        let [offset, offset_sizes, row_squares, column_squares] =
             std::array::from_fn(|_| vec![0.0; dimension]);
+        let matrix = Matrix::zeros(dimension, dimension);
+        Self { matrix, offset, offset_sizes, row_squares, column_squares }
+    }
+
+    /// Adds the increments of these transitions, each times its weight. Each trace is at its row for the state left.
+    pub(super) fn add<Flows: Iterator<Item = (Transition, f64)>>(
+        &mut self,
+        system: &LinearSystem<'_>,
+        flows: impl Fn() -> Flows,
+        traces: &[Features],
+    ) {
+        let Self { matrix, offset, offset_sizes, row_squares, column_squares } = self;
         for update in system.drift() {
             for part in &update.parts {
                 // Each transition with its weight d(s)p(k)c(k).
                 let terms = || {
-                    let weighted = noise
-                        .class()
-                        .flows()
-                        .map(|(k, flow)| (k, flow * part.coefficients[k.index]));
+                    let weighted = flows().map(|(k, flow)| (k, flow * part.coefficients[k.index]));
                     weighted.filter(|&(_, weight)| weight != 0.0)
                 };
                 let sizes = || terms().map(|(k, weight)| (k, weight.abs()));
@@ -52,44 +75,59 @@ impl MeanField {
                         }
                     }
                     (Direction::Along(direction), None) => {
-                        let direction = Rows::of(direction, &traces);
+                        let direction = Rows::of(direction, traces);
                         direction.accumulate(terms(), |v| v, &mut offset[target..]);
                         direction.accumulate(sizes(), f64::abs, &mut offset_sizes[target..]);
                     }
                     (Direction::Along(direction), Some((probe, source))) => {
-                        let direction = Rows::of(direction, &traces);
-                        let probe = Rows::of(probe, &traces);
+                        let (direction, probe) =
+                            (Rows::of(direction, traces), Rows::of(probe, traces));
                         let products =
                             terms().map(|(k, weight)| (direction.row(k), probe.row(k), weight));
-                        let mut block = matrix.submatrix_mut(
-                            target,
-                            *source,
-                            direction.table.count(),
-                            probe.table.count(),
-                        );
-                        block += sum_of_outer_products(direction.table, probe.table, products);
+                        let sum = direction.table.sum_of_outer_products(probe.table, products);
+                        let mut block =
+                            matrix.submatrix_mut(target, *source, sum.nrows(), sum.ncols());
+                        block += sum;
                         direction.accumulate(sizes(), |v| v * v, &mut row_squares[target..]);
                         probe.accumulate(sizes(), |u| u * u, &mut column_squares[*source..]);
                     }
                 }
             }
         }
+    }
+
+    pub(super) fn add_scaled(&mut self, factor: f64, other: &Self) {
+        for column in 0..self.offset.len() {
+            vector::add_scaled(
+                self.matrix.col_as_slice_mut(column),
+                factor,
+                other.matrix.col_as_slice(column),
+            );
+        }
+        vector::add_scaled(&mut self.offset, factor, &other.offset);
+        vector::add_scaled(&mut self.offset_sizes, factor, &other.offset_sizes);
+        vector::add_scaled(&mut self.row_squares, factor, &other.row_squares);
+        vector::add_scaled(&mut self.column_squares, factor, &other.column_squares);
+    }
+
+    /// The field, once the weights of the transitions add up to 1.
+    pub(super) fn into_field(mut self, system: &LinearSystem<'_>) -> Result<MeanField, Error> {
         // On average a copy moves toward its source, by the step 1/period.
         for Copying { target, source, .. } in system.copies() {
             for (own, source) in target.zip(source..) {
-                matrix[(own, source)] += 1.0;
-                matrix[(own, own)] -= 1.0;
-                row_squares[own] += 2.0;
-                column_squares[own] += 1.0;
-                column_squares[source] += 1.0;
+                self.matrix[(own, source)] += 1.0;
+                self.matrix[(own, own)] -= 1.0;
+                self.row_squares[own] += 2.0;
+                self.column_squares[own] += 1.0;
+                self.column_squares[source] += 1.0;
             }
         }
         let roots = |squares: Vec<f64>| squares.into_iter().map(f64::sqrt).collect();
-        Ok(Self {
-            field: AffineField::new(matrix, offset)?,
-            row_sizes: roots(row_squares),
-            column_sizes: roots(column_squares),
-            offset_sizes,
+        Ok(MeanField {
+            field: AffineField::new(self.matrix, self.offset)?,
+            row_sizes: roots(self.row_squares),
+            column_sizes: roots(self.column_squares),
+            offset_sizes: self.offset_sizes,
         })
     }
 }
@@ -110,7 +148,7 @@ fn conditional_means(noise: &TraceChain, mean: &[Vec<f64>]) -> Vec<Features> {
 
 /// A vector of the increment, as a row of a table.
 struct Rows<'a> {
-    table: &'a Features,
+    table: &'a Sparse,
     /// The row at each transition; none if it is that of the state.
     rows: Option<&'a [u32]>,
 }
@@ -118,8 +156,8 @@ struct Rows<'a> {
 impl<'a> Rows<'a> {
     fn of(vector: &'a Vector, traces: &'a [Features]) -> Self {
         match vector {
-            Vector::Row(lookup) => Self { table: &lookup.table, rows: Some(&lookup.rows) },
-            Vector::Trace(trace) => Self { table: &traces[*trace], rows: None },
+            Vector::Row(lookup) => Self { table: lookup.table.matrix(), rows: Some(&lookup.rows) },
+            Vector::Trace(trace) => Self { table: traces[*trace].matrix(), rows: None },
         }
     }
 
@@ -131,56 +169,17 @@ impl<'a> Rows<'a> {
     fn accumulate(
         &self,
         terms: impl Iterator<Item = (Transition, f64)>,
-        f: fn(f64) -> f64,
+        f: impl Fn(f64) -> f64,
         sum: &mut [f64],
     ) {
-        let mut totals = vec![0.0; self.table.rows()];
-        for (k, weight) in terms {
-            totals[self.row(k)] += weight;
-        }
-        for (row, total) in totals.into_iter().enumerate().filter(|&(_, total)| total != 0.0) {
+        let mut terms = terms.map(|(k, weight)| (self.row(k), weight)).peekable();
+        while let Some((row, mut total)) = terms.next() {
+            while let Some((_, more)) = terms.next_if(|term| term.0 == row) {
+                total += more;
+            }
             for (j, entry) in self.table.row(row) {
                 sum[j] += total * f(entry);
             }
         }
     }
-}
-
-/// Σ w·vᵢuⱼᵀ over the terms (i, j, w).
-///
-/// Consecutive terms mostly share a row, since they leave the same state. Their other rows are
-/// summed first, so that a term costs one row and not an outer product.
-fn sum_of_outer_products(
-    v: &Features,
-    u: &Features,
-    terms: impl Iterator<Item = (usize, usize, f64)>,
-) -> Matrix {
-    let mut sum = Matrix::zeros(v.count(), u.count());
-    let mut transposed = Matrix::zeros(u.count(), v.count());
-    let mut pending = vec![0.0; v.count().max(u.count())];
-    let mut terms = terms.peekable();
-    while let Some((i, j, mut weight)) = terms.next() {
-        while let Some((_, _, more)) = terms.next_if(|term| (term.0, term.1) == (i, j)) {
-            weight += more;
-        }
-        pending.fill(0.0);
-        if terms.peek().is_some_and(|term| term.1 == j) {
-            v.add_row(i, weight, &mut pending);
-            while let Some((other, _, weight)) = terms.next_if(|term| term.1 == j) {
-                v.add_row(other, weight, &mut pending);
-            }
-            for (column, entry) in u.row(j) {
-                vector::add_scaled(sum.col_as_slice_mut(column), entry, &pending);
-            }
-        } else {
-            u.add_row(j, weight, &mut pending);
-            while let Some((_, other, weight)) = terms.next_if(|term| term.0 == i) {
-                u.add_row(other, weight, &mut pending);
-            }
-            for (column, entry) in v.row(i) {
-                vector::add_scaled(transposed.col_as_slice_mut(column), entry, &pending);
-            }
-        }
-    }
-    sum + transposed.transpose()
 }

@@ -5,6 +5,7 @@ mod episodes;
 mod exponent;
 mod from_formulas;
 mod from_learner;
+mod logged;
 mod mean;
 mod mean_square;
 mod moment_kernel;
@@ -26,6 +27,8 @@ use episode_test::EpisodeTest;
 pub(crate) use episode_test::Radius;
 pub(crate) use exponent::{Estimate, Moment};
 pub(crate) use from_formulas::has_independent_states;
+pub(crate) use logged::Parts;
+use logged::ResampledOde;
 pub(crate) use mean::MeanField;
 use meanpath_linalg::{HurwitzTest, Matrix, Subspace, Uncertainty, dense, vector};
 use meanpath_markov::ClosedClass;
@@ -46,14 +49,19 @@ const SAFETY: f64 = 8.0;
 /// The mean field Ax + b of one closed class.
 pub(crate) struct Affine<'a> {
     system: Arc<LinearSystem<'a>>,
-    traces: Traces,
+    traces: Arc<Traces>,
     moving: Subspace,
     mean: MeanField,
     /// A, in the coordinates of `moving`.
     matrix: Matrix,
     /// The error of A and b, as a share of the terms that make them up.
     relative_error: f64,
+    /// For a log, what the mean is made of.
+    parts: Option<Parts>,
+    /// By the gains, the powers of the steps and the first weights.
+    resamples: Memo<[Vec<f64>; 3], Arc<[ResampledOde]>>,
     /// By the gains.
+    sampled_steps: Memo<Vec<f64>, f64>,
     tests: Memo<Vec<f64>, HurwitzTest>,
     /// By the limit.
     silences: Memo<Vec<f64>, bool>,
@@ -79,14 +87,37 @@ impl<'a> Affine<'a> {
             system.classes.closed.iter().find(|class| within.contains(origin(class.states()[0])));
         let class =
             class.ok_or(Error::unsupported("a closed class has no counterpart among the steps"))?;
-        let traces = Traces::new(class, &system.traces)?;
+        let traces = Arc::new(Traces::new(class, &system)?);
+        let moving = system.moving_subspace(class.states())?;
+        if let Some(log) = system.log {
+            let parts = Parts::of(&system, log, &traces.chain);
+            let mean = parts.field(&system)?;
+            return Ok(Self {
+                parts: Some(parts),
+                ..Self::with_mean(system, traces, moving, mean)
+            });
+        }
         let means = traces.chain.mean()?;
         let mean = MeanField::at(&system, &traces.chain, &means)?;
-        let moving = system.moving_subspace(class.states())?;
         let solved = class.law_error() + traces.chain.mean_error(&means)?;
         Ok(Self {
-            matrix: moving.restrict(mean.field.matrix()),
             relative_error: SAFETY * (f64::EPSILON + solved),
+            ..Self::with_mean(system, traces, moving, mean)
+        })
+    }
+
+    fn with_mean(
+        system: Arc<LinearSystem<'a>>,
+        traces: Arc<Traces>,
+        moving: Subspace,
+        mean: MeanField,
+    ) -> Self {
+        Self {
+            matrix: moving.restrict(mean.field.matrix()),
+            relative_error: SAFETY * f64::EPSILON,
+            parts: None,
+            resamples: Memo::default(),
+            sampled_steps: Memo::default(),
             system,
             traces,
             moving,
@@ -98,7 +129,7 @@ impl<'a> Affine<'a> {
             exponents: Memo::default(),
             landscapes: Memo::default(),
             episodes: OnceLock::new(),
-        })
+        }
     }
 
     pub(crate) fn check_dimension(weights: usize) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use meanpath_linalg::{Sparse, Subspace, dense, vector};
+use meanpath_linalg::{Subspace, dense, vector};
 use meanpath_markov::{Features, Trace};
 use meanpath_sa::Role;
 
@@ -267,7 +267,6 @@ impl<'a> UsedRows<'a> {
         let rows = self.0.iter().flat_map(|(table, used)| {
             (0..used.len()).filter(|&row| used[row]).map(|row| table.row(row))
         });
-        let stacked = Features::from(Sparse::from_rows(width, rows));
-        Ok(stacked.span(&Vec::from_iter(0..stacked.rows()))?)
+        Ok(Features::span_of(width, rows)?)
     }
 }

@@ -63,6 +63,8 @@ impl Affine<'_> {
             };
             if self.is_silent_at(limit) {
                 return Ok(none(Residual::Silent));
+            } else if self.system.lists_rows() {
+                return Err(Error::unsupported("the replay of a log has no noise of its own"));
             } else if self.cancels_around_cycles(limit) {
                 return Ok(none(Residual::Cancelling));
             } else if self.system.fidelity == Fidelity::Mean && self.system.chain.states() > 1 {

@@ -2,8 +2,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use meanpath_markov::{Chain, Classes, Features, Trace};
-use meanpath_sa::{Layout, Place, Role};
+use meanpath_linalg::vector;
+use meanpath_markov::{Chain, Classes, Features, Trace, TraceChain, Walker};
+use meanpath_sa::{Layout, LoggedRows, Place, Replay, Role};
 
 /// An affine increment H(x, k, z), driven by the transitions k of a chain and by its traces z.
 /// Rules, the pieces of Q-learning and affine formulas all take this form.
@@ -24,6 +25,14 @@ pub(crate) struct LinearSystem<'a> {
     /// If only some coordinates move at a step, the chance of each.
     pub(crate) coordinate_chances: Option<Vec<f64>>,
     pub(crate) fidelity: Fidelity,
+    pub(crate) log: Option<Logged<'a>>,
+}
+
+/// The log that a chain stands for.
+#[derive(Clone, Copy)]
+pub(crate) struct Logged<'a> {
+    pub(crate) replay: &'a Replay,
+    pub(crate) rows: &'a LoggedRows,
 }
 
 /// What may be taken for granted about the runs, in finding the directions that they move in.
@@ -77,6 +86,38 @@ pub(crate) struct Update<'a> {
     pub(crate) parts: Vec<Part<'a>>,
     /// Whether an independent standard normal multiplies it all.
     pub(crate) is_white_noise: bool,
+}
+
+impl Update<'_> {
+    /// `change` += `step` × (the update at the gap, less the update at 0), where a walker has just been.
+    pub(super) fn add_linear_part(
+        &self,
+        noise: &TraceChain,
+        walker: &Walker,
+        gap: &[f64],
+        step: f64,
+        change: &mut [f64],
+    ) {
+        let k = walker.transition;
+        let trace = |trace: usize| &walker.zeta[noise.components_of(trace)];
+        let value = |part: &Part<'_>| match &part.probe {
+            Some((Vector::Row(lookup), offset)) => lookup.table.dot(lookup.row(k), &gap[*offset..]),
+            Some((Vector::Trace(index), offset)) => vector::dot(trace(*index), &gap[*offset..]),
+            None => f64::from(matches!(self.direction, Direction::Weights(_))),
+        };
+        let multiple =
+            step * self.parts.iter().map(|part| part.coefficients[k] * value(part)).sum::<f64>();
+        let change = &mut change[self.target.clone()];
+        match &self.direction {
+            Direction::Along(Vector::Row(lookup)) => {
+                lookup.table.add_row(lookup.row(k), multiple, change)
+            }
+            Direction::Along(Vector::Trace(index)) => {
+                vector::add_scaled(change, multiple, trace(*index))
+            }
+            Direction::Weights(offset) => vector::add_scaled(change, multiple, &gap[*offset..]),
+        }
+    }
 }
 
 /// c(k), or c(k) times the inner product of a vector with the block of weights at an offset.
@@ -154,7 +195,12 @@ impl LinearSystem<'_> {
 
     /// Whether the second moments obey equations of their own.
     pub(crate) fn has_moment_equations(&self) -> bool {
-        self.traces.is_empty() && self.fidelity >= Fidelity::SecondMoments
+        self.traces.is_empty() && self.fidelity >= Fidelity::SecondMoments && !self.lists_rows()
+    }
+
+    /// Whether each state is one row of a log. There are then too many, on too long paths, to solve for anything by state.
+    pub(crate) fn lists_rows(&self) -> bool {
+        self.log.is_some_and(|log| log.rows.are_nodes)
     }
 
     /// The updates that are not white noise, which are those with a mean.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use meanpath_linalg::{Subspace, dense, vector};
 use meanpath_markov::{ClosedClass, stream};
 use meanpath_sa::rule::{Operand, Successor};
-use meanpath_sa::{Experience, Learner, MeanIncrement, Recursion};
+use meanpath_sa::{Experience, Learner, MeanIncrement, Recursion, Sampling};
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -76,7 +76,7 @@ fn span_of_blocks(learner: &Learner, states: &[usize]) -> Result<Subspace, Error
     for k in states.iter().flat_map(|&state| learner.chain().leaving(state)) {
         rows.insert(learner.row(k.index));
         let outcome = learner.outcome(k.index);
-        if reaches && !outcome.ends && learner.sampling().redraws() {
+        if reaches && !outcome.ends && *learner.sampling() != Sampling::Trajectory {
             match learner.is_control() {
                 true => rows.extend(learner.pairs_of(outcome.next as usize)),
                 false => rows.extend([outcome.next as usize]),

@@ -19,7 +19,8 @@ struct Moves<'a> {
 
 impl<'a> Moves<'a> {
     fn new(learner: &'a Learner, class: &'a ClosedClass) -> Self {
-        let (mdp, redraws) = (learner.task().mdp(), learner.sampling().redraws());
+        let (mdp, redraws) =
+            (learner.task().mdp(), learner.sampling().redraws() || learner.replay().is_some());
         let chain = if redraws { learner.chain() } else { &learner.task().chain().chain };
         let mut successors = vec![Vec::new(); mdp.pairs() + 1];
         for k in class.states().iter().flat_map(|&state| chain.leaving(state)) {

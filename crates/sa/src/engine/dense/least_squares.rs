@@ -74,7 +74,7 @@ impl Simulator for LeastSquares<'_> {
         };
         Box::new(LeastSquaresRuns {
             simulator: self,
-            samples: Samples::new(learner.sampler(), streams, *simd),
+            samples: Samples::new(learner, streams, *simd),
             runs: vec![sums; streams.len()],
         })
     }

@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use kernel::Weights;
 pub use least_squares::LeastSquares;
-use meanpath_markov::{Sampler, Stream};
+use meanpath_markov::Stream;
 use rank_one::RankOne;
 use shape::{COMPILED, Shape};
 use tables::Tables;
@@ -45,7 +45,7 @@ fn for_kernel(learner: &Learner, case: &Settings) -> Option<Settings> {
 }
 
 pub(super) struct Dense<'a> {
-    sampler: &'a Sampler,
+    learner: &'a Learner,
     tables: Tables,
     cases: Vec<Settings>,
     backend: Backend,
@@ -62,13 +62,13 @@ impl<'a> Dense<'a> {
     ) -> Option<Self> {
         let cases = cases.iter().map(|case| for_kernel(learner, case)).collect::<Option<_>>()?;
         let tables = Tables::of(learner)?;
-        Some(Self { sampler: learner.sampler(), tables, cases, backend, simd })
+        Some(Self { learner, tables, cases, backend, simd })
     }
 
     fn start<L: Layout + 'a>(&self, streams: &[Stream], layout: L) -> Box<dyn Runs + '_> {
         Box::new(DenseRuns {
             dense: self,
-            samples: Samples::new(self.sampler, streams, self.simd),
+            samples: Samples::new(self.learner, streams, self.simd),
             layout,
             steps: 0,
         })
@@ -124,8 +124,8 @@ struct Samples<'a> {
 }
 
 impl<'a> Samples<'a> {
-    fn new(sampler: &'a Sampler, streams: &[Stream], simd: Simd) -> Self {
-        Self { walkers: Walkers::new(sampler, streams, simd), looked_up: Vec::new() }
+    fn new(learner: &'a Learner, streams: &[Stream], simd: Simd) -> Self {
+        Self { walkers: Walkers::new(learner, streams, simd), looked_up: Vec::new() }
     }
 
     fn draw<'s>(

@@ -150,7 +150,9 @@ impl<'a> Agents<'a> {
         outcomes: &mut Outcomes,
     ) {
         let (compiled, all) = (self.learner.compiled(), self.all());
-        if self.is_ahead != all {
+        if let Some(replay) = self.learner.replay_in_order() {
+            self.transitions.fill(replay.transition_after(count));
+        } else if self.is_ahead != all {
             let states = self.states;
             self.act(&states, all & !self.is_ahead, machine, choices, &mut outcomes.next_pairs);
         }

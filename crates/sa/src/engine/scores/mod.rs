@@ -53,10 +53,10 @@ pub struct Scorer<'a> {
 }
 
 impl<'a> Scorer<'a> {
-    /// None unless the learner has a policy to score: it learns action values, or has an actor.
+    /// None unless the learner has a policy to score: it learns action values, or has an actor. A log must show every pair.
     pub fn new(learner: &'a Learner, simd: Simd) -> Option<Self> {
         let (mdp, has_actor) = (learner.task().mdp(), learner.actor_features().is_some());
-        if !learner.is_control() && !has_actor {
+        if (!learner.is_control() && !has_actor) || learner.task().check_is_complete().is_err() {
             return None;
         }
         let can_finish = mdp.time_limit().is_some() || mdp.can_end();

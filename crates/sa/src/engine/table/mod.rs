@@ -149,7 +149,7 @@ impl Simulator for Table<'_> {
                     self.cases.len()
                 ])
             }
-            None => Agents::Fixed(Walkers::new(self.learner.sampler(), streams, self.simd)),
+            None => Agents::Fixed(Walkers::new(self.learner, streams, self.simd)),
         };
         let (values, open) =
             (self.cases.iter().map(tables).collect(), (0..self.cases.len()).collect());

@@ -73,7 +73,7 @@ impl<'a> Group<'a> {
             general,
             machine: general.machine(lanes),
             clocks: Clocks::new(learner, plan, &settings),
-            walkers: only_walks.then(|| Walkers::new(learner.sampler(), streams, *simd)),
+            walkers: only_walks.then(|| Walkers::new(learner, streams, *simd)),
             agents,
             laws: StationaryLaws::default(),
             choices: Choices::new(tables, learner.own_policy(), lanes, *simd),
