@@ -14,9 +14,9 @@ use crate::process::{Branch, Noise, Process, Reported};
 use crate::support::Support;
 use crate::theorems::Attempt;
 use crate::{
-    Actor, Analysis, Assumption, Attractor, AttractorKind, BlockLimit, ConstantStep, Covariance,
-    Forecast, Greedy, Landmark, Moments, Ode, Rate, Request, RestPoint, Theorem, TraceTails,
-    Verdict, rows_if_small, words,
+    Actor, Analysis, Assumption, Attractor, AttractorKind, Basis, BlockLimit, ConstantStep,
+    Covariance, Forecast, Greedy, Landmark, Moments, Ode, Rate, Request, RestPoint, Theorem,
+    TraceTails, Verdict, rows_if_small, words,
 };
 
 /// More landmarks than this are left out.
@@ -57,7 +57,9 @@ pub(crate) fn record(
         notes: words::notes(judged, support, &forecasts),
         theorems: attempts
             .iter()
-            .map(|attempt| (attempt.name().to_owned(), theorem(attempt)))
+            .map(|attempt| {
+                (attempt.name().to_owned(), theorem(attempt, judged.deciding().0.is_logged))
+            })
             .collect(),
         limit: judged.limit(),
         blocks: IndexMap::new(),
@@ -134,18 +136,20 @@ pub(crate) fn other_limits(
         .collect()
 }
 
-fn theorem(attempt: &Attempt) -> Theorem {
+/// Whatever is computed from a log is only evidence about its source.
+fn theorem(attempt: &Attempt, is_logged: bool) -> Theorem {
+    let at_best = |basis: Basis| if is_logged { Basis::Evidence } else { basis };
     let assumptions = attempt.assumptions().iter().map(|assumption| Assumption {
         name: assumption.name.clone(),
         status: assumption.fact.status(),
-        basis: assumption.fact.grounds().basis(),
+        basis: at_best(assumption.fact.grounds().basis()),
         value: assumption.fact.value(),
         detail: assumption.fact.detail(),
         witness: assumption.fact.counterexample().map(<[f64]>::to_vec),
     });
     Theorem {
         status: attempt.status(),
-        basis: attempt.basis(),
+        basis: at_best(attempt.basis()),
         source: attempt.source().to_owned(),
         assumptions: assumptions.collect(),
     }

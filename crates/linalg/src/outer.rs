@@ -123,8 +123,9 @@ mod tests {
 
     #[test]
     fn long_rows_and_short_ones_add_up_to_the_product_of_the_matrices() {
-        let entry =
-            |i: usize, j: usize| if !i.is_multiple_of(3) || j < 2 { ((i * j + i) as f64).sin() } else { 0.0 };
+        let entry = |i: usize, j: usize| {
+            if !i.is_multiple_of(3) || j < 2 { ((i * j + i) as f64).sin() } else { 0.0 }
+        };
         let (height, width) = (2 * PANEL, LONG_ROW + 3);
         let whole = Matrix::from_fn(height, width, entry);
         let sparse = Sparse::from_rows(

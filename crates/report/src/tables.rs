@@ -186,6 +186,9 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
     let last_error = |(name, curves): (&str, &ErrorCurves)| {
         let [median, low, high] =
             [&curves.median, &curves.low, &curves.high].map(|curve| cell(curve.last().copied()));
+        if simulation.is_some_and(|runs| runs.runs == 1) {
+            return format!("{name} {median}");
+        }
         format!("{name} {median} in the median, and from {low} to {high} in 80% of the runs")
     };
     let count = |steps: f64| if steps.is_finite() { number(steps) } else { "out of reach".into() };

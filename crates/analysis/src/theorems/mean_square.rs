@@ -38,7 +38,9 @@ pub(super) fn mean_square(process: &Process<'_>, means: &Means<'_>) -> Result<Ve
     };
 
     let stationary_mean = || {
-        if affine.system().copies().next().is_some() {
+        // The chain that is counted from a log has another mean than the replay of that log.
+        let system = affine.system();
+        if system.copies().next().is_some() || (system.log.is_some() && !system.is_independent) {
             return Ok(None);
         }
         let (bias, _) = equations.moments(step)?.under(&affine.class().law());

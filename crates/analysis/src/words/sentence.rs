@@ -97,7 +97,10 @@ fn convergence(judged: Judged<'_>, law: Option<&Law>) -> String {
     let attempts = judged.classes().filter_map(|(_, ruling)| Some(ruling.conclusion()?.0));
     match attempts.max_by_key(|attempt| attempt.basis()) {
         Some(attempt) if attempt.basis() == Basis::Evidence => {
-            format!("{appears} to converge to {limit}: {}", why_evidence(attempt))
+            format!(
+                "{appears} to converge to {limit}: {}",
+                why_evidence(attempt, judged.deciding().0.is_logged)
+            )
         }
         Some(attempt) => {
             format!("{does} to {limit} with probability 1, by the {} theorem", attempt.name())
@@ -106,13 +109,14 @@ fn convergence(judged: Judged<'_>, law: Option<&Law>) -> String {
     }
 }
 
-fn why_evidence(attempt: &Attempt) -> String {
+fn why_evidence(attempt: &Attempt, is_logged: bool) -> String {
     let name = attempt.name();
     match attempt.needed().find(|assumption| matches!(assumption.fact.grounds(), Grounds::Expected))
     {
         Some(open) => {
             format!("the {name} theorem applies but for \"{}\" ({})", open.name, open.fact.detail())
         }
+        None if is_logged => format!("the {name} theorem applies to the log"),
         None => format!("the {name} theorem applies as far as sampling can tell"),
     }
 }
@@ -127,15 +131,22 @@ fn fluctuation(judged: Judged<'_>, law: Option<&Law>) -> String {
         );
     }
     let moments = law.and_then(|law| law.moments.as_ref());
+    let is_logged = judged.deciding().0.is_logged;
     match moments.and_then(|moments| Some((&moments.mean, moments.covariance.as_ref()?))) {
         Some((mean, covariance)) => {
             let spread = number(dense::trace(covariance).max(0.0).sqrt());
-            format!("Fluctuates around {}, at a root mean square distance of {spread}", point(mean))
+            let fluctuates = if is_logged { "Appears to fluctuate" } else { "Fluctuates" };
+            format!(
+                "{fluctuates} around {}, at a root mean square distance of {spread}",
+                point(mean)
+            )
         }
         None if judged.judgement.basis() == Some(Basis::Proved) => {
             format!("Fluctuates in one stationary law, near {center}")
         }
-        None if matches!(judged.process().field, Field::Table(_) | Field::Actor(_)) => {
+        None if is_logged
+            || matches!(judged.process().field, Field::Table(_) | Field::Actor(_)) =>
+        {
             format!("Appears to fluctuate near {center}")
         }
         None => {
