@@ -2,6 +2,9 @@ use crate::dense::{apply, apply_transpose};
 use crate::vector::{distance, norm, sup_norm};
 use crate::{Error, Matrix};
 
+/// So many rows are factored at a time.
+const AT_A_TIME: usize = 4096;
+
 /// A linear subspace, with an orthonormal basis.
 #[derive(Clone, Debug)]
 pub struct Subspace {
@@ -22,57 +25,49 @@ impl Subspace {
     /// The span of the rows. A row or a column counts however small it is; only a dependence
     /// that holds up to rounding lowers the dimension.
     pub fn of_rows(rows: &Matrix) -> Result<Self, Error> {
-        if !rows.is_all_finite() {
-            return Err(Error::NotFinite);
+        let row = |i: usize| (0..rows.ncols()).map(move |j| (j, rows[(i, j)]));
+        Self::of_listed_rows(rows.ncols(), (0..rows.nrows()).map(row))
+    }
+
+    /// The same for any number of rows, each given by its (column, value) entries.
+    pub fn of_listed_rows<Row: Iterator<Item = (usize, f64)>>(
+        ambient: usize,
+        rows: impl Iterator<Item = Row> + Clone,
+    ) -> Result<Self, Error> {
+        let mut scales = vec![0.0_f64; ambient];
+        for (j, entry) in rows.clone().flatten() {
+            if !entry.is_finite() {
+                return Err(Error::NotFinite);
+            }
+            scales[j] = scales[j].max(entry.abs());
         }
-        let ambient = rows.ncols();
-        let scales: Vec<f64> = (0..ambient).map(|j| sup_norm(rows.col_as_slice(j))).collect();
         let used: Vec<usize> = (0..ambient).filter(|&j| scales[j] > 0.0).collect();
         if used.is_empty() {
             return Ok(Self::of_axes(ambient, &[]));
         }
-        let mut balanced =
-            Matrix::from_fn(rows.nrows(), used.len(), |i, k| rows[(i, used[k])] / scales[used[k]]);
-        for mut row in balanced.row_iter_mut() {
-            let largest = row.norm_max();
-            row /= if largest > 0.0 { largest } else { 1.0 };
-        }
-        let svd = balanced.qr().thin_R().thin_svd().map_err(|_| Error::NoConvergence("the SVD"))?;
-        let values = svd.S().column_vector();
-        let floor = 16.0 * f64::EPSILON * ((rows.nrows() + used.len()) as f64).sqrt() * values[0];
-        let rank = values.iter().filter(|&&value| value > floor).count();
-        if rank == used.len() {
-            return Ok(Self::of_axes(ambient, &used));
-        }
-        let mut spanning = Matrix::zeros(ambient, rank);
-        for (k, &j) in used.iter().enumerate() {
-            (0..rank).for_each(|r| spanning[(j, r)] = scales[j] * svd.V()[(k, r)]);
-        }
-        Ok(Self { basis: spanning.qr().compute_thin_Q() })
-    }
-
-    /// The same for any number of rows, each given by its (column, value) entries. Only some are held at a time.
-    pub fn of_many_rows<Row: Iterator<Item = (usize, f64)>>(
-        ambient: usize,
-        rows: impl Iterator<Item = Row>,
-    ) -> Result<Self, Error> {
-        let (mut rows, mut held) = (rows.peekable(), Matrix::zeros(0, ambient));
-        loop {
-            let (some, first) =
-                (Vec::from_iter(rows.by_ref().take(4096.max(4 * ambient))), held.nrows());
-            held.resize_with(first + some.len(), ambient, |_, _| 0.0);
-            for (i, row) in (first..).zip(some) {
-                row.for_each(|(j, entry)| held[(i, j)] = entry);
-            }
+        // The rows so far are kept as the triangle of their QR factors.
+        let (mut rows, mut triangle, mut count) =
+            (rows.peekable(), Matrix::zeros(0, used.len()), 0);
+        let directions = loop {
+            let some = Vec::from_iter(rows.by_ref().take(AT_A_TIME.max(4 * used.len())));
+            let is_first = count == 0;
+            count += some.len();
+            triangle = with_balanced_rows(triangle, some, &scales).qr().thin_R().to_owned();
             let is_last = rows.peek().is_none();
-            if is_last || first == 0 {
-                let span = Self::of_rows(&held)?;
-                if is_last || span.dimension() == ambient {
-                    return Ok(span);
+            if is_first || is_last {
+                let directions = leading_directions(&triangle, count)?;
+                if directions.ncols() == used.len() {
+                    return Ok(Self::of_axes(ambient, &used));
+                } else if is_last {
+                    break directions;
                 }
             }
-            held = held.qr().thin_R().to_owned();
+        };
+        let mut spanning = Matrix::zeros(ambient, directions.ncols());
+        for (k, &j) in used.iter().enumerate() {
+            (0..directions.ncols()).for_each(|r| spanning[(j, r)] = scales[j] * directions[(k, r)]);
         }
+        Ok(Self { basis: spanning.qr().compute_thin_Q() })
     }
 
     /// The vectors that a square matrix shrinks to at most `tolerance` times their length, and those at right
@@ -155,6 +150,38 @@ impl Subspace {
     pub fn extend(&self, b: &Matrix) -> Matrix {
         &self.basis * b * self.basis.transpose()
     }
+}
+
+/// Appends rows, with each column over its scale and each row over its largest entry. Columns of scale 0 are left out.
+fn with_balanced_rows(
+    mut matrix: Matrix,
+    rows: Vec<impl Iterator<Item = (usize, f64)>>,
+    scales: &[f64],
+) -> Matrix {
+    let (first, mut dense) = (matrix.nrows(), vec![0.0; scales.len()]);
+    matrix.resize_with(first + rows.len(), matrix.ncols(), |_, _| 0.0);
+    for (i, row) in (first..).zip(rows) {
+        dense.fill(0.0);
+        for (j, entry) in row.filter(|entry| entry.1 != 0.0) {
+            dense[j] = entry / scales[j];
+        }
+        let largest = Some(sup_norm(&dense)).filter(|&largest| largest > 0.0).unwrap_or(1.0);
+        for (k, (entry, _)) in
+            dense.iter().zip(scales).filter(|(_, scale)| **scale > 0.0).enumerate()
+        {
+            matrix[(i, k)] = entry / largest;
+        }
+    }
+    matrix
+}
+
+/// The right singular vectors whose values are above the rounding of so many rows.
+fn leading_directions(triangle: &Matrix, rows: usize) -> Result<Matrix, Error> {
+    let svd = triangle.thin_svd().map_err(|_| Error::NoConvergence("the SVD"))?;
+    let values = svd.S().column_vector();
+    let floor = 16.0 * f64::EPSILON * ((rows + triangle.ncols()) as f64).sqrt() * values[0];
+    let rank = values.iter().filter(|&&value| value > floor).count();
+    Ok(svd.V().get(.., ..rank).to_owned())
 }
 
 #[cfg(test)]

@@ -171,7 +171,7 @@ impl Features {
             let axes = BTreeSet::from_iter(rows.flatten().map(|(j, _)| j));
             return Ok(Subspace::of_axes(count, &Vec::from_iter(axes)));
         }
-        Ok(Subspace::of_many_rows(count, rows)?)
+        Ok(Subspace::of_listed_rows(count, rows)?)
     }
 
     /// ΦᵀDΦ, for a weight on each row.

@@ -158,7 +158,9 @@ def test_pandas_opens_the_curves_of_a_large_sweep(tmp_path):
     assert curve["label"].iloc[0].startswith("td (step.scale = ")
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/tutorial.md", "docs/logs.md", "crates/py/README.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/python.md", "docs/tutorial.md", "docs/logs.md", "crates/py/README.md"]
+)
 def test_the_examples_of_the_manual_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

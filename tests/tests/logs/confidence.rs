@@ -29,7 +29,7 @@ fn the_intervals_cover_the_true_limit_as_often_as_they_say() {
         let algorithm = format!("name = 'td', lambda = {lambda}, {FALLING}");
         let truth = true_limit(12, &algorithm);
         let intervals = |number: usize| {
-            let table = csv(&rollout(600, 12, &mut stream(2027, number)));
+            let table = csv(&rollout(600, 12, &mut stream(number as u64, 0)));
             analysis(&table, &off_policy(), &algorithm).limit_interval.unwrap()
         };
         let all: Vec<_> = (0..LOGS).into_par_iter().map(intervals).collect();

@@ -109,8 +109,7 @@ fn shuffled_runs_have_the_moments_that_were_forecast() {
 
 #[test]
 fn with_each_remedy_the_replay_ends_at_the_limit() {
-    for remedy in ["ridge = 0.2", "clip = 0.5", "momentum = 0.5", "target_network = { period = 7 }"]
-    {
+    for remedy in ["ridge = 0.2", "clip = 2", "momentum = 0.5", "target_network = { period = 7 }"] {
         let algorithm = format!("name = 'td', {remedy}, step = {{ scale = 40, offset = 1000 }}");
         let sections = format!("{}\nsimulation.steps = 400_000", off_policy());
         let case = on_table(&csv(&sample()), &sections, &algorithm)

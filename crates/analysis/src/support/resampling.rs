@@ -172,7 +172,7 @@ fn work_of_judging(process: &Process<'_>, learner: &Learner) -> f64 {
 /// The weights of the resample with this number. They vary a little more than exponential ones, so that with few parts
 /// an interval is as wide as Student's.
 fn weights(parts: usize, number: usize) -> Result<Vec<f64>, Error> {
-    let (count, mut stream) = (parts as f64, stream(SEED + 1, number));
+    let (count, mut stream) = (parts as f64, stream(SEED + 1 + number as u64, 0));
     let variance = (count + 1.0) / (count - 1.0) * students_factor(parts).powi(2);
     let law = Gamma::new(variance.recip(), variance).map_err(Error::unsupported)?;
     Ok((0..parts).map(|_| stream.sample(law)).collect())

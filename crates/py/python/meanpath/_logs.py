@@ -114,7 +114,7 @@ def _of_arrays(arrays: Mapping[str, Any]) -> Iterable[_Steps]:
     stops = terminals | (np.ravel(given.get("timeouts", 0)) != 0)
     stops[-1:] = True
     first = 0
-    for last in np.flatnonzero(stops):
+    for last in np.flatnonzero(stops).tolist():
         own = slice(first, last + 1)
         actions, rewards = given["actions"][own], given["rewards"][own]
         yield _of_d3rlpy(observations[own], actions, rewards, terminals[last])
