@@ -49,11 +49,10 @@ impl Results {
         let mut results: Self = value.deserialized().map_err(|cause| {
             Error::input(format!("these results are damaged: {}", reason(cause)))
         })?;
-        results
-            .cases
-            .iter_mut()
-            .flat_map(|case| &mut case.simulation)
-            .for_each(restore_missing_scores);
+        for case in &mut results.cases {
+            case.simulation.iter_mut().for_each(restore_missing_scores);
+            case.analysis.iter_mut().for_each(restore_open_intervals);
+        }
         Ok(results)
     }
 
@@ -97,6 +96,15 @@ fn restore_missing_scores(simulation: &mut Simulation) {
         {
             *score = f64::NEG_INFINITY;
         }
+    }
+}
+
+/// So is that at the low end of an interval.
+fn restore_open_intervals(analysis: &mut Analysis) {
+    for [low, _] in
+        analysis.limit_interval.iter_mut().flatten().filter(|ends| ends[0].is_infinite())
+    {
+        *low = f64::NEG_INFINITY;
     }
 }
 

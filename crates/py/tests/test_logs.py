@@ -83,3 +83,20 @@ def test_features_may_come_in_any_form_and_leave_no_file(form, tmp_path, monkeyp
     np.testing.assert_allclose(limit(log), expected())
     gc.collect()
     assert not list(tmp_path.iterdir())
+
+
+def test_states_may_be_floats_and_a_space_tells_how_many_there_are():
+    space = SimpleNamespace(n=7, start=0)
+    assert len(limit(SimpleNamespace(iterate_episodes=episodes, observation_space=space))) == 7
+    table = meanpath.log(SimpleNamespace(iterate_episodes=episodes))
+    arrays = {
+        "observations": table["state"].astype("f4")[:, None],
+        "next_observations": table["next_state"].astype("f4")[:, None],
+        "actions": table["action"],
+        "rewards": table["reward"],
+        "terminals": table["terminated"],
+        "timeouts": table["truncated"],
+    }
+    np.testing.assert_allclose(limit(arrays, features={"states": FEATURES}), expected())
+    arrays |= {key: FEATURES[table[column]] for key, column in [("observations", "state"), ("next_observations", "next_state")]}
+    np.testing.assert_allclose(limit(arrays), expected())

@@ -108,3 +108,40 @@ fn mistakes_are_named_with_their_place() {
         assert_says(&Experiment::new(&Source::inline(text)).err().expect(to).to_string(), words);
     }
 }
+
+#[test]
+fn the_end_of_an_episode_may_be_written_in_several_ways() {
+    let ending_in =
+        |end: &str| format!("s,r,sp,terminated\n{}", format!("1,1,0,0\n0,2,{end},1\n").repeat(20));
+    for end in ["-1", "", "0"] {
+        meanpath_tests::assert_close(&limit(&ending_in(end), ""), &[2.0, 2.8], 1e-12);
+    }
+    let going_on = format!("s,r,sp\n{}", "1,1,0\n0,2,2\n2,5,1\n".repeat(20));
+    meanpath_tests::assert_close(
+        &limit(&going_on, "model.terminal = [2]"),
+        &[2.0, 2.8, 0.0],
+        1e-12,
+    );
+
+    for (sections, words) in [
+        ("model.states = 1", "take 2 states, not 1"),
+        ("policy.target = [[1, 0], [0, 1]]", "no column `action`"),
+    ] {
+        assert_says(&on_table(&ending_in("0"), sections, TD).err().unwrap().to_string(), words);
+    }
+}
+
+#[test]
+fn what_few_rows_tell_is_not_taken_for_certain() {
+    let table = format!("s,r,sp,terminated\n{}1,3.7,0,1\n", "0,0,0,1\n0,1,0,1\n".repeat(10));
+    let results = on_table(&table, "", TD).unwrap().check().unwrap();
+    let intervals = results.cases[0].analysis.as_ref().unwrap().limit_interval.clone().unwrap();
+    assert!(0.2 < intervals[0][0] && intervals[0][1] < 0.8, "{intervals:?}");
+    assert_eq!(intervals[1], [f64::NEG_INFINITY, f64::INFINITY]);
+    assert_eq!(Results::from_json(&results.to_json().unwrap()).unwrap(), results);
+
+    let table = format!("s,a,r,sp,p\n{}0,1,1,0,0.5\n", "0,0,0,0,0.5\n".repeat(600));
+    let found = analysis(&table, "policy.target = [1]", "name = 'td', step = { scale = 1 }");
+    assert_eq!(found.verdict, Verdict::Undecided);
+    assert_says(&found.sentence, "only 1 of the target");
+}

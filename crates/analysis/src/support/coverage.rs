@@ -21,6 +21,34 @@ pub(super) fn effective_rows(learner: &Learner, replay: &Replay) -> f64 {
     if square > 0.0 { sum * sum / square } else { 0.0 }
 }
 
+/// The weights whose feature is seen, but in too few units for resamples to show how it varies.
+pub(super) fn rare_weights(learner: &Learner, replay: &Replay) -> Vec<usize> {
+    const ENOUGH: usize = 5;
+    let (features, actions) = (learner.features(), learner.task().mdp().actions());
+    let mut units_of = vec![Vec::new(); features.count()];
+    let mut lacking = features.count();
+    for (unit, rows) in replay.log().units().into_iter().enumerate() {
+        for index in rows {
+            let (row, transition) = (replay.log().rows()[index], replay.transitions()[index]);
+            let (state, action) = (row.state as usize, row.action as usize);
+            let own = if learner.is_control() { state * actions + action } else { state };
+            let counts =
+                learner.is_control() || learner.task().chances(transition as usize)[0] > 0.0;
+            for (weight, _) in features.row(own).filter(|entry| counts && entry.1 != 0.0) {
+                let units = &mut units_of[weight];
+                if units.len() < ENOUGH && units.last() != Some(&unit) {
+                    units.push(unit);
+                    lacking -= usize::from(units.len() == ENOUGH);
+                }
+            }
+        }
+        if lacking == 0 {
+            break;
+        }
+    }
+    (0..features.count()).filter(|&weight| (1..ENOUGH).contains(&units_of[weight].len())).collect()
+}
+
 /// The pairs that the target takes and the log never shows. A greedy action may be any.
 pub(super) fn unseen_pairs(learner: &Learner, replay: &Replay) -> Vec<(usize, usize)> {
     if !replay.log().is_discrete() {

@@ -50,16 +50,27 @@ pub(crate) fn support<'a>(
     if matches!(judged.process().noise, Noise::Traces(traces) if !traces.have_variance()) {
         (resamples.limit, resamples.abscissa) = (None, None);
     }
-    let growth = match resamples.confidence {
-        _ if units < FEWEST_UNITS => Some(FEWEST_UNITS as f64 / units as f64),
-        confidence => confidence.filter(|&share| share < LEAST_CONFIDENCE).map(growth_needed),
+    for weight in coverage::rare_weights(learner, replay) {
+        if let Some(ends) = resamples.limit.as_mut().and_then(|all| all.get_mut(weight)) {
+            *ends = [f64::NEG_INFINITY, f64::INFINITY];
+        }
+    }
+    let effective_rows = coverage::effective_rows(learner, replay);
+    // Action values are learned with no ratio on the action taken.
+    let samples =
+        if learner.is_control() { units as f64 } else { effective_rows.min(units as f64) };
+    let growth = if samples < FEWEST_UNITS as f64 - 0.5 {
+        resamples = Resamples::default();
+        Some(FEWEST_UNITS as f64 / samples.max(1.0))
+    } else {
+        resamples.confidence.filter(|&share| share < LEAST_CONFIDENCE).map(growth_needed)
     };
     let facts = LogFacts {
         rows,
         units,
         resamples: resamples.count,
         rows_needed: growth.map(|growth| (growth * rows as f64).ceil()),
-        effective_rows: coverage::effective_rows(learner, replay),
+        effective_rows,
         unseen_pairs: coverage::unseen_pairs(learner, replay),
         pushes: coverage::pushes(judged.process(), replay)?,
     };

@@ -107,7 +107,13 @@ fn constant_step(law: &Law) -> Vec<String> {
     const ROUNDING: f64 = 1e-9;
     let mut advice = Vec::new();
     if let Some(largest) = law.largest_stable.filter(|&largest| largest > 0.0) {
-        advice.push(format!("The variance stays finite for a step below {}.", number(largest)));
+        advice.push(match law.square_exponent {
+            Some(_) => format!(
+                "In sample runs the variance stays finite for a step below about {}.",
+                super::roughly(largest)
+            ),
+            None => format!("The variance stays finite for a step below {}.", number(largest)),
+        });
     }
     if let (Some(bias), Some(moments)) = (&law.bias, &law.moments) {
         let spread = moments

@@ -3,6 +3,7 @@
 use super::roughly;
 use crate::support::{MOST_GROWTH, Support};
 use crate::text::number;
+use crate::theorems::FEWEST_UNITS;
 use crate::{LogFacts, Push};
 
 /// So many pairs and rows are named.
@@ -12,12 +13,19 @@ const THINNED: f64 = 0.5;
 
 /// The verdict on a log that is too short.
 pub(super) fn too_little(support: &Support<'_>) -> String {
-    let LogFacts { rows, units, rows_needed, .. } = support.facts;
+    let LogFacts { rows, units, rows_needed, effective_rows, .. } = support.facts;
     let needed = rows_needed.unwrap_or_default();
     let Some(confidence) = support.resamples.confidence else {
+        let lack = match units {
+            1 => "has only 1 independent part".to_owned(),
+            ..FEWEST_UNITS => format!("has only {units} independent parts"),
+            _ => format!(
+                "has {rows} rows that are worth only {} of the target's",
+                roughly(effective_rows)
+            ),
+        };
         return format!(
-            "Undecided: too little data, since the log has only {units} independent part{}. It needs at least {needed} rows",
-            if units == 1 { "" } else { "s" }
+            "Undecided: too little data, since the log {lack}. It needs at least {needed} rows"
         );
     };
     let more = match needed / rows as f64 {

@@ -67,6 +67,7 @@ pub(super) fn read_log_file(
         None => {
             let mut observed =
                 if has_states { of_table(entry, &options)? } else { entry.within(of_arrays)? };
+            check_counts(&observed, table)?;
             complete(&mut observed, terminal.as_ref(), least_actions)?;
             let (features, orders) = (observed.features.clone(), observed.orders);
             let (log, notes) = observed.joined().map_err(|fault| entry.error(fault))?;
@@ -79,6 +80,22 @@ pub(super) fn read_log_file(
     intake.notes.extend(file.notes.iter().cloned());
     intake.digest_text(&file.digest.to_string());
     Ok(file)
+}
+
+/// A count under `states` or `actions` must leave room for all that the log shows.
+fn check_counts(observed: &Observed, table: &Table<'_>) -> Result<(), Error> {
+    let States::Discrete { shape, .. } = observed.states else { return Ok(()) };
+    for (key, shown) in [("states", shape.0), ("actions", shape.1)] {
+        if let Some(entry) = table.get(key)
+            && entry.count().is_ok_and(|count| count < shown)
+        {
+            return Err(entry.error(format!(
+                "the numbers in the log take {shown} {key}, not {}",
+                entry.written()
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Adds what the experiment knows and the log does not: actions that it never shows, and states that end an episode.
@@ -100,6 +117,13 @@ fn complete(
     let terminal = terminal.map_or(Ok(Vec::new()), |entry| listed_states(entry, states))?;
     for row in observed.rows.iter_mut().filter(|row| terminal.contains(&(row.next as usize))) {
         row.sequel = Sequel::Terminated;
+    }
+    let count = observed.rows.len();
+    observed.rows.retain(|row| !terminal.contains(&(row.state as usize)));
+    if let dropped @ 1.. = count - observed.rows.len() {
+        observed
+            .notes
+            .push(format!("Rows that leave a `terminal` state are left out: {dropped} of them."));
     }
     Ok(())
 }

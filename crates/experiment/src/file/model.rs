@@ -3,7 +3,8 @@ use std::sync::Arc;
 use meanpath_formats::{Input, Labels, shortened};
 use meanpath_markov::published::Published;
 use meanpath_markov::{
-    Discount, Draft, Features, Log, MAX_STATES, MAX_TIME_LIMIT, Mdp, Padding, Row, Start, Terminal,
+    Discount, Draft, Features, Log, MAX_STATES, MAX_TIME_LIMIT, Mdp, Padding, Row, Sequel, Start,
+    Terminal,
 };
 use meanpath_sa::Logged;
 
@@ -158,6 +159,15 @@ fn count_model(table: &Table<'_>, beside: Beside<'_>) -> Result<Model, Error> {
         is_ordered: orders_states,
     };
     let discount = read_discount(table, states, None)?;
+    if discount == Discount::Average
+        && let Some(row) = file.log.rows().iter().find(|row| row.sequel == Sequel::Terminated)
+    {
+        let message = format!(
+            "the average reward is of a task that never ends, but row {} of the log is `terminated`; give a `discount`",
+            row.place
+        );
+        return Err(table.error_at("criterion", message));
+    }
     table.finish()?;
     table.context.intake.borrow_mut().digest_text(&format!("{discount:?}"));
     let logged = Logged { log: file.log.clone(), discount, behavior: None, target: None };

@@ -52,6 +52,12 @@ pub fn read_log<'a>(input: impl Into<Input<'a>>, options: &LogOptions) -> Result
 fn read(document: &Document<'_>, options: &LogOptions) -> Result<Observed, Placed> {
     let header = Header::find(document, OF_A_LOG)?;
     let mut reader = Reader::new(&header)?;
+    if let (None, Some(count @ 2..)) = (header.action, options.counts[1]) {
+        return Err(Fault::Invalid(format!(
+            "there are {count} actions, but the log has no column `action`"
+        ))
+        .into());
+    }
     let mut rows = Vec::new();
     for line in header.body() {
         header.check_width(&line)?;
@@ -134,6 +140,12 @@ impl<'a> Reader<'a> {
         let episode = self.episode.map(|column| header.filled(line, column)).transpose()?;
         let action =
             header.action.map_or(Ok(Cell::Number(0.0)), |column| header.filled(line, column))?;
+        let sequel = self.sequel(line)?;
+        // Nothing reads the state after the end, so people put a placeholder there.
+        let is_placeholder =
+            |cell: Cell<'_>| matches!(cell, Cell::Empty) || cell.to_string() == "-1";
+        let stays = sequel == Sequel::Terminated && is_placeholder(line.cell(header.next));
+        let next = header.filled(line, if stays { header.state } else { header.next })?;
         Ok(Observation {
             reward: checked_reward(number(header.reward)?)?,
             behavior: header
@@ -141,10 +153,10 @@ impl<'a> Reader<'a> {
                 .map(|column| checked_chance(number(column)?))
                 .transpose()?,
             target: None,
-            sequel: self.sequel(line)?,
+            sequel,
             state: self.states.see(header.filled(line, header.state)?, line.number, true) as u32,
             action: self.actions.see(action, line.number, true) as u32,
-            next: self.states.see(header.filled(line, header.next)?, line.number, false) as u32,
+            next: self.states.see(next, line.number, false) as u32,
             episode: episode.map(|cell| self.episodes.insert_full(cell.to_string()).0 as u32),
             place: place as u32,
         })

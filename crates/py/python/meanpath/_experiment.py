@@ -64,6 +64,8 @@ class _Writer:
         self._folders: list[TemporaryDirectory[str]] = []
 
     def source(self, experiment: Mapping[str, Any]) -> Source:
+        if isinstance(model := experiment.get("model"), Mapping):
+            experiment = {**experiment, "model": _logs.completed(model)}
         source = Source(self._document(experiment))
         for hand_over in self._held:
             source = hand_over(source)
@@ -91,8 +93,6 @@ class _Writer:
         return [f"{_key(key)} = {self._value(section, key, value)}" for key, value in _given(table)]
 
     def _value(self, section: str, key: str, value: Any) -> str:
-        if (section, key) == ("model", "log") and _logs.is_dataset(value):
-            value = _logs.log(value)
         try:
             name = self._hand_over(section, key, value)
         except InputError:

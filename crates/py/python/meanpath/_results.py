@@ -79,6 +79,8 @@ class Results:
     def _record(self) -> Record:
         found = to_record(json.loads(self._native.json()), null=math.inf)
         for index, case in enumerate(found["cases"]):
+            if "limit_interval" in case:
+                case.limit_interval[np.isinf(case.limit_interval[:, 0]), 0] = -math.inf
             if weights := self._native.weights(index):
                 runs = case.simulation
                 runs["weights"] = np.frombuffer(weights).reshape(
