@@ -167,7 +167,7 @@ impl<'a> Study<'a> {
         };
         let judged = Judged { judgement: &judgement, branches };
         let support = support(judged, logged, self.method, &rejudge, request.budget())?;
-        let is_enough = log_is_enough(support.facts.units, support.resamples.confidence);
+        let is_enough = log_is_enough(support.samples, support.resamples.confidence);
         Ok((judge_again(branches, judgement, is_enough), Some(support)))
     }
 

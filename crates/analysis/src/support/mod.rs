@@ -24,6 +24,8 @@ pub(crate) struct Support<'a> {
     pub(crate) learner: &'a Learner,
     /// The verdict of the log as it is.
     pub(crate) verdict: Verdict,
+    /// How many independent samples of the target it is worth.
+    pub(crate) samples: usize,
     pub(crate) resamples: Resamples,
     pub(crate) facts: LogFacts,
 }
@@ -43,8 +45,12 @@ pub(crate) fn support<'a>(
     budget: Budget<'_>,
 ) -> Result<Support<'a>, Error> {
     let (rows, units) = (replay.log().rows().len(), replay.log().units().len());
+    let effective_rows = coverage::effective_rows(learner, replay);
+    // Action values are learned with no ratio on the action taken.
+    let samples =
+        if learner.is_control() { units } else { units.min(effective_rows.round() as usize) };
     let mut resamples = Resamples::default();
-    if units >= FEWEST_UNITS {
+    if samples >= FEWEST_UNITS {
         resamples = resample(judged, (learner, units), method, rejudge, budget)?;
     }
     if matches!(judged.process().noise, Noise::Traces(traces) if !traces.have_variance()) {
@@ -55,15 +61,9 @@ pub(crate) fn support<'a>(
             *ends = [f64::NEG_INFINITY, f64::INFINITY];
         }
     }
-    let effective_rows = coverage::effective_rows(learner, replay);
-    // Action values are learned with no ratio on the action taken.
-    let samples =
-        if learner.is_control() { units as f64 } else { effective_rows.min(units as f64) };
-    let growth = if samples < FEWEST_UNITS as f64 - 0.5 {
-        resamples = Resamples::default();
-        Some(FEWEST_UNITS as f64 / samples.max(1.0))
-    } else {
-        resamples.confidence.filter(|&share| share < LEAST_CONFIDENCE).map(growth_needed)
+    let growth = match resamples.confidence {
+        _ if samples < FEWEST_UNITS => Some(FEWEST_UNITS as f64 / samples.max(1) as f64),
+        confidence => confidence.filter(|&share| share < LEAST_CONFIDENCE).map(growth_needed),
     };
     let facts = LogFacts {
         rows,
@@ -74,7 +74,7 @@ pub(crate) fn support<'a>(
         unseen_pairs: coverage::unseen_pairs(learner, replay),
         pushes: coverage::pushes(judged.process(), replay)?,
     };
-    Ok(Support { learner, verdict: judged.judgement.verdict(), resamples, facts })
+    Ok(Support { learner, verdict: judged.judgement.verdict(), samples, resamples, facts })
 }
 
 /// Standard errors fall like the root of the number of rows.

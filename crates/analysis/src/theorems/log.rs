@@ -13,12 +13,14 @@ pub(crate) fn log_is_typical() -> Assumption {
         .named("The log is typical of the samples to come")
 }
 
-pub(crate) fn log_is_enough(units: usize, confidence: Option<f64>) -> Assumption {
+pub(crate) fn log_is_enough(samples: usize, confidence: Option<f64>) -> Assumption {
     let fact = match confidence {
         Some(share) => {
             Fact::sampled(share >= LEAST_CONFIDENCE, "the share of resamples that agree is", share)
         }
-        None => Fact::sampled(units >= FEWEST_UNITS, "its independent parts number", units as f64),
+        None => {
+            Fact::sampled(samples >= FEWEST_UNITS, "its independent samples number", samples as f64)
+        }
     };
     fact.named("The log is long enough to tell")
 }
