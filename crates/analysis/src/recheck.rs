@@ -1,6 +1,6 @@
 //! The verdict, held against a proof in exact fractions. That confirms it, withdraws it, or decides what floats could not.
 
-use crate::text::point;
+use crate::words::briefly;
 use crate::{Analysis, Assumption, Basis, Ode, Status, Theorem, Verdict};
 
 /// What a certificate shows.
@@ -50,7 +50,7 @@ impl Analysis {
     fn decide(&mut self, Certified { verdict, limit, source, checked }: Certified) {
         let what = match (verdict, &limit) {
             (Verdict::Converges, Some(limit)) => {
-                format!("Converges to {} with probability 1", point(limit))
+                format!("Converges with probability 1 to {}", briefly(limit))
             }
             (Verdict::Converges, None) => "Converges with probability 1".to_owned(),
             _ => "Diverges: the mean ODE has a growing solution".to_owned(),

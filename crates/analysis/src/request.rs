@@ -46,6 +46,8 @@ pub struct Request<'a> {
     pub seed: u64,
     /// Whether a verdict on a log must be borne out by resamples. If not, it is that of the log as it is.
     pub resamples: bool,
+    /// Whether the sentence gives the weights of a short limit. If not, it leaves room for its [value error](crate::Analysis::tell_value_error).
+    pub names_weights: bool,
     /// Asked often whether to stop.
     pub interrupt: Interrupt<'a>,
 }
@@ -67,6 +69,7 @@ impl<'a> Request<'a> {
             plane: [0, 1],
             seed: 0,
             resamples: true,
+            names_weights: true,
             interrupt: Interrupt(&|| false),
         }
     }

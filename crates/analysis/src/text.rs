@@ -16,10 +16,14 @@ pub fn number(value: f64) -> String {
     }
 }
 
-/// A vector, or the beginning of a long one.
+/// A vector, or the beginning of a long one. An entry that is rounding beside the largest is 0.
 pub fn point(x: &[f64]) -> String {
     const SHOWN: usize = 8;
-    let entries = x.iter().take(SHOWN).map(|&entry| number(entry)).collect::<Vec<_>>().join(", ");
+    const ROUNDING: f64 = 1e-13;
+    let finite = x.iter().filter(|entry| entry.is_finite());
+    let dust = ROUNDING * finite.fold(0.0, |largest, entry| entry.abs().max(largest));
+    let shown = |&entry: &f64| number(if entry.abs() < dust { 0.0 } else { entry });
+    let entries = x.iter().take(SHOWN).map(shown).collect::<Vec<_>>().join(", ");
     match x.len() {
         1 => entries,
         0..=SHOWN => format!("({entries})"),

@@ -6,8 +6,8 @@ use meanpath::formats::{self, Axes};
 
 const AFTER_HELP: &str = "\
 To begin:
-  meanpath run --example baird       Run a bundled experiment through to its report
-  meanpath example baird > my.toml   Copy one to edit
+  meanpath run --example first       Run a bundled experiment through to its report
+  meanpath example first > my.toml   Copy one to edit
 
 The exit status is 0 whatever the verdict, 2 for bad input, and 1 for any other failure.
 MEANPATH_SIMD=scalar|avx2|avx512|neon forces a code path; the results stay the same.";
@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     pub(crate) threads: Option<u16>,
 
-    /// Log what is being done on standard error; repeat for more
+    /// Print every case, theorem and assumption, and log the work on standard error; repeat to log more
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub(crate) verbose: u8,
 }
@@ -50,6 +50,15 @@ pub(crate) enum Command {
         /// Write the certificate of each certified case here
         #[arg(long, value_name = "DIR")]
         certificates: Option<PathBuf>,
+    },
+    /// Draw the page and the figures of saved results again, running nothing
+    Report {
+        /// The folder that `run` wrote
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Also draw the figures that this file asks for
+        #[arg(long, value_name = "FILE")]
+        figures: Option<PathBuf>,
     },
     /// Search for the smallest model on which each algorithm diverges
     Refute {

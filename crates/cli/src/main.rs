@@ -13,7 +13,7 @@ use arguments::{Arguments, Command, Input};
 use bars::{Bars, watched};
 use clap::Parser;
 use meanpath::experiment::{
-    self, Algorithms, BUNDLED, Control, Experiment, Refutation, Results, Source,
+    self, Algorithms, BUNDLED, Control, Experiment, FigureRequest, Refutation, Results, Source,
 };
 use meanpath::report::{self, Folder, Report, counterexample, text};
 use signals::undisturbed;
@@ -40,10 +40,8 @@ impl From<experiment::Error> for Failure {
 
 impl From<report::Error> for Failure {
     fn from(error: report::Error) -> Self {
-        use report::Error::{HoldsResults, InUse, Occupied, Unwritable};
-        let is_bad_folder =
-            matches!(error, Occupied(_) | HoldsResults(_) | InUse(_) | Unwritable { .. });
-        Self(error.to_string(), if is_bad_folder { 2 } else { 1 })
+        let is_ours = matches!(error, report::Error::Write { .. } | report::Error::Render(_));
+        Self(error.to_string(), if is_ours { 1 } else { 2 })
     }
 }
 
@@ -78,6 +76,7 @@ fn set_up(arguments: &Arguments) -> Result<(), Failure> {
 
 fn perform(arguments: &Arguments) -> Result<(), Failure> {
     let json = arguments.json;
+    let in_words = if arguments.verbose > 0 { text::results_in_full } else { text::results };
     match &arguments.command {
         Command::Check { input, certificates } => {
             let experiment = watched(|_| read(input))?;
@@ -87,7 +86,7 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
                 watched(|bars| execute(&experiment, experiment::Command::Check, None, bars))?;
             let saved =
                 folder.map(|folder| undisturbed(|| report::save_certificates_in(&results, folder)));
-            show(json, &results, text::results)?;
+            show(json, &results, in_words)?;
             let lacking = results.cases.iter().filter(|case| case.certificate.0.is_none()).count();
             if saved.is_some() && lacking > 0 {
                 let count = results.cases.len();
@@ -110,10 +109,13 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
         Command::Simulate(input) => {
             let results =
                 watched(|bars| execute(&read(input)?, experiment::Command::Simulate, None, bars))?;
-            show(json, &results, text::results)
+            show(json, &results, in_words)
         }
         Command::Run { input, out } => {
-            run(input, &out.clone().unwrap_or_else(|| input.default_folder()), json)
+            run(input, &out.clone().unwrap_or_else(|| input.default_folder()), json, in_words)
+        }
+        Command::Report { folder, figures } => {
+            show(json, &redraw(folder, figures.as_deref())?, in_words)
         }
         Command::Inspect(input) => show(
             json,
@@ -159,20 +161,48 @@ fn perform(arguments: &Arguments) -> Result<(), Failure> {
     }
 }
 
-fn run(input: &Input, out: &Path, json: bool) -> Result<(), Failure> {
+fn run(
+    input: &Input,
+    out: &Path,
+    json: bool,
+    in_words: fn(&Results) -> String,
+) -> Result<(), Failure> {
     let (results, saved) = watched(|bars| {
         let experiment = read(input)?;
         experiment.check_ready(experiment::Command::Run)?;
         let mut folder = undisturbed(|| Folder::open(out, &Report::FILES))?;
         let results =
             execute(&experiment, experiment::Command::Run, Some(&folder.journal()), bars)?;
-        let saved = Report::new(&results).and_then(|report| undisturbed(|| report.save_in(folder)));
+        let saved = Report::new(&results).and_then(|report| {
+            undisturbed(|| report.save_in(folder)).map(|()| report.omissions().to_vec())
+        });
         Ok::<_, Failure>((results, saved))
     })?;
-    show(json, &results, text::results)?;
-    saved?;
-    tell(&format!("\nThe report is {}", out.join(Report::FILES[0]).display()));
+    show(json, &results, in_words)?;
+    tell_of_report(out, &saved?);
     Ok(())
+}
+
+fn redraw(path: &Path, figures: Option<&Path>) -> Result<Results, Failure> {
+    let mut results = report::load(path)?;
+    if let Some(file) = figures {
+        for request in FigureRequest::read_all(&Source::read(file)?, &results)? {
+            report::figures::requested(&results.cases, &request)?;
+            results.figures.retain(|stored| !stored.name.eq_ignore_ascii_case(&request.name));
+            results.figures.push(request);
+        }
+    }
+    let beside = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let folder = if path.is_dir() { path } else { beside.unwrap_or(Path::new(".")) };
+    let report = Report::new(&results)?;
+    undisturbed(|| report.redraw_in(Folder::open(folder, &Report::FILES[..1])?))?;
+    tell_of_report(folder, report.omissions());
+    Ok(results)
+}
+
+fn tell_of_report(folder: &Path, omissions: &[String]) {
+    let place = format!("The report is {}", folder.join(Report::FILES[0]).display());
+    tell(&format!("\n{}", [omissions, &[place]].concat().join("\n")));
 }
 
 fn open_beside_no_results(path: Option<&Path>) -> Result<Option<Folder>, report::Error> {

@@ -22,7 +22,7 @@ macro_rules! bundle {
 
 /// The bundled experiments.
 pub const BUNDLED: &[Bundled] = bundle!(
-    "baird" "theta-two-theta" "five-state" "boyan" "random-walk" "kolter" "four-loops" "far-start"
+    "first" "baird" "theta-two-theta" "five-state" "boyan" "random-walk" "kolter" "four-loops" "far-start"
     "gridworld" "six-state" "constant-step" "sweep" "collision"
     "three-limits" "worst-policy" "baird-q" "gordon" "softmax-sarsa"
     "converse-lyapunov" "summable-steps" "block-sgd" "custom" "coupling" "optimistic"

@@ -6,17 +6,19 @@ use toml::Spanned;
 use toml::de::DeTable;
 
 use crate::error::check_memory;
+use crate::execute::describe;
 use crate::file::{
     self, Algorithm, Beside, Between, Context, Effort, Entry, Length, MAX_CASES, Parameters,
     Problem, Shelf, Swept, Table, Trail,
 };
 use crate::subject::{Instance, RuleSubject, Subject};
-use crate::{Algorithms, Error, Source, VERSION};
+use crate::{Algorithms, Error, FigureRequest, Source, VERSION};
 
 /// An experiment that has been read and checked, with its sweeps expanded into cases.
 pub struct Experiment {
     pub(crate) title: Option<String>,
     pub(crate) notes: Vec<String>,
+    pub(crate) figures: Vec<FigureRequest>,
     /// The first model with its policies; none for a recursion.
     pub(crate) task: Option<Task>,
     pub(crate) groups: Vec<Group>,
@@ -53,6 +55,8 @@ pub(crate) struct Plan {
     pub(crate) table: usize,
     pub(crate) group: usize,
     pub(crate) parameters: Parameters,
+    /// The swept keys that are not the algorithm's.
+    pub(crate) problem_keys: Arc<[String]>,
     pub(crate) settings: Settings,
     pub(crate) coupled_with: Option<Vec<f64>>,
     /// That of each section that it was read from.
@@ -93,7 +97,7 @@ impl Experiment {
             (section("model", "")?, section("features", "features.")?, section("policy", "")?);
         let recursion = section("recursion", "")?;
         let (simulation, analysis) = (section("simulation", "")?, section("analysis", "")?);
-        let tables = algorithm_tables(&root)?;
+        let (tables, figures) = (tables_under(&root, "algorithm")?, tables_under(&root, "figure")?);
         if root.has("search") {
             return Err(root.error_at("search", "a file with a [search] is for `meanpath refute`"));
         }
@@ -106,6 +110,7 @@ impl Experiment {
         let mut experiment = Self {
             title,
             notes: Vec::new(),
+            figures: Vec::new(),
             task: None,
             groups: Vec::new(),
             cases: Vec::new(),
@@ -149,6 +154,11 @@ impl Experiment {
                     .error("a [recursion] takes the place of [model], [features] and [policy]"));
             }
             (None, None, _) => return Err(root.error("there is no [model], and no [recursion]")),
+        }
+        if !figures.is_empty() && !source.is_generated {
+            let cases = Vec::from_iter(experiment.cases.iter().map(describe));
+            experiment.figures =
+                file::read_figures(&figures, &cases, experiment.ensemble.episodes().is_some())?;
         }
         if let Some(length) = experiment.length_of_logs() {
             experiment.ensemble = file::read_ensemble(simulation.as_ref(), length)?;
@@ -289,6 +299,7 @@ impl Experiment {
             .filter(|(_, (_, is_swept))| *is_swept)
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect();
+        let problem_keys: Arc<[String]> = swept.keys().cloned().collect();
         let mut known: HashMap<String, (usize, Instance)> = HashMap::new();
         for (position, table) in tables.iter().enumerate() {
             let place = |table: &Table<'_>| {
@@ -318,6 +329,7 @@ impl Experiment {
                     table: position,
                     group: *group,
                     parameters: swept.clone(),
+                    problem_keys: problem_keys.clone(),
                     settings,
                     coupled_with,
                     trails: shared.iter().map(|(_, trail)| Arc::clone(trail)).collect(),
@@ -392,8 +404,9 @@ pub(crate) fn parse(source: &Source) -> Result<Spanned<DeTable<'_>>, Error> {
         .map_err(|error| Error::at(source, error.span().unwrap_or_default(), error.message()))
 }
 
-pub(crate) fn algorithm_tables<'a>(root: &Table<'a>) -> Result<Vec<Table<'a>>, Error> {
-    match root.get("algorithm") {
+/// The tables of a key that may be given once or many times.
+pub(crate) fn tables_under<'a>(root: &Table<'a>, key: &str) -> Result<Vec<Table<'a>>, Error> {
+    match root.get(key) {
         Some(one) if one.is_table() => Ok(vec![one.section("")?]),
         Some(several) => several.list(|table| table.section("")),
         None => Ok(Vec::new()),

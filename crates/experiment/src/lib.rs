@@ -6,6 +6,7 @@ mod bundled;
 mod error;
 mod execute;
 mod experiment;
+mod figure;
 mod file;
 mod inspect;
 mod refute;
@@ -22,11 +23,12 @@ pub use bundled::{BUNDLED, Bundled};
 pub use error::{Error, InputError};
 pub use execute::{Command, Control, Job, Progress, Stage, Workers};
 pub use experiment::Experiment;
+pub use figure::{AxisRequest, Band, FigureRequest, Selection, Summary};
 pub use inspect::Inspection;
 pub use refute::{Counterexample, Finding, Findings, Refutation};
 pub use results::{
     BlockMean, Boundary, Case, CertificateText, Coupling, Draw, ErrorCurves, FORMAT, Histogram,
-    MapAxis, Results, Simulation, StabilityMap,
+    MapAxis, Results, Simulation, StabilityMap, StateValues,
 };
 pub use rule_table::RuleTable;
 pub use source::{ModelOptions, Source};

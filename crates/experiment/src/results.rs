@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
+use crate::FigureRequest;
+
 /// The version of the results' format, when they are one JSON object.
 pub const FORMAT: u32 = 1;
 
@@ -22,6 +24,9 @@ pub struct Results {
     /// What the readers decided about the model.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// The experiment's own figures.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub figures: Vec<FigureRequest>,
     /// The cases, in the order of the file.
     pub cases: Vec<Case>,
 }
@@ -42,6 +47,9 @@ pub struct Case {
     /// The swept settings alone, by dotted key.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub swept: IndexMap<String, Value>,
+    /// Those of their keys that change the model, the policies or the features.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problem_keys: Vec<String>,
     /// The update rule.
     pub update: String,
     /// The step sizes.
@@ -52,6 +60,8 @@ pub struct Case {
     /// The errors at the limit; with several draws, their mean over those that have one.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub limiting_errors: IndexMap<String, f64>,
+    /// From `run`, for a prediction that the report shows in full.
+    pub state_values: Option<StateValues>,
     /// With several draws of the features, each one's verdict.
     pub draws: Option<Vec<Draw>>,
     /// The certificate of a verdict that is `certified`. It is not in the JSON.
@@ -68,7 +78,7 @@ pub struct Case {
     pub comparisons: Vec<Comparison>,
     /// With `coupled_with`, the coupling experiment.
     pub coupling: Option<Coupling>,
-    /// Whether the report shows it in full: it is alone in its table, or the best of its sweep.
+    /// Whether the report shows it in full: it is alone in its table, or the best of its sweep on its problem.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub featured: bool,
     /// For a featured case, the objects of the stability proof along run 0.
@@ -95,17 +105,50 @@ impl Case {
 
     /// The name and the swept settings, such as `td (lambda = 0.5)`.
     pub fn label(&self) -> String {
-        let setting = |(key, value): (&String, &Value)| {
-            format!("{key} = {}", value.as_str().map_or(value.to_string(), str::to_owned))
-        };
         match self.swept.is_empty() {
             true => self.name().to_owned(),
-            false => format!(
-                "{} ({})",
-                self.name(),
-                self.swept.iter().map(setting).collect::<Vec<_>>().join(", ")
-            ),
+            false => format!("{} ({})", self.name(), self.settings_in_words(self.swept.keys())),
         }
+    }
+
+    /// What sets its problem apart from the others, such as `discount = 0.9`. Only cases that agree in it are rivals.
+    pub fn problem(&self) -> String {
+        self.settings_in_words(self.problem_keys.iter())
+    }
+
+    /// What the cases of one algorithm's sweep share.
+    pub fn sweep(&self) -> (usize, &str) {
+        (self.table, &self.algorithm)
+    }
+
+    /// The value of a setting, swept or not, by its dotted key.
+    pub fn setting(&self, key: &str) -> Option<&Value> {
+        let mut parts = key.split('.');
+        let first = self.parameters.get(parts.next()?);
+        self.swept.get(key).or(parts.fold(first, |table, part| table?.get(part)))
+    }
+
+    /// Some of its swept settings, such as `lambda = 0.5, step = 0.1`.
+    pub fn settings_in_words<'a>(&self, keys: impl Iterator<Item = &'a String>) -> String {
+        let in_words = |key: &String| {
+            let value = self.swept.get(key)?;
+            Some(match (value.as_str(), value.get("between")) {
+                (Some(text), _) => format!("{key} = {text}"),
+                (_, Some(ends)) => {
+                    format!("{key} from {} to {}", ends[0].as_f64()?, ends[1].as_f64()?)
+                }
+                _ => format!("{key} = {value}"),
+            })
+        };
+        Vec::from_iter(keys.filter_map(in_words)).join(", ")
+    }
+
+    /// Whether its verdict, that of a draw, or any of its runs shows weights that grow without bound.
+    pub fn blows_up(&self) -> bool {
+        let of_draws = self.draws.iter().flatten().map(|draw| draw.verdict);
+        let mut verdicts = self.analysis.iter().map(|own| own.verdict).chain(of_draws);
+        verdicts.any(|verdict| matches!(verdict, Verdict::Diverges | Verdict::StepTooLarge))
+            || self.simulation.as_ref().is_some_and(|runs| runs.diverged > 0)
     }
 
     /// The error by which cases with no scores are ranked: the value error, or else the distance, or else the Bellman error.
@@ -168,6 +211,21 @@ impl PartialEq for CertificateText {
     fn eq(&self, _: &Self) -> bool {
         true
     }
+}
+
+/// The values that a prediction gives the states that are not terminal.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StateValues {
+    /// Those states.
+    pub states: Vec<usize>,
+    /// Their true values.
+    pub truth: Vec<f64>,
+    /// Those at the limit.
+    pub limit: Option<Vec<f64>>,
+    /// Those at the mean of the runs' last weights.
+    pub runs: Option<Vec<f64>>,
 }
 
 /// A value of a setting at which the verdict changes.

@@ -43,7 +43,9 @@ fn raise_for_report(error: report::Error) -> PyErr {
             PyFileExistsError::new_err(message)
         }
         report::Error::InUse(_) => PyBlockingIOError::new_err(message),
-        report::Error::Damaged { .. } => InputError::new_err(message),
+        report::Error::Damaged { .. } | report::Error::NothingToDraw { .. } => {
+            InputError::new_err(message)
+        }
         report::Error::Read { source, .. }
         | report::Error::Write { source, .. }
         | report::Error::Unwritable { source, .. } => {

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
-use meanpath::experiment::Results;
+use meanpath::experiment::{Case, FigureRequest, Results};
 use meanpath::report::{self, Report, text};
 use pyo3::prelude::*;
 
+use crate::source::Source;
 use crate::{raise, raise_for_report};
 
 /// The results of `check`, `simulate` or `run`.
@@ -30,8 +31,8 @@ impl NativeResults {
         py.detach(|| self.0.to_json()).map_err(raise)
     }
 
-    fn text(&self) -> String {
-        text::results(&self.0)
+    fn text(&self, in_full: bool) -> String {
+        if in_full { text::results_in_full(&self.0) } else { text::results(&self.0) }
     }
 
     fn html(&self, py: Python<'_>) -> PyResult<String> {
@@ -41,6 +42,17 @@ impl NativeResults {
 
     fn save(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
         py.detach(|| Report::new(&self.0)?.save(folder)).map_err(raise_for_report)
+    }
+
+    /// The one figure that a source asks for, as JSON.
+    fn plot(&self, source: &Source) -> PyResult<String> {
+        let request = FigureRequest::read_all(&source.0, &self.0).map_err(raise)?.remove(0);
+        let plot = report::figures::requested(&self.0.cases, &request).map_err(raise_for_report)?;
+        Ok(serde_json::json!(plot.fitted()).to_string())
+    }
+
+    fn labels(&self) -> Vec<String> {
+        self.0.cases.iter().map(Case::label).collect()
     }
 
     /// The kept weights of a case, as native doubles.

@@ -1,17 +1,16 @@
 //! What goes on the HTML page. The template escapes all text.
 
 use askama::Template;
-use indexmap::IndexMap;
-use meanpath_analysis::Verdict;
-use meanpath_experiment::{Case, Results};
+use meanpath_analysis::{Status, Verdict};
+use meanpath_experiment::{Case, FigureRequest, Results, Selection};
 
 use crate::plot::Plot;
-use crate::ranking;
 use crate::tables::{self, Table};
-use crate::{Error, Figure, figures, text};
+use crate::tally::{self, FEW};
+use crate::{Error, Figure, explorer, figures, headline, overview, ranking, text};
 
-/// Up to this many cases are all compared in one figure, and each has its sentence at the top.
-const FEW: usize = 8;
+/// Without a script, the table of the cases has at most so many.
+const MOST_ROWS: usize = 1000;
 
 /// The scores of agents, in the order in which they are drawn.
 const SCORES: [&str; 5] = ["return", "policy_value", "greedy_value", "behavior_value", "reward"];
@@ -21,12 +20,15 @@ const SCORES: [&str; 5] = ["return", "policy_value", "greedy_value", "behavior_v
 struct Page<'a> {
     title: &'a str,
     fault: Option<String>,
-    notes: &'a [String],
+    tally: Vec<String>,
     headlines: Vec<Headline>,
-    tables: Vec<Table>,
+    notes: Vec<&'a String>,
     overview: Vec<Figure>,
+    ranking: Option<Table>,
+    all_cases: Table,
+    /// For the script.
+    data: String,
     sections: Vec<Section>,
-    all_cases: Option<Table>,
 }
 
 struct Headline {
@@ -44,44 +46,56 @@ struct Section {
     remarks: Vec<String>,
     figures: Vec<Figure>,
     tables: Vec<Table>,
+    /// The theorems that apply, and the others.
+    theorems: [Vec<Table>; 2],
     proof: Vec<Figure>,
 }
 
-pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> {
-    let all: Vec<(usize, &Case)> = results.cases.iter().enumerate().collect();
+/// The page with all its figures, of which the user's `own` come first. `omissions` say why any of those is missing.
+pub(crate) fn render(
+    results: &Results,
+    own: Vec<(String, Plot)>,
+    omissions: &[String],
+) -> Result<(String, Vec<Figure>), Error> {
+    let cases = &results.cases;
+    let all = Vec::from_iter(cases.iter().enumerate());
     // Results from `check` feature nothing, so a few cases are all shown.
-    let features_none = all.iter().all(|(_, case)| !case.featured);
-    let featured: Vec<_> = all
-        .iter()
-        .copied()
-        .filter(|(_, case)| case.featured || (features_none && all.len() <= FEW))
-        .collect();
-    let leading = if all.len() <= FEW { &all } else { &featured };
-
-    let is_ambiguous =
-        |case: &Case| leading.iter().filter(|(_, other)| other.label() == case.label()).count() > 1;
-    let label = |index: usize, case: &Case| {
-        if is_ambiguous(case) { format!("{} (case {index})", case.label()) } else { case.label() }
+    let shows_all = cases.len() <= FEW && cases.iter().all(|case| !case.featured);
+    let is_shown = |case: &Case| {
+        case.featured
+            || shows_all
+            || (cases.len() <= FEW && (case.map.is_some() || case.blows_up()))
     };
-    let labeled: Vec<_> = leading.iter().map(|&(index, case)| (label(index, case), case)).collect();
-    let overview = comparisons(&labeled).into_iter().chain(sensitivities(&results.cases));
-    let is_sweep = all.len() > featured.len();
-
+    let is_ambiguous =
+        |case: &Case| cases.iter().filter(|other| other.label() == case.label()).count() > 1;
+    let numbered = |&(index, case): &(usize, &Case)| match is_ambiguous(case) {
+        true => Headline { label: format!("{} (case {index})", case.label()), ..headline(case) },
+        false => headline(case),
+    };
+    let is_taken = |name: &str| own.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(name));
+    let mut sections = Vec::new();
+    for &(index, case) in all.iter().filter(|(_, case)| is_shown(case)) {
+        sections.push(section(index, case, &is_taken)?);
+    }
+    let usual =
+        Vec::from_iter(overview::figures(cases).into_iter().filter(|(name, _)| !is_taken(name)));
+    let caption = match cases.len() {
+        ..=MOST_ROWS => "All cases".to_owned(),
+        count => format!("The first {MOST_ROWS} of {count} cases; results.json has them all"),
+    };
+    let cut = (cases.len() > explorer::MOST_CASES)
+        .then(|| format!("This page lists only the first {} cases.", explorer::MOST_CASES));
     let page = Page {
         title: results.title.as_deref().unwrap_or("Convergence report"),
-        fault: text::fault(results),
-        notes: &results.notes,
-        headlines: labeled
-            .iter()
-            .map(|(label, case)| Headline { label: label.clone(), ..headline(case) })
-            .collect(),
-        tables: Vec::from_iter(ranking::ranking(&results.cases)),
-        overview: drawn(overview)?,
-        sections: featured
-            .iter()
-            .map(|&(index, case)| section(index, case))
-            .collect::<Result<_, _>>()?,
-        all_cases: is_sweep.then(|| ranking::overview("All cases", &all)),
+        fault: headline::fault(results),
+        tally: tally::sentences(cases),
+        headlines: all.iter().filter(|_| cases.len() <= FEW).map(numbered).collect(),
+        notes: results.notes.iter().chain(omissions).chain(&cut).collect(),
+        overview: drawn(own.into_iter().chain(usual).map(|(name, plot)| (name, Some(plot))))?,
+        ranking: ranking::ranking(cases),
+        all_cases: ranking::overview(&caption, &all[..all.len().min(MOST_ROWS)]),
+        data: explorer::json(cases)?,
+        sections,
     };
     let html = text::printable_lines(&page.render().map_err(Error::render)?);
     let of_sections = page
@@ -89,42 +103,6 @@ pub(crate) fn render(results: &Results) -> Result<(String, Vec<Figure>), Error> 
         .into_iter()
         .flat_map(|section| section.figures.into_iter().chain(section.proof));
     Ok((html, page.overview.into_iter().chain(of_sections).collect()))
-}
-
-type Named = (String, Option<Plot>);
-
-fn comparisons(labeled: &[(String, &Case)]) -> Vec<Named> {
-    if labeled.len() < 2 {
-        return Vec::new();
-    }
-    let scores = SCORES
-        .map(|score| (format!("comparison-{score}"), figures::score_comparison(labeled, score)));
-    scores.into_iter().chain([("comparison".to_owned(), figures::comparison(labeled))]).collect()
-}
-
-/// A panel for each sweep. Agents that a table sweeps over one setting alone share theirs.
-fn sensitivities(cases: &[Case]) -> Vec<Named> {
-    let mut sweeps: IndexMap<(usize, &str), Vec<&Case>> = IndexMap::new();
-    for case in cases {
-        let settings = case.swept.keys().filter(|key| *key != "name").count();
-        let shared = case.main_score().filter(|_| settings == 1).map(|(score, _)| score);
-        sweeps.entry((case.table, shared.unwrap_or(&case.algorithm))).or_default().push(case);
-    }
-    let mut panels = Vec::new();
-    for (index, cases) in sweeps.values().enumerate().take(24) {
-        let name = format!("sensitivity-{index}");
-        let Some((main, _)) = cases[0].main_score() else {
-            panels.push((name, figures::sensitivity(cases)));
-            continue;
-        };
-        let earnings = cases.iter().find_map(|case| case.earnings());
-        let earned = earnings.and_then(|(score, _)| figures::score_sensitivity(cases, score));
-        panels.extend([
-            (name.clone(), figures::score_sensitivity(cases, main)),
-            (name + "-earned", earned),
-        ]);
-    }
-    panels
 }
 
 fn headline(case: &Case) -> Headline {
@@ -142,16 +120,20 @@ fn headline(case: &Case) -> Headline {
                 }
             })
             .unwrap_or_default(),
-        sentence: text::sentence(case),
+        sentence: headline::sentence(case),
     }
 }
 
-fn section(index: usize, case: &Case) -> Result<Section, Error> {
-    let named = |(name, plot): (&str, Option<Plot>)| (format!("case-{index}-{name}"), plot);
+fn section(index: usize, case: &Case, is_taken: &dyn Fn(&str) -> bool) -> Result<Section, Error> {
+    let named = |(name, plot): (&str, Option<Plot>)| {
+        let name = format!("case-{index}-{name}");
+        (name.clone(), plot.filter(|_| !is_taken(&name)))
+    };
     let scores = SCORES.map(|score| (score, figures::score_curve(case, score)));
     let curves =
         ["distance", "value", "bellman"].map(|error| (error, figures::learning_curve(case, error)));
     let others = [
+        ("values", figures::requested([case], &FigureRequest::of("values", Selection::All)).ok()),
         ("map", figures::stability_map(case)),
         ("portrait", figures::phase_portrait(case).or_else(|| figures::policy_portrait(case))),
         ("greedy-policy", figures::greedy_policy(case)),
@@ -176,21 +158,21 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
         ]
     });
     let analysis = case.analysis.iter();
-    let theorems = analysis
-        .clone()
-        .flat_map(|analysis| &analysis.theorems)
-        .map(|(name, theorem)| tables::assumptions(name, theorem));
+    let theorems = [true, false].map(|applies| {
+        let all = analysis.clone().flat_map(|analysis| &analysis.theorems);
+        let own = all.filter(|(_, theorem)| (theorem.status == Status::Holds) == applies);
+        own.map(|(name, theorem)| tables::assumptions(name, theorem)).collect()
+    });
     let tables = analysis
         .clone()
         .map(tables::attractors)
         .chain(analysis.clone().map(tables::policies))
         .chain(analysis.clone().map(tables::policy_chain))
-        .chain([tables::comparisons(case)])
-        .chain(theorems);
+        .chain([tables::comparisons(case)]);
     Ok(Section {
         index,
         headline: headline(case),
-        is_best_of_sweep: case.featured && !case.swept.is_empty() && case.simulation.is_some(),
+        is_best_of_sweep: case.featured && case.swept.len() > case.problem_keys.len(),
         facts: tables::facts(case),
         remarks: analysis
             .flat_map(|analysis| analysis.advice.iter().chain(&analysis.notes))
@@ -198,6 +180,7 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
             .collect(),
         figures: drawn(scores.into_iter().chain(curves).chain(others).map(named))?,
         tables: tables.filter(|table| !table.rows.is_empty()).collect(),
+        theorems,
         proof: drawn(proof.map(named))?,
     })
 }
@@ -205,7 +188,8 @@ fn section(index: usize, case: &Case) -> Result<Section, Error> {
 fn drawn(plots: impl Iterator<Item = (String, Option<Plot>)>) -> Result<Vec<Figure>, Error> {
     plots
         .filter_map(|(name, plot)| {
-            Some(plot.filter(Plot::is_visible)?.svg().map(|svg| Figure { name, svg }))
+            let plot = plot.filter(Plot::is_visible)?;
+            Some(plot.svg().map(|svg| Figure { name, svg, plot }))
         })
         .collect()
 }

@@ -1,33 +1,98 @@
 //! The tables that set the cases side by side.
 
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
 use meanpath_analysis::text::number;
 use meanpath_experiment::{Case, ErrorCurves};
 
 use crate::tables::{Table, cell, word};
 
-/// A sweep's table shows no more than this many cases, the best ones.
-const MOST_ROWS: usize = 1000;
+/// A ranking has no more rows than this.
+const MOST_RANKED: usize = 12;
 
-/// Agents by their scores, or else the best case of each of several sweeps. The best comes first.
+/// The best case of each algorithm's sweep on each problem.
+pub(crate) fn best_of_sweeps<'a>(cases: &[&'a Case]) -> Vec<&'a Case> {
+    let mut best = IndexMap::new();
+    for &case in cases {
+        let holder = best.entry((case.problem(), case.sweep())).or_insert(case);
+        *holder = if case.ranks(holder).is_lt() { case } else { *holder };
+    }
+    best.into_values().collect()
+}
+
+/// Agents by their scores, or else the best case of each of several sweeps. Only cases on one problem are set against each other.
 pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
-    const MOST_AGENTS: usize = 20;
-    let mut all: Vec<_> = cases.iter().enumerate().collect();
+    let run = Vec::from_iter(
+        cases.iter().filter(|case| case.main_score().or(case.main_error()).is_some()),
+    );
+    let first = run.first()?;
+    if run.iter().any(|case| case.problem() != first.problem()) {
+        return winners(&run);
+    }
+    let mut all =
+        Vec::from_iter(cases.iter().enumerate().filter(|(_, case)| case.simulation.is_some()));
     all.sort_by(|a, b| a.1.ranks(b.1));
     let agents = all.iter().take_while(|(_, case)| case.main_score().is_some()).count();
+    let mut caption = "Ranking by the exact value of the policy learned".to_owned();
     if agents > 1 {
-        let mut caption = "Ranking by the exact value of the policy learned".to_owned();
-        if agents > MOST_AGENTS {
-            caption += &format!(", the best {MOST_AGENTS} of {agents}");
+        all.truncate(agents);
+    } else {
+        let mut seen = HashSet::new();
+        all.retain(|(_, case)| seen.insert(case.sweep()));
+        caption = "Ranking by the mean error, with each algorithm at its best settings".to_owned();
+        if all.len() == run.len() {
+            return None;
         }
-        if let Some(richest) = richest(cases) {
-            caption += &format!(". While learning, {} earned the most", richest.label());
-        }
-        return Some(overview(&caption, &all[..agents.min(MOST_AGENTS)]));
     }
-    all.retain(|(_, case)| case.featured);
-    (2..cases.len())
-        .contains(&all.len())
-        .then(|| overview("Ranking: each algorithm at its best settings", &all))
+    if all.len() > MOST_RANKED {
+        caption += &format!(", the best {MOST_RANKED} of {}", all.len());
+        all.truncate(MOST_RANKED);
+    }
+    if let Some(richest) = richest(cases) {
+        caption += &format!(". While learning, {} earned the most", richest.label());
+    }
+    Some(overview(&caption, &all))
+}
+
+/// A row for each problem, with its best cases.
+fn winners(cases: &[&Case]) -> Option<Table> {
+    let mut problems: IndexMap<String, Vec<&Case>> = IndexMap::new();
+    for &case in cases {
+        problems.entry(case.problem()).or_default().push(case);
+    }
+    let standing = |case: &&Case| {
+        let own = case
+            .settings_in_words(case.swept.keys().filter(|key| !case.problem_keys.contains(key)));
+        let result = match case.main_score() {
+            Some((_, curves)) => last_score(curves),
+            None if case.blows_up() => "unstable".to_owned(),
+            None => number(case.score()),
+        };
+        if own.is_empty() {
+            format!("{}: {result}", case.name())
+        } else {
+            format!("{} ({own}): {result}", case.name())
+        }
+    };
+    let row = |(problem, rivals): (&String, &Vec<&Case>)| {
+        let mut best = best_of_sweeps(rivals);
+        best.sort_by(|a, b| a.blows_up().cmp(&b.blows_up()).then(a.ranks(b)));
+        let places = (0..3).map(|place| best.get(place).map(standing).unwrap_or_default());
+        [problem.clone()].into_iter().chain(places).collect()
+    };
+    let by = if cases[0].main_score().is_some() {
+        "the value of the policy learned"
+    } else {
+        "the mean error"
+    };
+    let mut caption = format!("The best on each problem, by {by}");
+    if problems.len() > MOST_RANKED {
+        caption += &format!(", for the first {MOST_RANKED} of {}", problems.len());
+    }
+    let rows = problems.iter().take(MOST_RANKED).map(row);
+    (problems.len() < cases.len())
+        .then(|| Table::new(caption, &["problem", "first", "second", "third"], rows))
 }
 
 /// Of several agents, the one with the best mean return or, without episodes, reward.
@@ -63,13 +128,6 @@ pub(crate) fn last_score(curves: &ErrorCurves) -> String {
 
 /// A row for each case, with the scores of an agent, or else its exact limiting error beside the simulated one.
 pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
-    let mut shown = cases.to_vec();
-    let mut caption = caption.to_owned();
-    if shown.len() > MOST_ROWS {
-        shown.sort_by(|a, b| a.1.ranks(b.1));
-        shown.truncate(MOST_ROWS);
-        caption += &format!(": the best {MOST_ROWS} of {}; results.json has them all", cases.len());
-    }
     let row = |&(index, case): &(usize, &Case)| {
         let (analysis, is_agent) = (case.analysis.as_ref(), case.main_score().is_some());
         let (of_errors, error) =
@@ -84,8 +142,7 @@ pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
             word(score("behavior_value").map(last_score)),
             cell(score("return").map(|curves| curves.area)),
             cell(score("reward").filter(|_| score("return").is_none()).map(|curves| curves.area)),
-            cell(of_errors.and_then(|analysis| analysis.ode.as_ref()?.abscissa)),
-            cell(of_errors.and_then(|analysis| Some(analysis.rate.as_ref()?.exponent))),
+            cell(of_errors.and_then(|analysis| analysis.steps_to_settle).map(f64::round)),
             cell(of_errors.and(case.limiting_errors.get("value").copied())),
             cell(error.and_then(|(_, curves)| curves.median.last().copied())),
             cell(error.map(|(_, curves)| curves.area)),
@@ -106,12 +163,11 @@ pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
         "policy that acts",
         "mean return",
         "mean reward",
-        "abscissa",
-        "rate exponent",
+        "steps to settle",
         "error at the limit",
         "last median error",
         "mean error",
         "runs diverged",
     ];
-    Table::new(caption, &headings, shown.iter().map(row))
+    Table::new(caption, &headings, cases.iter().map(row))
 }

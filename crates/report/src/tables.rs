@@ -1,10 +1,29 @@
 //! The tables of a report, as text in rows and columns.
 
 use meanpath_analysis::text::{number, point};
-use meanpath_analysis::{Analysis, LogFacts, Ode, PolicyAttractor, Rows, Theorem};
+use meanpath_analysis::{
+    Agreement, Analysis, Basis, LogFacts, Ode, PolicyAttractor, Rows, Status, Theorem,
+};
 use meanpath_experiment::{Case, ErrorCurves, Simulation};
 
 use crate::ranking::last_score;
+use crate::tally::listed;
+
+/// The [facts] that only a reader of the proof wants.
+pub(crate) const FINE_PRINT: [&str; 12] = [
+    "other blocks there",
+    "of the other blocks",
+    "recurrent values",
+    "steps to settle",
+    "value error there",
+    "matrix",
+    "trace",
+    "Lyapunov function",
+    "contraction factor",
+    "bias",
+    "extrapolated mean",
+    "abscissa",
+];
 
 pub(crate) struct Table {
     pub(crate) caption: String,
@@ -57,8 +76,12 @@ pub(crate) fn assumptions(name: &str, theorem: &Theorem) -> Table {
             format!("{}{witness}", assumption.detail),
         ]
     };
-    let caption =
-        format!("{name}: {} ({}), after {}", theorem.status, theorem.basis, theorem.source);
+    let status = match theorem.status {
+        Status::Holds => format!("applies ({})", theorem.basis),
+        Status::Unknown => "may or may not apply".to_owned(),
+        Status::Fails => "does not apply".to_owned(),
+    };
+    let caption = format!("The {name} theorem {status}. Source: {}", theorem.source);
     Table::new(
         caption,
         &["assumption", "status", "basis", "why"],
@@ -195,12 +218,7 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
     let facts = [
         ("update", Some(case.update.clone())),
         ("step α", Some(case.schedule.clone())),
-        (
-            "certified",
-            analysis
-                .filter(|analysis| analysis.certified)
-                .map(|_| "checked again in exact fractions".to_owned()),
-        ),
+        ("rests on", analysis.and_then(grounds)),
         ("log", analysis.and_then(|analysis| analysis.log.as_ref()).map(log)),
         ("policy at the end", analysis.and_then(|analysis| analysis.policy.as_ref()).map(chances)),
         (
@@ -259,8 +277,43 @@ pub(crate) fn facts(case: &Case) -> Vec<(&'static str, String)> {
             simulation.and_then(|runs| by_name(&runs.blocks, |block| &block.mean, &runs.mean)),
         ),
         ("last error", case.main_error().map(last_error)),
+        ("against the runs", agreements(case)),
     ];
     facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// The theorem behind a verdict, and how far its assumptions are known.
+fn grounds(analysis: &Analysis) -> Option<String> {
+    let is_deciding = |(_, own): &(&String, &Theorem)| {
+        own.status == Status::Holds && Some(own.basis) == analysis.basis
+    };
+    let (name, theorem) = analysis.theorems.iter().find(is_deciding)?;
+    let open = theorem.assumptions.iter().filter(|own| own.basis == Basis::Evidence);
+    Some(match analysis.basis? {
+        Basis::Proved if analysis.certified => {
+            format!("the {name} theorem: proved, and certified in exact fractions")
+        }
+        Basis::Proved => format!("the {name} theorem: proved"),
+        Basis::Evidence => {
+            format!(
+                "the {name} theorem, with only evidence for {}",
+                listed(open.map(|own| format!("\"{}\"", own.name)), "and")
+            )
+        }
+    })
+}
+
+/// The predictions, by how they fared.
+fn agreements(case: &Case) -> Option<String> {
+    let of_kind = |agreement: Agreement| {
+        let own = case.comparisons.iter().filter(|own| own.agreement == agreement);
+        let names = Vec::from_iter(own.map(|own| own.prediction.as_str()));
+        (!names.is_empty()).then(|| format!("{agreement}: {}", names.join(", ")))
+    };
+    let kinds =
+        [Agreement::Differs, Agreement::Agrees, Agreement::TooEarly, Agreement::Inconclusive];
+    Some(Vec::from_iter(kinds.into_iter().filter_map(of_kind)).join("; "))
+        .filter(|all| !all.is_empty())
 }
 
 fn log(log: &LogFacts) -> String {

@@ -1,14 +1,15 @@
 //! Results as plain text, for a terminal.
 
 use meanpath_analysis::text::number;
-use meanpath_analysis::{Analysis, Basis, Status, Verdict};
+use meanpath_analysis::{Status, Verdict};
 use meanpath_experiment::{Bisimulation, Case, Findings, Inspection, Results, StabilityMap};
 
-use crate::ranking;
+use crate::headline::{fault, sentence};
 use crate::tables::{self, Table, cell};
+use crate::{ranking, tally};
 
-/// With more cases than this, only the featured ones are described in full.
-const MOST_DETAILED: usize = 6;
+/// With more cases than this, the facts of each would not fit a screen.
+const MOST_OUTLINED: usize = 4;
 /// A model's table shows no more than this many states.
 const MOST_STATES: usize = 30;
 
@@ -23,87 +24,61 @@ pub fn printable_lines(text: &str) -> String {
     text.replace(is_unsafe, " ")
 }
 
-/// One sentence for each case, and then the details of a few.
+/// The answer, in about a screen: a sentence for each of a few cases, or the tally of a sweep.
 pub fn results(results: &Results) -> String {
-    let mut lines = Vec::from_iter(fault(results));
-    lines.extend(results.cases.iter().map(|case| format!("{}: {}", case.label(), sentence(case))));
-    if !results.notes.is_empty() {
-        lines.extend([String::new()].into_iter().chain(results.notes.iter().cloned()));
+    let cases = &results.cases;
+    let mut blocks = vec![opening(results, cases.len() <= tally::FEW), results.notes.clone()];
+    for (index, case) in cases.iter().enumerate().filter(|_| cases.len() <= MOST_OUTLINED) {
+        blocks.push(under_heading(index, case, outline(case)));
     }
-    for (index, case) in results
-        .cases
-        .iter()
-        .enumerate()
-        .filter(|(_, case)| case.featured || results.cases.len() <= MOST_DETAILED)
+    blocks.extend(ranking::ranking(cases).map(table_lines));
+    paragraphs(blocks)
+}
+
+/// A sentence for every case, and all that is known of the featured ones.
+pub fn results_in_full(results: &Results) -> String {
+    let cases = &results.cases;
+    let mut blocks = vec![opening(results, true), results.notes.clone()];
+    for (index, case) in
+        cases.iter().enumerate().filter(|(_, case)| case.featured || cases.len() <= tally::FEW)
     {
-        lines.extend([String::new(), format!("Case {index}: {}", case.label())]);
-        lines.extend(details(case).into_iter().map(|line| format!("  {line}")));
+        blocks.push(under_heading(index, case, details(case)));
     }
-    if let Some(ranking) = ranking::ranking(&results.cases) {
-        lines.extend([String::new()].into_iter().chain(table_lines(ranking)));
+    blocks.extend(ranking::ranking(cases).map(table_lines));
+    paragraphs(blocks)
+}
+
+fn opening(results: &Results, lists_cases: bool) -> Vec<String> {
+    let mut lines =
+        Vec::from_iter(fault(results).into_iter().chain(tally::sentences(&results.cases)));
+    let listed = results.cases.iter().filter(|_| lists_cases);
+    lines.extend(listed.map(|case| format!("{}: {}", case.label(), sentence(case))));
+    lines.extend((!lists_cases).then(|| "With -v there is a line for each case.".to_owned()));
+    lines
+}
+
+fn under_heading(index: usize, case: &Case, lines: Vec<String>) -> Vec<String> {
+    let lines = lines.into_iter().map(|line| format!("  {line}"));
+    [format!("Case {index}: {}", case.label())].into_iter().chain(lines).collect()
+}
+
+fn paragraphs(blocks: Vec<Vec<String>>) -> String {
+    Vec::from_iter(blocks.iter().filter(|lines| !lines.is_empty()).map(|lines| joined(lines)))
+        .join("\n")
+}
+
+/// The facts that most readers want, and the advice.
+fn outline(case: &Case) -> Vec<String> {
+    let facts =
+        tables::facts(case).into_iter().filter(|(name, _)| !tables::FINE_PRINT.contains(name));
+    let mut lines = aligned(facts.map(|(name, value)| vec![name.to_owned(), value]));
+    if let Some(analysis) = &case.analysis {
+        lines.extend(table_lines(tables::attractors(analysis)));
+        lines.extend(table_lines(tables::policies(analysis)));
+        lines.extend(analysis.advice.iter().chain(&analysis.notes).cloned());
     }
-    joined(&lines)
-}
-
-/// The alarm that comes before all else, if a proof is contradicted.
-pub(crate) fn fault(results: &Results) -> Option<String> {
-    let is_faulty = |case: &Case| {
-        let is_contradicted =
-            case.comparisons.iter().any(|comparison| comparison.contradicts_verdict);
-        let is_faulty = |analysis: &Analysis| {
-            analysis.is_withdrawn || (analysis.basis == Some(Basis::Proved) && is_contradicted)
-        };
-        case.analysis.as_ref().is_some_and(is_faulty)
-    };
-    let mut faulty = results.cases.iter().enumerate().filter(|(_, case)| is_faulty(case));
-    let (first, case) = faulty.next()?;
-    let witness = if case.analysis.as_ref()?.is_withdrawn { "exact fractions" } else { "the runs" };
-    let more = match faulty.count() {
-        0 => String::new(),
-        count => format!(" and in {count} more"),
-    };
-    Some(format!(
-        "This is a fault in meanpath: {witness} contradict a proof in case {first}{more}."
-    ))
-}
-
-pub(crate) fn sentence(case: &Case) -> String {
-    let verdict = match (&case.analysis, &case.simulation) {
-        (Some(analysis), _) => analysis.sentence.clone(),
-        (None, Some(runs)) => {
-            let error =
-                case.main_error().filter(|_| runs.scores.is_empty()).map(|(name, curves)| {
-                    format!(
-                        "; the median {name} error ends at {}",
-                        cell(curves.median.last().copied())
-                    )
-                });
-            let (length, failures) = (tables::length(runs), tables::failures(runs));
-            format!("Of {} runs of {length}, {failures}{}.", runs.runs, error.unwrap_or_default())
-        }
-        (None, None) => String::new(),
-    };
-    verdict + &achievement(case).unwrap_or_default()
-}
-
-/// What the runs of an agent have learned, and earned on the way.
-fn achievement(case: &Case) -> Option<String> {
-    let (runs, (name, curves)) = (case.simulation.as_ref()?, case.main_score()?);
-    let policy = if name == "greedy_value" { "the greedy policy" } else { "the policy" };
-    let worth = match curves.mean.last()?.is_finite() {
-        true => format!("is worth {}", ranking::last_score(curves)),
-        false => "has no value in any run".to_owned(),
-    };
-    let earned = case.earnings().map(|(name, curves)| {
-        let unit = if name == "return" { "an episode" } else { "a step" };
-        format!(", and on the way the runs earned {} {unit}", number(curves.area))
-    });
-    Some(format!(
-        " After {} {} {policy} {worth}{}.",
-        runs.checkpoints.last()?,
-        runs.unit(),
-        earned.unwrap_or_default()
-    ))
+    lines.extend(case.map.iter().flat_map(map_lines));
+    lines
 }
 
 fn details(case: &Case) -> Vec<String> {

@@ -1,4 +1,4 @@
-use meanpath::experiment::{Case, ErrorCurves};
+use meanpath::experiment::{Case, ErrorCurves, FigureRequest, Selection};
 use meanpath::linalg::vector;
 use meanpath::prelude::*;
 use meanpath::report::figures;
@@ -22,13 +22,13 @@ fn late(curves: &ErrorCurves) -> f64 {
 }
 
 fn compared(cases: &[Case], score: &str) -> Plot {
-    let labeled = Vec::from_iter(cases.iter().map(|case| (case.label(), case)));
-    figures::score_comparison(&labeled, score).unwrap()
+    figures::requested(cases, &FigureRequest::of(score, Selection::All)).unwrap()
 }
 
 #[test]
 fn cliff() {
-    let cases = simulated("cliff");
+    let results = experiment(&bundled("cliff")).simulate().unwrap();
+    let cases = &results.cases;
     let [q_learning, sarsa] = &cases[..] else { unreachable!() };
     assert_close(&[late(score(q_learning, "greedy_value"))], &[-13.0], 1e-9);
     assert_close(
@@ -36,18 +36,19 @@ fn cliff() {
         &[-50.0, -26.0],
         2.0,
     );
-    publish("cliff", &compared(&cases, "return"));
+    publish("cliff", &figures::requested(cases, &results.figures[0]).unwrap());
 }
 
 #[test]
 fn cliff_steps() {
-    let cases = simulated("cliff-steps");
+    let results = experiment(&bundled("cliff-steps")).simulate().unwrap();
+    let cases = &results.cases;
     let earned = Vec::from_iter(cases.iter().map(|case| score(case, "return").area));
     let [q_learning, sarsa, expected] = earned.as_chunks::<10>().0 else { unreachable!() };
     assert!((0..10).all(|step| expected[step] > sarsa[step].max(q_learning[step])));
     // Only SARSA, whose target is random, suffers from the largest step.
     assert!(expected.is_sorted() && sarsa[9] < sarsa[6] - 2.0, "{expected:?} {sarsa:?}");
-    publish("cliff-steps", &figures::score_sensitivity(&Vec::from_iter(&cases), "return").unwrap());
+    publish("cliff-steps", &figures::requested(cases, &results.figures[0]).unwrap());
 }
 
 #[test]
@@ -127,7 +128,10 @@ fn nineteen_states() {
         least.push(vector::min(best.iter().copied()));
         assert!(least[least.len() - 1] < best[0].min(best[5]) - 0.01, "{best:?}");
         let name = format!("nineteen-states-{}", sweep[0].algorithm);
-        publish(&name, &figures::sensitivity(&Vec::from_iter(sweep)).unwrap());
+        let mut request = FigureRequest::of("value", Selection::All);
+        (request.x.quantity, request.title) =
+            (Some("step".to_owned()), Some(sweep[0].algorithm.clone()));
+        publish(&name, &figures::requested(sweep, &request).unwrap());
     }
     assert!(least[2] < least[1], "the true online rule does better than TD(λ): {least:?}");
 }

@@ -1,8 +1,10 @@
 //! The experiment file and the results as formats: sweeps, bad input, safe text, and stored results.
 #![cfg(test)]
 
+mod figures;
 mod keeping;
 mod reading;
+mod summaries;
 
 use meanpath::experiment::{BUNDLED, Error};
 use meanpath::prelude::*;

@@ -1,6 +1,6 @@
 //! Why there is no verdict.
 
-use super::{growing_solution, place, places, roughly};
+use super::{briefly, growing_solution, place, places, roughly};
 use crate::adjustment::Adjustment;
 use crate::fact::Status;
 use crate::field::{Field, Obstacle};
@@ -26,7 +26,7 @@ pub(super) fn undecided(
     let lack = || lack(process, ruling, forecasts.grows_linearly);
     let reason = match (&ode.growth, &ode.obstacle, ode.limit()) {
         (Some(growth), ..) => {
-            format!("{}, but {}", growing_solution(growth, &process.steps), lack())
+            format!("{}, but {}", growing_solution(growth), lack())
         }
         (None, Some(obstacle), _) => obstacle_in(process, obstacle),
         _ if let Some(value) = forecasts.actor.as_ref().and_then(|actor| actor.facts.value) => {
@@ -46,7 +46,7 @@ pub(super) fn undecided(
         (None, None, Some(rest)) => {
             format!(
                 "the mean ODE tends to {}, but {}",
-                point(process.steps.main_part(&rest.point)),
+                briefly(process.steps.main_part(&rest.point)),
                 lack()
             )
         }

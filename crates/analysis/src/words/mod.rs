@@ -12,11 +12,11 @@ pub(crate) use doubts::unexamined;
 pub(crate) use notes::notes;
 pub(crate) use sentence::sentence;
 
-use crate::AttractorKind;
 use crate::field::{Growth, Rest};
 use crate::forecast::Quality;
 use crate::process::Steps;
 use crate::text::{number, point};
+use crate::{Analysis, AttractorKind};
 
 pub(crate) fn quality(quality: Quality) -> &'static str {
     match quality {
@@ -35,18 +35,31 @@ fn steps(count: f64) -> String {
     }
 }
 
-/// Its direction is shown in the main weights, unless it has none of them.
-fn growing_solution(growth: &Growth, steps: &Steps) -> String {
-    let how = match growth.rate {
-        Some(rate) => format!("at the rate {} along", number(rate)),
-        None => "without bound from".to_owned(),
-    };
-    let shown = Some(steps.main_part(&growth.direction))
-        .filter(|main| main.iter().any(|&entry| entry != 0.0));
-    format!(
-        "the mean ODE has a solution that grows {how} {}",
-        point(shown.unwrap_or(&growth.direction))
-    )
+/// Where a run ends, in a sentence that gives no weights.
+const ONE_POINT: &str = "one point";
+/// A longer list of weights tells a reader nothing at a glance.
+const FEW_WEIGHTS: usize = 3;
+
+pub(crate) fn briefly(weights: &[f64]) -> String {
+    if weights.len() <= FEW_WEIGHTS { point(weights) } else { ONE_POINT.to_owned() }
+}
+
+impl Analysis {
+    /// Makes the sentence say how good the limit is, if it does not give its weights.
+    pub fn tell_value_error(&mut self, error: f64) {
+        let limit = match error {
+            0.0 => "the true values".to_owned(),
+            _ => format!("weights with a value error of {}", number(error)),
+        };
+        self.sentence = self.sentence.replacen(ONE_POINT, &limit, 1);
+    }
+}
+
+fn growing_solution(growth: &Growth) -> String {
+    let how = growth
+        .rate
+        .map_or("without bound".to_owned(), |rate| format!("at the rate {}", number(rate)));
+    format!("the mean ODE has a solution that grows {how}")
 }
 
 fn place(rest: &Rest, steps: &Steps) -> String {

@@ -2,16 +2,19 @@
 
 use meanpath_linalg::{dense, vector};
 
-use super::{agents, doubts, growing_solution, log, place, places, quality, roughly, steps};
+use super::{
+    FEW_WEIGHTS, ONE_POINT, agents, doubts, growing_solution, log, place, places, quality, roughly,
+    steps,
+};
 use crate::adjustment::Adjustment;
-use crate::fact::{Basis, Grounds};
-use crate::field::{Coverage, Field, Obstacle};
+use crate::fact::Basis;
+use crate::field::{Coverage, Obstacle};
 use crate::forecast::{Forecasts, Law, PolicyValues, Quality};
 use crate::judgement::{Judged, Split, leaves_residue};
 use crate::process::{Noise, Process, Reported};
 use crate::support::Support;
 use crate::text::{number, point};
-use crate::theorems::{Attempt, Claim};
+use crate::theorems::Claim;
 use crate::{Request, Verdict};
 
 /// Nobody runs more steps than this.
@@ -44,8 +47,8 @@ pub(crate) fn sentence(
         (None, None) => doubts::undecided(judged, forecasts, adjustment),
         (None, Some((_, Claim::Starves))) => starvation(process, forecasts),
         (None, Some(_)) if let Some(actor) = &forecasts.actor => agents::actor(judged.judgement.verdict(), &actor.facts),
-        (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged, forecasts.law.as_ref()),
-        (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref()),
+        (None, Some((_, Claim::Converges(_) | Claim::AverageConverges(_)))) => convergence(judged, forecasts.law.as_ref(), request),
+        (None, Some((_, Claim::Fluctuates(_)))) => fluctuation(judged, forecasts.law.as_ref(), request),
         (None, Some((attempt, Claim::StepTooLarge))) => {
             too_large(process, attempt.basis(), forecasts)
         }
@@ -77,16 +80,23 @@ fn starvation(process: &Process<'_>, forecasts: &Forecasts) -> String {
     }
 }
 
-fn convergence(judged: Judged<'_>, law: Option<&Law>) -> String {
+/// Some weights, if the sentence is to give them.
+fn named(weights: Option<&[f64]>, request: &Request<'_>) -> Option<String> {
+    weights.filter(|own| request.names_weights && own.len() <= FEW_WEIGHTS).map(point)
+}
+
+fn convergence(judged: Judged<'_>, law: Option<&Law>, request: &Request<'_>) -> String {
     let (process, ruling) = (judged.process(), judged.deciding().1);
-    let center = judged.center().map_or("one point".to_owned(), |center| point(&center));
-    let mean = law.and_then(|law| law.moments.as_ref()).map(|moments| point(&moments.mean));
-    let limit = match (judged.limit(), ruling.center()) {
-        (None, _) => format!("a point near {}", mean.unwrap_or(center)),
-        (_, Some(rest)) if process.field.curved().is_some_and(|curved| curved.is_sampled()) => {
+    let center = named(judged.center().as_deref(), request);
+    let mean = named(law.and_then(|law| Some(&law.moments.as_ref()?.mean[..])), request);
+    let is_sampled = process.field.curved().is_some_and(|curved| curved.is_sampled());
+    let limit = match (judged.limit(), center, ruling.center()) {
+        (_, None, _) => ONE_POINT.to_owned(),
+        (None, Some(center), _) => format!("a point near {}", mean.unwrap_or(center)),
+        (_, Some(center), Some(rest)) if is_sampled => {
             format!("{center}, give or take {}", roughly(rest.error))
         }
-        _ => center,
+        (_, Some(center), _) => center,
     };
     let (does, appears) = match process.reported {
         Reported::Average if process.steps.are_constant() => {
@@ -97,62 +107,36 @@ fn convergence(judged: Judged<'_>, law: Option<&Law>) -> String {
     let attempts = judged.classes().filter_map(|(_, ruling)| Some(ruling.conclusion()?.0));
     match attempts.max_by_key(|attempt| attempt.basis()) {
         Some(attempt) if attempt.basis() == Basis::Evidence => {
-            format!(
-                "{appears} to converge to {limit}: {}",
-                why_evidence(attempt, judged.deciding().0.is_logged)
-            )
+            format!("{appears} to converge to {limit}")
         }
         Some(attempt) => {
-            format!("{does} to {limit} with probability 1, by the {} theorem", attempt.name())
+            format!("{does} with probability 1 to {limit}, by the {} theorem", attempt.name())
         }
         None => format!("{does} to {limit}"),
     }
 }
 
-fn why_evidence(attempt: &Attempt, is_logged: bool) -> String {
-    let name = attempt.name();
-    match attempt.needed().find(|assumption| matches!(assumption.fact.grounds(), Grounds::Expected))
-    {
-        Some(open) => {
-            format!("the {name} theorem applies but for \"{}\" ({})", open.name, open.fact.detail())
-        }
-        None if is_logged => format!("the {name} theorem applies to the log"),
-        None => format!("the {name} theorem applies as far as sampling can tell"),
-    }
-}
-
-fn fluctuation(judged: Judged<'_>, law: Option<&Law>) -> String {
-    let center = judged.center().map_or("one point".to_owned(), |center| point(&center));
+fn fluctuation(judged: Judged<'_>, law: Option<&Law>, request: &Request<'_>) -> String {
+    let center = named(judged.center().as_deref(), request).unwrap_or(ONE_POINT.to_owned());
     if let Some(Law { contraction: Some(factor), overestimates, .. }) = law {
-        let mean = if *overestimates { ", whose mean overestimates" } else { " with the mean" };
+        let place = if *overestimates { "above" } else { "around" };
         return format!(
-            "Fluctuates in one stationary law{mean} {center}; its distance to that law shrinks by {} a step",
+            "Fluctuates {place} {center} on average, and forgets its start by a factor of {} a step",
             number(*factor)
         );
     }
+    let is_proved = judged.judgement.basis() == Some(Basis::Proved);
+    let fluctuates = if is_proved { "Fluctuates" } else { "Appears to fluctuate" };
     let moments = law.and_then(|law| law.moments.as_ref());
-    let is_logged = judged.deciding().0.is_logged;
-    match moments.and_then(|moments| Some((&moments.mean, moments.covariance.as_ref()?))) {
-        Some((mean, covariance)) => {
-            let spread = number(dense::trace(covariance).max(0.0).sqrt());
-            let fluctuates = if is_logged { "Appears to fluctuate" } else { "Fluctuates" };
-            format!(
-                "{fluctuates} around {}, at a root mean square distance of {spread}",
-                point(mean)
-            )
-        }
-        None if judged.judgement.basis() == Some(Basis::Proved) => {
-            format!("Fluctuates in one stationary law, near {center}")
-        }
-        None if is_logged
-            || matches!(judged.process().field, Field::Table(_) | Field::Actor(_)) =>
-        {
-            format!("Appears to fluctuate near {center}")
-        }
-        None => {
-            format!("Appears to fluctuate near {center}: sample runs draw together in mean square")
-        }
-    }
+    let Some((mean, covariance)) =
+        moments.and_then(|own| Some((&own.mean, own.covariance.as_ref()?)))
+    else {
+        return format!("{fluctuates} near {center}");
+    };
+    let place = named(Some(mean), request)
+        .map_or(format!("near {center}"), |mean| format!("around {mean}"));
+    let spread = number(dense::trace(covariance).max(0.0).sqrt());
+    format!("{fluctuates} {place}, with a root mean square spread of {spread} in the weights")
 }
 
 fn too_large(process: &Process<'_>, basis: Basis, forecasts: &Forecasts) -> String {
@@ -179,12 +163,7 @@ fn too_large(process: &Process<'_>, basis: Basis, forecasts: &Forecasts) -> Stri
 
 fn divergence(process: &Process<'_>, basis: Basis, is_dormant: bool) -> String {
     let diverges = if basis == Basis::Proved { "Diverges" } else { "Appears to diverge" };
-    let growth = process
-        .ode
-        .growth
-        .as_ref()
-        .map(|growth| growing_solution(growth, &process.steps))
-        .unwrap_or_default();
+    let growth = process.ode.growth.as_ref().map(growing_solution).unwrap_or_default();
     let caveat = match (is_dormant, process.field.affine()) {
         (false, _) => "",
         (true, Some(_)) => {
@@ -205,6 +184,9 @@ fn several_attractors(process: &Process<'_>) -> String {
     match process.ode.attractors().collect::<Vec<_>>()[..] {
         [only] => {
             format!("Several limits: a run ends anywhere among {}", place(only, &process.steps))
+        }
+        ref all if process.steps.main_part(&process.start.weights).len() > FEW_WEIGHTS => {
+            format!("Several limits: the mean ODE has {at_least}{} attractors", all.len())
         }
         ref all => format!(
             "Several limits: the mean ODE has {at_least}{} attractors, {}",
@@ -229,7 +211,7 @@ fn random_limit(process: &Process<'_>) -> String {
     )
 }
 
-/// How long it takes, if that is longer than the runs.
+/// How long it takes. That is a warning if it is longer than the runs.
 fn pace(forecasts: &Forecasts, request: &Request<'_>) -> String {
     match forecasts.settling {
         Some(settling) if settling.overflows => {
@@ -241,6 +223,9 @@ fn pace(forecasts: &Forecasts, request: &Request<'_>) -> String {
         }
         Some(settling) if request.steps > 0 && settling.steps > request.steps as f64 => {
             format!(", but settling takes {}", steps(settling.steps))
+        }
+        Some(settling) if settling.steps > 1.0 => {
+            format!(". It settles in {}", steps(settling.steps))
         }
         _ => String::new(),
     }

@@ -156,7 +156,7 @@ pub(super) fn add_forecasts(case: &mut Case, forecasts: Forecasts) {
     }
 }
 
-pub(super) fn describe(plan: &Plan) -> Case {
+pub(crate) fn describe(plan: &Plan) -> Case {
     let mut parameters = Map::new();
     for (key, (value, _)) in &plan.parameters {
         insert_dotted(&mut parameters, key, value.clone());
@@ -173,6 +173,7 @@ pub(super) fn describe(plan: &Plan) -> Case {
         table: plan.table,
         parameters,
         swept: swept.collect(),
+        problem_keys: plan.problem_keys.to_vec(),
         schedule,
         ..Case::default()
     }

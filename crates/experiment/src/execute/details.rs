@@ -1,16 +1,18 @@
 //! What only the featured cases get, once the ensemble has shown which they are.
 
-use std::collections::BTreeMap;
-
+use indexmap::IndexMap;
 use meanpath_analysis::Depth;
 
 use super::assemble::add_forecasts;
 use super::prepare::{Allowance, MOST_FORECASTS};
 use super::{Batch, Control};
-use crate::{Case, Error, Experiment};
+use crate::subject::Subject;
+use crate::{Case, Error, Experiment, StateValues};
 
 /// A report shows at most this many cases in full.
 const MOST_FEATURED: usize = 12;
+/// The values of more states than this are not kept.
+const MOST_STATES: usize = 2000;
 
 impl Experiment {
     pub(super) fn add_details(
@@ -18,17 +20,16 @@ impl Experiment {
         cases: &mut [Case],
         control: &Control<'_>,
     ) -> Result<(), Error> {
-        let mut best: BTreeMap<(usize, &str), usize> = BTreeMap::new();
-        for (index, plan) in
-            self.cases.iter().enumerate().filter(|(_, plan)| plan.ranges().next().is_none())
-        {
-            let holder = best.entry((plan.table, &plan.algorithm)).or_insert(index);
-            *holder = if cases[index].ranks(&cases[*holder]).is_lt() { index } else { *holder };
-        }
-        let featured: Vec<usize> = best.into_values().take(MOST_FEATURED).collect();
+        let featured = featured(cases);
         let detailed =
             self.each(&featured, |&index| self.detail(index, cases[index].clone(), control))?;
         featured.into_iter().zip(detailed).for_each(|(index, case)| cases[index] = case);
+        let are_few = cases.len() <= MOST_FEATURED;
+        for (case, plan) in
+            cases.iter_mut().zip(&self.cases).filter(|(case, _)| are_few || case.featured)
+        {
+            case.state_values = state_values(case, &self.groups[plan.group].subject);
+        }
         Ok(())
     }
 
@@ -63,4 +64,45 @@ impl Experiment {
         });
         Ok(case)
     }
+}
+
+/// The best case of each sweep on each problem. If those are too many, the first problem comes first, and then any that blow up.
+fn featured(cases: &[Case]) -> Vec<usize> {
+    let mut best = IndexMap::new();
+    for (index, case) in cases.iter().enumerate() {
+        if case.boundaries.is_none() && case.map.is_none() {
+            let holder = best.entry((case.problem(), case.sweep())).or_insert(index);
+            *holder = if case.ranks(&cases[*holder]).is_lt() { index } else { *holder };
+        }
+    }
+    let mut featured = Vec::from_iter(best.into_values());
+    featured.sort_by_cached_key(|&index| {
+        (cases[index].problem() != cases[0].problem(), !cases[index].blows_up())
+    });
+    featured.truncate(MOST_FEATURED);
+    featured
+}
+
+fn state_values(case: &Case, subject: &Subject) -> Option<StateValues> {
+    let own = subject.as_rule().filter(|own| !own.rule.is_control() && !own.rule.has_actor())?;
+    let mdp = own.task.mdp();
+    if mdp.states() > MOST_STATES
+        || mdp.is_average()
+        || own.draws.len() > 1
+        || case.main_error()?.0 != "value"
+    {
+        return None;
+    }
+    let (instance, truth) = (subject.instance(0).ok()?, own.task.values().ok()?);
+    let learner = instance.learner()?;
+    let states = Vec::from_iter(learner.live_rows());
+    let under = |weights: &Vec<f64>| {
+        states.iter().map(|&state| learner.features().dot(state, weights)).collect()
+    };
+    Some(StateValues {
+        truth: states.iter().map(|&state| truth[state]).collect(),
+        limit: case.analysis.as_ref()?.limit.as_ref().map(under),
+        runs: case.simulation.as_ref()?.mean.as_ref().filter(|_| !case.blows_up()).map(under),
+        states,
+    })
 }

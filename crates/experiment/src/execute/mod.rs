@@ -17,6 +17,7 @@ mod scan;
 
 use std::collections::HashSet;
 
+pub(crate) use assemble::describe;
 pub(crate) use between::Quiet;
 pub use control::{Control, Progress, Stage, Workers};
 pub use job::Job;
@@ -114,7 +115,9 @@ impl Experiment {
         if command == Command::Run {
             self.add_details(&mut cases, control)?;
         }
-        Ok(Results { format: FORMAT, title: self.title.clone(), notes: self.notes.clone(), cases })
+        let (title, notes, figures) =
+            (self.title.clone(), self.notes.clone(), self.figures.clone());
+        Ok(Results { format: FORMAT, title, notes, figures, cases })
     }
 
     /// Refuses an experiment that this command cannot be carried out on, before any work.

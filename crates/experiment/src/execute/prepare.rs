@@ -15,6 +15,8 @@ const FEW: usize = 4;
 /// A verdict can take a hundredth of a second, so past this many each gets only this share of its allowance.
 const VAST: usize = 20_000;
 const SHARE_IF_VAST: f64 = 1e-5;
+/// Up to this many tell their verdict as soon as it is known.
+const MOST_TOLD: usize = 16;
 /// Up to this many have their predictions drawn.
 pub(super) const MOST_FORECASTS: usize = 64;
 
@@ -92,6 +94,7 @@ impl Experiment {
             let mut request = Request::new(&self.cases[case].settings);
             request.depth = allowance.depth;
             request.resamples = allowance.resamples;
+            request.names_weights = instance.learner().is_none_or(|own| own.replay().is_some());
             request.work = allowance.work;
             request.detail_work = allowance.detail_work;
             request.target_error = self.effort.target_error;
@@ -102,7 +105,7 @@ impl Experiment {
                 (request.steps, request.checkpoints) = (steps, self.ensemble.checkpoints());
             }
             study.analyze_telling(&request, &|judgement| {
-                if allowance.depth >= Depth::Forecast && self.analysis_count <= MOST_FORECASTS {
+                if allowance.depth >= Depth::Forecast && self.analysis_count <= MOST_TOLD {
                     let label = describe(&self.cases[case]).label();
                     control.progress.decide(&label, judgement.verdict(), judgement.basis());
                 }
@@ -116,11 +119,15 @@ impl Experiment {
             .collect();
         let predict = |case: usize, mut analysis: Analysis| {
             let certificate = self.certify(case, &mut analysis, allowance.exact_work);
-            let limiting_errors = analysis
-                .limit
-                .iter()
-                .flat_map(|limit| gauges.iter().map(|(_, gauge)| gauge(limit)))
-                .collect();
+            let mut limiting_errors = Vec::new();
+            for (name, gauge) in &gauges {
+                let Some(limit) = &analysis.limit else { break };
+                let error = without_rounding(gauge, limit);
+                limiting_errors.push(error);
+                if *name == "value" {
+                    analysis.tell_value_error(error);
+                }
+            }
             let curves = forecasts(
                 &mut analysis,
                 gauges.iter().map(|(name, gauge)| (*name, &**gauge as Gauge<'_>)),
@@ -145,6 +152,14 @@ impl Experiment {
         drop(gauges);
         Ok(Prepared { measures, cases })
     }
+}
+
+/// An error, or 0 if it is only the rounding of the values that it compares.
+fn without_rounding(gauge: Gauge<'_>, weights: &[f64]) -> f64 {
+    const ROUNDING: f64 = 1e-12;
+    let sizes = Vec::from_iter(weights.iter().map(|weight| weight.abs()));
+    let (error, scale) = (gauge(weights), gauge(&vec![0.0; sizes.len()]) + gauge(&sizes));
+    if error < ROUNDING * scale { 0.0 } else { error }
 }
 
 /// Takes the curves out of an analysis's forecast, and measures them.

@@ -7,7 +7,7 @@ use meanpath_sa::{Clock, Sampling, Schedule, Settings};
 use meanpath_search::Space;
 
 use super::Refutation;
-use crate::experiment::{algorithm_tables, parse};
+use crate::experiment::{parse, tables_under};
 use crate::file::{self, Algorithm, Context, Entry, Pinning, Problem, Swept, Table};
 use crate::{Algorithms, Case, Error, Source};
 
@@ -38,7 +38,7 @@ pub(super) fn read(source: &Source, algorithms: &Algorithms) -> Result<Refutatio
     {
         return Err(root.error_at(key, format!("`refute` looks for the model, the features and the policies itself; put a [search] in place of [{key}]")));
     }
-    let (section, tables) = (root.get("search"), algorithm_tables(&root)?);
+    let (section, tables) = (root.get("search"), tables_under(&root, "algorithm")?);
     root.finish()?;
     let section = section.ok_or_else(|| root.error("there is no [search]"))?.section("")?;
     let space = read_space(&section)?;

@@ -82,9 +82,9 @@ class _Writer:
                 value = _frames.without_labels(value)
             if isinstance(value, Mapping):
                 sections += [f"[{_key(key)}]", *self._lines(key, value)]
-            elif key == "algorithm" and _are_tables(value):
+            elif key in ("algorithm", "figure") and _are_tables(value):
                 for table in value:
-                    sections += ["[[algorithm]]", *self._lines(key, table)]
+                    sections += [f"[[{key}]]", *self._lines(key, table)]
             else:
                 plain += self._lines("", {key: value})
         return "\n".join(plain + sections)

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
+from ._experiment import to_source
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.axes import Axes
 
 # Lists of sets, which stay lists even when they happen to be of one length.
 _RAGGED = {"classes", "aggregated", "closed_classes", "optimal_actions"}
@@ -133,13 +135,60 @@ class Results:
 
         return pandas.json_normalize([_row(case) for case in self.cases])
 
+    def curves(self) -> pandas.DataFrame:
+        """A row for each case, error or score, and checkpoint: the columns of `curves.csv`, and
+        the algorithm and the swept settings."""
+        import pandas
+
+        parts = []
+        for index, (case, label) in enumerate(zip(self.cases, self._native.labels(), strict=True)):
+            runs = case.get("simulation", {})
+            for name, own in {**runs.get("errors", {}), **runs.get("scores", {})}.items():
+                keys = {"case": index, "label": label, "algorithm": case.algorithm, "error": name}
+                parts.append(_curve_columns(keys, case, own))
+        if not parts:
+            raise _native.InputError("these results have no curves; they come from `check`")
+        lengths = [len(part["step"]) for part in parts]
+        columns = {}
+        for key in dict.fromkeys(key for part in parts for key in part):
+            pieces = (part.get(key, np.full(size, np.nan)) for part, size in zip(parts, lengths, strict=True))
+            columns[key] = np.concatenate(list(pieces))
+        return pandas.DataFrame(columns).infer_objects()
+
+    def plot(self, *, ax: Axes | None = None, **figure: Any) -> Axes:
+        """Draws a figure with matplotlib, given the keys of a `[[figure]]`, and returns its axes."""
+        from . import _plotting
+
+        source = to_source({"figure": [{"name": "figure", **figure}]})
+        return _plotting.draw(json.loads(self._native.plot(source)), ax)
+
+    def to_text(self) -> str:
+        """Every case, theorem and assumption, as the program prints them with `-v`."""
+        return self._native.text(in_full=True)
+
     def __repr__(self) -> str:
-        return self._native.text()
+        return self._native.text(in_full=False)
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles and the notebook's apart.
         style = "width: 100%; height: 48rem; border: 0"
-        return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.to_html())}"></iframe>'
+        page = html.escape(self.to_html())
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def _curve_columns(keys: dict[str, Any], case: Record, curves: Record) -> dict[str, Any]:
+    """A swept `step` becomes `step_size`, since `step` counts the steps."""
+    steps = case.simulation.checkpoints
+    swept = {"step_size" if key == "step" else key: own for key, own in case.get("swept", {}).items()}
+    columns: dict[str, Any] = {}
+    for key, value in (keys | swept).items():
+        columns[key] = np.full(len(steps), value if np.isscalar(value) else str(value), dtype=object)
+    columns["step"] = steps
+    for key, curve in curves.items():
+        if key != "area":
+            # A prediction may end early.
+            columns[key] = np.concatenate([curve, np.full(len(steps) - len(curve), np.nan)])
+    return columns
 
 
 def _row(case: Record) -> dict[str, Any]:

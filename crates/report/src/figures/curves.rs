@@ -1,6 +1,6 @@
 use meanpath_experiment::Case;
 
-use super::error_label;
+use super::quantity_label;
 use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
 
 pub(super) fn against_steps<'a>(
@@ -8,6 +8,17 @@ pub(super) fn against_steps<'a>(
     curve: &'a [f64],
 ) -> impl DoubleEndedIterator<Item = Point> + 'a {
     steps.iter().zip(curve).map(|(&step, &error)| (step as f64, error))
+}
+
+/// Runs make steady progress at a constant step. At one that falls, they make it by the decade.
+pub(super) fn progress_axis(cases: &[&Case]) -> Option<Axis> {
+    let runs = cases.first()?.simulation.as_ref()?;
+    let last = *runs.checkpoints.last()? as f64;
+    let is_constant = |case: &&Case| case.schedule.parse::<f64>().is_ok();
+    Some(match runs.episodes.is_some() || cases.iter().any(is_constant) {
+        true => Axis::linear(runs.unit()).within(0.0, last),
+        false => Axis::log(runs.unit()),
+    })
 }
 
 /// A logarithmic axis that follows neither a prediction far below everything that was simulated,
@@ -29,9 +40,9 @@ fn error_axis<'a>(
         low.max(measured.0 / 30.0).max(high.min(measured.1) * 1e-17).max(measured.0.min(1e-17));
     let margin = (high / low).powf(0.04).max(1.01);
     if low <= high {
-        Axis::log(error_label(name)).within(low / margin, high * margin)
+        Axis::log(quantity_label(name)).within(low / margin, high * margin)
     } else {
-        Axis::linear(error_label(name))
+        Axis::linear(quantity_label(name))
     }
 }
 
@@ -50,11 +61,11 @@ pub fn learning_curve(case: &Case, error: &str) -> Option<Plot> {
     if let Some(exact) = &curves.exact {
         marks.push(
             Mark::new(Shape::Line, Color::nth(4), against_steps(steps, &curves.root_mean_square))
-                .labeled("root mean square"),
+                .labeled("RMS of the runs"),
         );
         marks.push(
             Mark::new(Shape::Dotted, Color::nth(1), against_steps(steps, exact))
-                .labeled("exact root mean square"),
+                .labeled("exact RMS"),
         );
     }
     marks.extend(curves.mean_ode.iter().map(|curve| {
@@ -62,33 +73,7 @@ pub fn learning_curve(case: &Case, error: &str) -> Option<Plot> {
     }));
     let simulated = curves.low.iter().chain(&curves.median).chain(&curves.high);
     let axis = error_axis(error, simulated, curves.mean_ode.iter().flatten());
-    Some(Plot::new(case.label(), Axis::log(simulation.unit()), axis).with(marks))
-}
-
-/// The median of the main error of several cases, each under its label.
-pub fn comparison(cases: &[(String, &Case)]) -> Option<Plot> {
-    let (name, _) = cases.iter().find_map(|(_, case)| case.main_error())?;
-    let unit = cases.iter().find_map(|(_, case)| case.simulation.as_ref())?.unit();
-    let curves: Vec<_> = cases
-        .iter()
-        .filter_map(|(label, case)| Some((label, case.simulation.as_ref()?)))
-        .filter_map(|(label, simulation)| {
-            Some((label, &simulation.checkpoints, &simulation.errors.get(name)?.median))
-        })
-        .collect();
-    let line = |(index, (label, steps, median)): (usize, &(&String, &Vec<u64>, &Vec<f64>))| {
-        Mark::new(
-            if index < 8 { Shape::Line } else { Shape::Dashed },
-            Color::nth(index),
-            against_steps(steps, median),
-        )
-        .labeled(*label)
-    };
-    let axis = error_axis(name, curves.iter().flat_map(|(_, _, median)| median.iter()), [].iter());
-    Some(
-        Plot::new("Median over the runs", Axis::log(unit), axis)
-            .with(curves.iter().enumerate().map(line)),
-    )
+    Some(Plot::new(case.label(), progress_axis(&[case])?, axis).with(marks))
 }
 
 /// The eigenvalues of the mean ODE, in the directions that move.

@@ -31,7 +31,7 @@ pub fn phase_portrait(case: &Case) -> Option<Plot> {
     let landmarks =
         portrait.regions.iter().enumerate().filter(|_| is_few).map(|(index, region)| {
             Mark::new(Shape::Diamonds, Color::nth(index), points(&region.landmark))
-                .labeled("landmark of its color's cone")
+                .labeled("a cone's landmark")
         });
     let on_plane = |weights: &Vec<f64>| {
         Some((*weights.get(portrait.axes[0])?, *weights.get(portrait.axes[1])?))

@@ -2,25 +2,9 @@
 
 use meanpath_experiment::{Case, ErrorCurves, Simulation};
 
-use super::curves::against_steps;
+use super::curves::{against_steps, progress_axis};
+use super::quantity_label;
 use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
-
-/// What a score is called on an axis.
-pub(super) fn score_label(name: &str) -> &str {
-    match name {
-        "return" => "return of an episode",
-        "reward" => "reward for each step",
-        "greedy_value" => "value of the greedy policy",
-        "behavior_value" => "value of the policy that acts",
-        "policy_value" => "value of the actor's policy",
-        other => other,
-    }
-}
-
-/// Episodes are evenly spaced, and steps are not.
-fn progress_axis(simulation: &Simulation) -> Axis {
-    if simulation.episodes.is_some() { Axis::linear("episodes") } else { Axis::log("steps") }
-}
 
 /// The mean or the median, where most runs have a score. That of the other few would flatter the agent.
 fn center(simulation: &Simulation, curves: &ErrorCurves, by_median: bool) -> Vec<Point> {
@@ -35,7 +19,10 @@ fn center(simulation: &Simulation, curves: &ErrorCurves, by_median: bool) -> Vec
 }
 
 /// An axis that the worst tenth of each curve may fall below, since first episodes can be many times worse than the rest.
-fn score_axis<'a>(label: impl Into<String>, curves: impl Iterator<Item = &'a Vec<Point>>) -> Axis {
+pub(super) fn score_axis<'a>(
+    label: impl Into<String>,
+    curves: impl Iterator<Item = &'a Vec<Point>>,
+) -> Axis {
     let (mut least, mut low, mut high) = (f64::INFINITY, f64::INFINITY, f64::NEG_INFINITY);
     for curve in curves {
         let mut scores: Vec<f64> =
@@ -67,7 +54,7 @@ pub fn score_curve(case: &Case, score: &str) -> Option<Plot> {
     let (mut top, mut bottom) = (high, along(&curves.low));
     top.retain(|point| point.1.is_finite());
     bottom.retain(|point| top.iter().any(|above| above.0 == point.0));
-    let axis = score_axis(score_label(score), [&mean, &top, &bottom, &predicted].into_iter());
+    let axis = score_axis(quantity_label(score), [&mean, &top, &bottom, &predicted].into_iter());
     let band =
         top.into_iter().chain(bottom.into_iter().rev().map(|(at, low)| (at, low.max(-1e300))));
     let mut marks = vec![
@@ -82,28 +69,5 @@ pub fn score_curve(case: &Case, score: &str) -> Option<Plot> {
         (!predicted.is_empty())
             .then(|| Mark::new(Shape::Dashed, Color::INK, predicted).labeled("mean ODE")),
     );
-    Some(Plot::new(case.label(), progress_axis(simulation), axis).with(marks))
-}
-
-/// The same line for several cases, each under its label.
-pub fn score_comparison(cases: &[(String, &Case)], score: &str) -> Option<Plot> {
-    let by_median =
-        cases.iter().filter_map(|(_, case)| case.score_curves(score)).any(ErrorCurves::is_erratic);
-    let (mut labels, mut lines, mut x) = (Vec::new(), Vec::new(), None);
-    for (label, case) in cases {
-        let Some((simulation, curves)) = case.simulation.as_ref().zip(case.score_curves(score))
-        else {
-            continue;
-        };
-        labels.push(label);
-        lines.push(center(simulation, curves, by_median));
-        x = Some(progress_axis(simulation));
-    }
-    let y = score_axis(score_label(score), lines.iter());
-    let marks = labels.into_iter().zip(lines).enumerate().map(|(index, (label, points))| {
-        Mark::new(if index < 8 { Shape::Line } else { Shape::Dashed }, Color::nth(index), points)
-            .labeled(label)
-    });
-    let title = if by_median { "Median of the runs" } else { "Mean over the runs" };
-    Some(Plot::new(title, x?, y).with(marks))
+    Some(Plot::new(case.label(), progress_axis(&[case])?, axis).with(marks))
 }

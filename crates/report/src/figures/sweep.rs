@@ -1,123 +1,149 @@
 //! How well the cases of a sweep do, against one of its settings.
 
 use indexmap::IndexMap;
-use meanpath_experiment::Case;
+use meanpath_experiment::{Band, Case, FigureRequest, Selection, Summary};
 
-use super::error_label;
-use super::scores::score_label;
-use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
+use super::comparison::{MOST_LINES, Spread, band, usual_band};
+use super::names::{line_labels, quantity_label, symbol};
+use super::{curves_of, is_error};
+use crate::plot::{Axis, Color, Mark, Plot, Shape};
 
-/// The area of the error against one swept setting, the step if it is swept, with a line for each
-/// value of another. Any further settings are at their best.
-pub fn sensitivity(cases: &[&Case]) -> Option<Plot> {
-    let sweep = Sweep::of(cases, Case::score, f64::total_cmp)?;
-    let (best, worst) =
-        range(sweep.points().map(|point| point.1).filter(|score| score.is_finite()));
-    // A case that is about to diverge would flatten all the others.
-    let (name, curves) = cases[0].main_error()?;
-    let top = worst.min(4.0 * best.max(*curves.mean.first()?));
-    let label = format!("mean {}", error_label(name).replace("root mean squared ", ""));
-    Some(sweep.plot(Axis::log(label).within(best / 1.08, top * 1.08)))
+/// One case, as a point with its band.
+#[derive(Clone, Copy)]
+struct Outcome {
+    setting: f64,
+    height: f64,
+    edges: Option<[f64; 2]>,
 }
 
-/// The same for a score of agents: what they earn on average over their runs, or the value that their policy ends with.
-pub fn score_sensitivity(cases: &[&Case], score: &str) -> Option<Plot> {
-    cases.first()?.score_curves(score)?;
-    let is_earned = matches!(score, "return" | "reward");
-    let height = |case: &Case| {
-        case.score_curves(score)
-            .and_then(
-                |curves| if is_earned { Some(curves.area) } else { curves.mean.last().copied() },
-            )
-            .unwrap_or(f64::NEG_INFINITY)
+/// A line for each algorithm on each problem. Of several cases at one point, it shows the best.
+pub(super) fn sensitivity(
+    cases: &[&Case],
+    [setting, quantity]: [&str; 2],
+    request: &FigureRequest,
+) -> Option<Plot> {
+    let summary = request.summary.unwrap_or(match quantity {
+        _ if cases.iter().all(|case| case.simulation.is_none()) => Summary::Limit,
+        "greedy_value" | "behavior_value" | "policy_value" => Summary::Last,
+        _ => Summary::Mean,
+    });
+    let sets_apart = |case: &Case, key: &str| {
+        let is_asked =
+            request.lines.as_deref().map_or(request.cases != Selection::Best, |own| own == key);
+        key != setting && (is_asked || case.problem_keys.iter().any(|own| own == key))
     };
-    let sweep = Sweep::of(cases, height, |a, b| b.total_cmp(a))?;
-    let label = format!("{} {}", if is_earned { "mean" } else { "last" }, score_label(score));
-    Some(sweep.plot(Axis::linear(label)))
-}
-
-struct Sweep {
-    title: String,
-    across: String,
-    lines: IndexMap<String, Vec<Point>>,
-}
-
-impl Sweep {
-    /// Of several cases at one point, it keeps the height that comes first in the `order`.
-    fn of(
-        cases: &[&Case],
-        height: impl Fn(&Case) -> f64,
-        order: impl Fn(&f64, &f64) -> std::cmp::Ordering,
-    ) -> Option<Self> {
-        let first = cases.first()?;
-        let numeric = || {
-            first.swept.iter().filter(|(_, value)| value.is_number()).map(|(key, _)| key.as_str())
+    let usual = usual_band(cases, quantity);
+    let mut lines: IndexMap<_, (&Case, Vec<Outcome>)> = IndexMap::new();
+    for case in cases {
+        let Some(at) = case.setting(setting).and_then(|value| value.as_f64()) else { continue };
+        let Some((height, edges)) = summarized(case, quantity, summary, (request.band, usual))
+        else {
+            continue;
         };
-        let across =
-            numeric().find(|key| ["step", "step.scale"].contains(key)).or(numeric().next_back())?;
-        let others: Vec<&String> =
-            first.swept.keys().filter(|key| *key != across && *key != "name").collect();
-        let has_one_name = cases.iter().all(|case| case.name() == first.name());
-
-        let mut lines: IndexMap<String, Vec<Point>> = IndexMap::new();
-        for case in cases {
-            let setting =
-                others.first().and_then(|&key| Some(format!("{key} = {}", case.swept.get(key)?)));
-            let label: Vec<String> = (!has_one_name)
-                .then(|| case.name().to_owned())
-                .into_iter()
-                .chain(setting)
-                .collect();
-            let x = case.swept.get(across).and_then(|value| value.as_f64());
-            lines.entry(label.join(", ")).or_default().extend(x.map(|x| (x, height(case))));
-        }
-        for points in lines.values_mut() {
-            points.sort_by(|a, b| a.0.total_cmp(&b.0).then(order(&a.1, &b.1)));
-            points.dedup_by_key(|point| point.0);
-        }
-        let at_best: String = others.iter().skip(1).map(|key| format!(", best {key}")).collect();
-        let whose = if has_one_name {
-            format!("{}: sensitivity", first.name())
-        } else {
-            "Sensitivity".to_owned()
-        };
-        Some(Self {
-            title: format!("{whose} to {across}{at_best}"),
-            across: across.to_owned(),
-            lines,
-        })
+        let own = case.swept.iter().filter(|(key, _)| sets_apart(case, key));
+        let key = (case.sweep(), Vec::from_iter(own.map(|(_, value)| value.to_string())));
+        lines.entry(key).or_insert((case, Vec::new())).1.push(Outcome {
+            setting: at,
+            height,
+            edges,
+        });
+    }
+    lines.truncate(MOST_LINES);
+    let sign = if is_error(quantity) { 1.0 } else { -1.0 };
+    for (_, outcomes) in lines.values_mut() {
+        outcomes.sort_by(|a, b| {
+            a.setting.total_cmp(&b.setting).then((sign * a.height).total_cmp(&(sign * b.height)))
+        });
+        outcomes.dedup_by_key(|outcome| outcome.setting);
     }
 
-    fn points(&self) -> impl Iterator<Item = &Point> {
-        self.lines.values().flatten()
-    }
-
-    fn plot(&self, y: Axis) -> Plot {
-        let ((left, right), count) = (range(self.points().map(|point| point.0)), self.lines.len());
-        let x = if left > 0.0 && right > 20.0 * left {
-            Axis::log(&self.across)
-        } else {
-            Axis::linear(&self.across)
+    let firsts = Vec::from_iter(lines.values().map(|line| line.0));
+    let mut marks = Vec::new();
+    for (index, ((_, outcomes), label)) in
+        lines.values().zip(line_labels(&firsts, sets_apart, request)).enumerate()
+    {
+        let color = Color::nth(index);
+        let edge = |side: usize| {
+            outcomes.iter().filter_map(|own| Some((own.setting, own.edges?[side]))).collect()
         };
-        let mut marks = Vec::new();
-        for (index, (label, points)) in self.lines.iter().enumerate() {
-            let color = if count > 4 {
-                Color::graded(index as f64 / (count - 1) as f64)
-            } else {
-                Color::nth(index)
-            };
-            let line = Mark::new(
-                Shape::Line,
-                color,
-                points.iter().map(|&(x, height)| (x, height.min(1e300))),
-            );
-            marks.push(if label.is_empty() || count > 16 { line } else { line.labeled(label) });
-            marks.extend((count <= 6).then(|| Mark::new(Shape::Dots, color, points.clone())));
+        marks.push(band(color, [0, 1].map(edge), quantity));
+        let points = outcomes.iter().map(|own| (own.setting, own.height.clamp(-1e300, 1e300)));
+        marks.push(Mark::new(Shape::Marked(index), color, points).labeled(label));
+    }
+    let all = Vec::from_iter(lines.values().flat_map(|line| &line.1).copied());
+    let x = setting_axis(setting, &all).adjusted(&request.x);
+    let y = height_axis(cases, quantity, summary, &all).adjusted(&request.y);
+    Some(Plot::new(request.title.clone().unwrap_or_default(), x, y).with(marks))
+}
+
+/// The height of a case, and its band if it has one. An error that grows without bound is infinite.
+fn summarized(
+    case: &Case,
+    quantity: &str,
+    summary: Summary,
+    (asked, usual): (Option<Band>, Band),
+) -> Option<(f64, Option<[f64; 2]>)> {
+    let is_lost = match summary {
+        Summary::Limit => case.blows_up(),
+        _ => case.simulation.as_ref()?.diverged > 0,
+    };
+    if is_lost && is_error(quantity) {
+        return Some((f64::INFINITY, None));
+    }
+    match summary {
+        Summary::Limit => Some((*case.limiting_errors.get(quantity)?, None)),
+        Summary::Mean => Some((curves_of(case, quantity)?.area, None)),
+        Summary::Last => {
+            let spread =
+                Spread::of(case.simulation.as_ref()?, curves_of(case, quantity)?, asked, usual);
+            let edges = spread.edges.and_then(|[low, high]| Some([*low.last()?, *high.last()?]));
+            Some((*spread.center.last()?, edges))
         }
-        Plot::new(&self.title, x, y).with(marks)
     }
 }
 
-fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
+/// It is logarithmic if the values are spaced more evenly on that scale.
+fn setting_axis(setting: &str, all: &[Outcome]) -> Axis {
+    let mut values = Vec::from_iter(all.iter().map(|own| own.setting));
+    values.sort_by(f64::total_cmp);
+    values.dedup();
+    let label = if setting == "step" { "step size α" } else { symbol(setting) };
+    match values[..] {
+        [low, .., high]
+            if low > 0.0 && high >= 10.0 * low && values[(values.len() - 1) / 2] < 0.3 * high =>
+        {
+            Axis::log(label)
+        }
+        _ => Axis::linear(label),
+    }
+}
+
+/// A case that is about to diverge would flatten all the others, so the axis ends soon after the error at the start.
+fn height_axis(cases: &[&Case], quantity: &str, summary: Summary, all: &[Outcome]) -> Axis {
+    let label = match summary {
+        Summary::Mean => format!("average {}", quantity_label(quantity)),
+        Summary::Last => format!("last {}", quantity_label(quantity)),
+        Summary::Limit => format!("{} at the limit", quantity_label(quantity)),
+    };
+    let mut heights =
+        Vec::from_iter(all.iter().map(|own| own.height).filter(|height| height.is_finite()));
+    heights.sort_by(f64::total_cmp);
+    let [least, .., most] = heights[..] else { return Axis::linear(label) };
+    let median = heights[heights.len() / 2];
+    if !is_error(quantity) {
+        let least = least.max(most - 20.0 * (most - heights[heights.len() / 4])).min(median);
+        return Axis::linear(label)
+            .within(least - 0.05 * (most - least), most + 0.05 * (most - least));
+    }
+    let starts = cases.iter().filter_map(|case| curves_of(case, quantity)?.mean.first().copied());
+    let top = most.min(
+        starts
+            .reduce(f64::max)
+            .map_or(20.0 * median, |start| if start > least { 1.15 * start } else { 3.0 * least }),
+    );
+    match least > 0.0 && top > 30.0 * least {
+        true => Axis::log(label).within(least / 1.3, top * 1.3),
+        false => Axis::linear(label)
+            .within((least - 0.08 * (top - least)).max(0.0), top + 0.05 * (top - least)),
+    }
 }

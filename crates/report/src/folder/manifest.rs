@@ -25,6 +25,12 @@ impl Manifest {
         self.0.insert((name, checksum));
     }
 
+    /// Takes over the entries of the names that it lacks.
+    pub(super) fn complete_from(&mut self, other: &Self) {
+        let lacking = Vec::from_iter(other.0.iter().filter(|(name, _)| !self.lists(name)).cloned());
+        self.0.extend(lacking);
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|(name, _)| name.as_str())
     }

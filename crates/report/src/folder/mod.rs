@@ -107,6 +107,11 @@ impl Folder {
         Ok(Added { name, checksum })
     }
 
+    /// Counts among the new files each earlier one that none has replaced.
+    pub(crate) fn keep_the_rest(&mut self) {
+        self.added.complete_from(&self.earlier);
+    }
+
     /// Makes the new files the results, and removes what is left of the earlier ones.
     pub fn commit(mut self) -> Result<(), Error> {
         self.decide().map_err(|cause| self.failure(MANIFEST, cause))?;

@@ -1,16 +1,17 @@
-use meanpath_analysis::text::number;
+use meanpath_experiment::AxisRequest;
+use serde::Serialize;
 
-/// Data beyond this position is off the chart, so that the width of an axis is finite.
+/// Data beyond this size is off the chart, so that the width of an axis is finite.
 const FARTHEST: f64 = 1e300;
 
 /// One axis of a [`Plot`](super::Plot).
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Axis {
     pub(super) label: String,
-    is_logarithmic: bool,
+    pub(super) is_logarithmic: bool,
     limits: Option<(f64, f64)>,
     /// For an axis of categories: the name at 0, 1, 2, …
-    names: Vec<String>,
+    pub(super) names: Vec<String>,
 }
 
 impl Axis {
@@ -34,84 +35,54 @@ impl Axis {
         Self { limits: Some((low, high)), ..self }
     }
 
-    /// Where a value lies, in even units; not finite if it cannot be shown.
-    pub(super) fn position(&self, value: f64) -> f64 {
-        if self.is_logarithmic { value.log10() } else { value }
+    /// The same with all that a user has asked of it.
+    pub(crate) fn adjusted(self, request: &AxisRequest) -> Self {
+        let is_logarithmic = request.is_logarithmic.unwrap_or(self.is_logarithmic);
+        let limits = request.limits.map(<(f64, f64)>::from);
+        // An axis that is to reach 0 cannot be logarithmic.
+        let is_logarithmic = is_logarithmic && limits.is_none_or(|(low, _)| low > 0.0);
+        let label = request.label.clone().unwrap_or(self.label);
+        Self { label, is_logarithmic, limits: limits.or(self.limits), ..self }
     }
 
-    /// The positions of the two ends, given those of the data.
-    pub(super) fn span(&self, positions: impl Iterator<Item = f64>) -> (f64, f64) {
-        let fixed = self.limits.map(|(low, high)| (self.position(low), self.position(high)));
-        if let Some(fixed) = fixed.filter(|(low, high)| low < high && (high - low).is_finite()) {
-            return fixed;
+    /// Whether it is logarithmic.
+    pub fn is_logarithmic(&self) -> bool {
+        self.is_logarithmic
+    }
+
+    /// Its ends, if they are fixed.
+    pub fn limits(&self) -> Option<(f64, f64)> {
+        self.limits
+    }
+
+    pub(super) fn can_show(&self, value: f64) -> bool {
+        value.is_finite() && (value > 0.0 || !self.is_logarithmic)
+    }
+
+    /// Its ends, given the data.
+    pub(super) fn ends(&self, values: impl Iterator<Item = f64>) -> [f64; 2] {
+        let least = if self.is_logarithmic { FARTHEST.recip() } else { -FARTHEST };
+        let within_reach = |value: f64| value.clamp(least, FARTHEST);
+        if let Some((low, high)) = self.limits.filter(|(low, _)| self.can_show(*low))
+            && within_reach(high) - within_reach(low) > 1e-9 * within_reach(low).abs() + 1e-300
+        {
+            return [low, high].map(within_reach);
         }
-        let (low, high) = positions.fold((f64::MAX, f64::MIN), |(low, high), position| {
-            (low.min(position), high.max(position))
-        });
-        let within_reach = |position: f64| position.clamp(-FARTHEST, FARTHEST);
-        let (low, high) =
-            if low <= high { (within_reach(low), within_reach(high)) } else { (0.0, 1.0) };
-        let least =
-            if self.is_logarithmic { 0.01 } else { (1e-3 * high.abs().max(low.abs())).max(1e-300) };
-        let margin = if high - low < least {
-            (50.0 * least).max(if high == 0.0 { 1.0 } else { 0.0 })
-        } else {
-            0.04 * (high - low)
+        let (low, high) = values
+            .map(within_reach)
+            .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        let (low, high) = if low <= high { (low, high) } else { (1.0, 1.0) };
+        if self.is_logarithmic {
+            let margin = (0.04 * (high.ln() - low.ln())).exp().max(1.02);
+            return [(low / margin).max(0.5 * least), (high * margin).min(2.0 * FARTHEST)];
+        }
+        let narrowest = (1e-3 * high.abs().max(low.abs())).max(1e-300);
+        let margin = match high - low < narrowest {
+            true => (50.0 * narrowest).max(f64::from(high == 0.0)),
+            false => 0.04 * (high - low),
         };
-        (low - margin, high + margin)
+        [low - margin, high + margin]
     }
-
-    /// Round positions within a span.
-    pub(super) fn ticks(&self, (low, high): (f64, f64)) -> Vec<f64> {
-        let multiples = |step: f64, low: f64, high: f64| {
-            ((low / step).ceil() as i64..=(high / step).floor() as i64)
-                .map(move |i| i as f64 * step)
-        };
-        let inside = |position: &f64| (low..=high).contains(position);
-        match high - low {
-            width if !self.names.is_empty() => {
-                multiples(round_step(width / 16.0).ceil(), low, high).collect()
-            }
-            width if !self.is_logarithmic => {
-                multiples(round_step(width / 7.0), low, high).collect()
-            }
-            width if width > 2.2 => multiples(round_step(width / 8.0).ceil(), low, high).collect(),
-            width if width > 0.9 => multiples(1.0, low - 1.0, high)
-                .flat_map(|decade| [1.0, 2.0, 5.0_f64].map(|m| decade + m.log10()))
-                .filter(inside)
-                .collect(),
-            _ => {
-                let (low, high) = (10_f64.powf(low), 10_f64.powf(high));
-                multiples(round_step((high - low) / 7.0), low, high).map(f64::log10).collect()
-            }
-        }
-    }
-
-    pub(super) fn tick_label(&self, position: f64) -> String {
-        const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
-        let raised = |c: char| c.to_digit(10).map_or('⁻', |digit| RAISED[digit as usize]);
-        match self.names.get(position.round() as usize) {
-            Some(name) => name.chars().take(9).collect(),
-            None if self.is_logarithmic
-                && position.fract() == 0.0
-                && !(-2.0..=3.0).contains(&position) =>
-            {
-                format!("10{}", position.to_string().chars().map(raised).collect::<String>())
-            }
-            None => number(if self.is_logarithmic { 10_f64.powf(position) } else { position })
-                .replace('-', "−"),
-        }
-    }
-}
-
-/// The least of 1, 2 and 5 times a power of ten that is at least `rough`.
-fn round_step(rough: f64) -> f64 {
-    let unit = 10_f64.powf(rough.log10().floor());
-    [1.0, 2.0, 5.0]
-        .map(|multiple| multiple * unit)
-        .into_iter()
-        .find(|&step| step >= rough)
-        .unwrap_or(10.0 * unit)
 }
 
 #[cfg(test)]
@@ -123,8 +94,16 @@ mod tests {
         let extremes = [f64::MIN, -1e305, -1.0, 0.0, 5e-324, 1e305, f64::MAX];
         for first in extremes {
             for second in extremes {
-                let (low, high) = Axis::linear("x").span([first, second].into_iter());
-                assert!(low < high && (high - low).is_finite(), "{first}, {second}");
+                for axis in
+                    [Axis::linear("x"), Axis::log("x"), Axis::log("x").within(first, second)]
+                {
+                    let [low, high] =
+                        axis.ends([first, second].into_iter().filter(|&x| axis.can_show(x)));
+                    assert!(
+                        low < high && (high - low).is_finite() && axis.can_show(low),
+                        "{first}, {second}"
+                    );
+                }
             }
         }
     }

@@ -1,9 +1,11 @@
-//! A figure as data: two axes and some marks. Only one private module knows the drawing library.
+//! A figure as data: two axes and some marks. Only its private modules know the drawing library.
 
 mod axis;
-mod svg;
+mod drawing;
+mod scale;
 
 pub use axis::Axis;
+use serde::Serialize;
 
 use crate::Error;
 
@@ -11,18 +13,25 @@ use crate::Error;
 pub type Point = (f64, f64);
 
 /// A figure.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Plot {
     title: String,
+    /// In inches, without the legend.
+    size: [f64; 2],
     x: Axis,
     y: Axis,
     marks: Vec<Mark>,
 }
 
 impl Plot {
-    /// An empty figure.
+    /// An empty figure, as wide as one column of two.
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
-        Self { title: title.into(), x, y, marks: Vec::new() }
+        Self { title: title.into(), size: [3.25, 2.3], x, y, marks: Vec::new() }
+    }
+
+    /// The same at another width and height, in inches.
+    pub fn sized(self, size: Option<[f64; 2]>) -> Self {
+        Self { size: size.unwrap_or(self.size), ..self }
     }
 
     /// Adds marks, over those already there. Points that an axis cannot show are left out.
@@ -41,22 +50,47 @@ impl Plot {
         &self.title
     }
 
+    /// The axes across and up.
+    pub fn axes(&self) -> [&Axis; 2] {
+        [&self.x, &self.y]
+    }
+
+    fn points(&self) -> impl Iterator<Item = &Point> + Clone {
+        let points = self.marks.iter().flat_map(|mark| &mark.points);
+        points.filter(|(x, y)| self.x.can_show(*x) && self.y.can_show(*y))
+    }
+
     /// Whether any point can be shown.
     pub(crate) fn is_visible(&self) -> bool {
-        self.marks
-            .iter()
-            .flat_map(|mark| &mark.points)
-            .any(|&(x, y)| self.x.position(x).is_finite() && self.y.position(y).is_finite())
+        self.points().next().is_some()
+    }
+
+    /// The same, with the ends of both axes fixed where they are drawn.
+    pub fn fitted(self) -> Self {
+        let [x, y] = self.ends();
+        Self { x: self.x.within(x[0], x[1]), y: self.y.within(y[0], y[1]), ..self }
+    }
+
+    fn ends(&self) -> [[f64; 2]; 2] {
+        [
+            self.x.ends(self.points().map(|point| point.0)),
+            self.y.ends(self.points().map(|point| point.1)),
+        ]
     }
 
     /// The figure as SVG, the same bytes every time.
     pub fn svg(&self) -> Result<String, Error> {
-        svg::draw(self).map_err(Error::render)
+        Ok(drawing::svg(self))
+    }
+
+    /// The same as PDF, with its font inside.
+    pub fn pdf(&self) -> Result<Vec<u8>, Error> {
+        drawing::pdf(self).map_err(Error::render)
     }
 }
 
 /// Some points, and how they are drawn.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Mark {
     /// How.
@@ -82,7 +116,8 @@ impl Mark {
 }
 
 /// The ways to draw points.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case", tag = "kind", content = "style")]
 #[non_exhaustive]
 pub enum Shape {
     /// A line through them.
@@ -95,6 +130,10 @@ pub enum Shape {
     Dashed,
     /// A dotted line.
     Dotted,
+    /// One of several lines, each with dashes of its own.
+    Patterned(usize),
+    /// One of several lines, each with a symbol of its own at the points.
+    Marked(usize),
     /// A pale polygon.
     Area,
     /// A solid polygon.
@@ -108,7 +147,7 @@ pub enum Shape {
 }
 
 /// Red, green and blue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Color(pub u8, pub u8, pub u8);
 
 impl Color {

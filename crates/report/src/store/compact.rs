@@ -25,6 +25,9 @@ pub(super) fn write(file: &mut dyn Write, results: &Results, curves: &Added) -> 
     if !results.notes.is_empty() {
         head["notes"] = json!(results.notes);
     }
+    if !results.figures.is_empty() {
+        head["figures"] = json!(results.figures);
+    }
     // The cases are written one by one, so that they are never all in memory twice.
     write!(file, "{},\"cases\":[", head.to_string().strip_suffix('}').unwrap_or_default())?;
     let mut first_with = HashMap::new();
