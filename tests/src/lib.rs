@@ -61,3 +61,9 @@ pub fn edited(text: &str, from: &str, to: &str) -> String {
     assert!(text.contains(from), "`{from}` is not in the text");
     text.replace(from, to)
 }
+
+/// Panics unless the text has these words.
+#[track_caller]
+pub fn assert_says(text: &str, words: &str) {
+    assert!(text.contains(words), "`{words}` is not in: {text}");
+}

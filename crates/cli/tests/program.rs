@@ -63,6 +63,34 @@ fn json_is_the_same_on_any_threads_and_code_path_and_has_no_logs_in_it() {
 }
 
 #[test]
+fn a_report_is_drawn_again_with_more_figures_and_the_results_stay() {
+    let folder = folder_with(SMALL);
+    let (here, out) = (folder.path(), folder.path().join("x-results"));
+    succeeds(&mut program(here, "run x.toml"));
+    let before = contents(&out);
+    succeeds(&mut program(here, "report x-results"));
+    assert!(contents(&out) == before);
+
+    fs::write(here.join("more.toml"), "figure = [{ name = 'mine', y = 'return' }]").unwrap();
+    let (status, message) = fails(program(here, "report x-results --figures more.toml"));
+    assert!(
+        status == 2 && message.contains("no `return`") && contents(&out) == before,
+        "{message}"
+    );
+    fs::write(here.join("more.toml"), "figure = [{ name = 'mine', y = 'bellman' }]").unwrap();
+    succeeds(&mut program(here, "report x-results --figures more.toml"));
+    let after = contents(&out);
+    let changed = Vec::from_iter(after.keys().filter(|name| before.get(*name) != after.get(*name)));
+    assert_eq!(changed, [".meanpath", "mine.pdf", "mine.svg", "report.html"]);
+
+    // All of it still counts as ours.
+    succeeds(&mut program(here, "run x.toml"));
+    assert!(contents(&out) == before);
+    assert_eq!(fails(program(here, "report nowhere")).0, 2);
+    assert!(!here.join("nowhere").exists());
+}
+
+#[test]
 fn a_certificate_is_written_verified_and_refused_once_it_is_changed() {
     let folder = folder_with(&SMALL.replace("0.01", "{ scale = 1, offset = 10 }"));
     succeeds(&mut program(folder.path(), "run x.toml"));

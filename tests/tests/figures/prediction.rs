@@ -205,6 +205,22 @@ fn boyan_converges_to_the_exact_values() {
 }
 
 #[test]
+fn first() {
+    let results = experiment(&bundled("first")).run().unwrap();
+    // With φ = (1, 2) and an even law, TD's mean field is (3γ − 2.5)θ.
+    let ode = results.cases[0].analysis.as_ref().unwrap().ode.as_ref().unwrap();
+    assert_close(
+        &[ode.abscissa.unwrap(), results.cases[1].limiting_errors["value"]],
+        &[0.47, 0.0],
+        1e-12,
+    );
+    publish(
+        "first",
+        &meanpath::report::figures::requested(&results.cases, &results.figures[0]).unwrap(),
+    );
+}
+
+#[test]
 fn random_walk_td_is_worse_than_the_best_fit() {
     let experiment = experiment(
         "model.builtin = 'random-walk'\nalgorithm = [{ name = 'td', lambda = [0, 1], step = { scale = 1 } }]\nanalysis.effort = 1e-4",

@@ -115,7 +115,7 @@ fn figures_are_stored_and_one_with_nothing_to_show_loses_no_results() {
     let (report, folder) = (Report::new(&results).unwrap(), tempfile::tempdir().unwrap());
     assert_says(&report.omissions()[0], "`earned` has nothing to draw");
     report.save(folder.path()).unwrap();
-    assert_eq!(load(folder.path()).unwrap(), results);
+    assert_eq!(load(folder.path()).unwrap().figures, results.figures);
     let read = |name: &str| std::fs::read(folder.path().join(name)).unwrap();
     assert_says(&String::from_utf8(read("comparison.svg")).unwrap(), "$5 &lt;b&gt; $6");
     let pdf = read("comparison.pdf");

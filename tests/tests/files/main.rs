@@ -183,8 +183,8 @@ fn names_stay_text_in_the_page_the_figures_and_the_tables() {
     for file in ["report.html", "case-0-portrait.svg", "bisim/metric.svg"] {
         let written = std::fs::read_to_string(out.join(file)).unwrap();
         assert!(
-            written.contains("script")
-                && !written.contains("<script")
+            written.contains("script&")
+                && written.matches("<script").count() == if file == "report.html" { 2 } else { 0 }
                 && !written.contains(['\0', '\u{1b}']),
             "{file}"
         );

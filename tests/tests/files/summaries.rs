@@ -42,7 +42,7 @@ fn a_headline_says_how_good_the_limit_is_and_keeps_failed_theorems_below() {
     let said = text::results(&results);
     assert_says(&said, "td: Converges with probability 1 to the true values");
     assert!(!said.contains("not apply") && !said.contains("e-1"), "{said}");
-    assert_says(&text::results_in_full(&results), "The markov-noise theorem does not apply");
+    assert_says(&text::results_in_full(&results), "The markov-noise theorem may or may not apply");
     assert_eq!(results.cases[0].limiting_errors["value"], 0.0);
 
     let case = experiment(&bundled("five-state")).check().unwrap().cases.remove(0);

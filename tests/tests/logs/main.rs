@@ -9,6 +9,7 @@ mod replay;
 use meanpath::formats::Held;
 use meanpath::markov::{Stream, stream};
 use meanpath::prelude::*;
+use meanpath_tests::assert_says;
 use rand::RngExt;
 
 const FALLING: &str = "step = { scale = 20, offset = 1000 }";
@@ -133,9 +134,4 @@ fn td_terms(steps: &[Step], lambda: f64, has_emphasis: bool) -> Vec<([f64; 2], [
         (trace.map(|entry| ratio * entry), [0, 1].map(|j| phi[j] - discount * next[j]), step.reward)
     };
     steps.iter().map(term).collect()
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "`{words}` is not in: {text}");
 }

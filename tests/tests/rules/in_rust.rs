@@ -50,7 +50,7 @@ fn a_new_trace_algorithm_gets_its_verdict_limit_sweep_and_report() {
     let report = Report::new(&results).unwrap();
     assert!(
         report.html().contains("e = λ γ₋ min(ρ₋, c) e + φ")
-            && report.html().contains("capped: sensitivity to cap")
+            && report.figures().iter().any(|figure| figure.name == "sensitivity")
     );
 }
 

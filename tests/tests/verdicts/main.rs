@@ -14,6 +14,7 @@ mod tables;
 mod theorems;
 
 use meanpath::prelude::*;
+use meanpath_tests::assert_says;
 use meanpath_tests::check;
 
 const FALLING: &str = "step = { scale = 10, offset = 100 }";
@@ -52,11 +53,6 @@ fn analysis(text: &str) -> Analysis {
 #[track_caller]
 fn assert_verdict(analysis: &Analysis, verdict: Verdict, basis: Basis) {
     assert_eq!((analysis.verdict, analysis.basis), (verdict, Some(basis)), "{}", analysis.sentence);
-}
-
-#[track_caller]
-fn assert_says(text: &str, words: &str) {
-    assert!(text.contains(words), "`{words}` is not in: {text}");
 }
 
 #[track_caller]

@@ -91,8 +91,11 @@ pub(super) fn against_progress(
         marks.extend(
             spread.edges.map(|edges| band(color, edges.map(|edge| along(&edge)), quantity)),
         );
-        marks.push(Mark::new(Shape::Patterned(index), color, along(&spread.center)).labeled(label));
-        lines.push((along(&spread.center), case.blows_up()));
+        let center = Vec::from_iter(
+            along(&spread.center).into_iter().skip_while(|point| !point.1.is_finite()),
+        );
+        marks.push(Mark::new(Shape::Patterned(index), color, center.clone()).labeled(label));
+        lines.push((center, case.blows_up()));
     }
     for case in cases.iter().filter(|_| request.prediction) {
         let (runs, curves) = (case.simulation.as_ref()?, curves_of(case, quantity)?);
