@@ -98,5 +98,8 @@ def test_states_may_be_floats_and_a_space_tells_how_many_there_are():
         "timeouts": table["truncated"],
     }
     np.testing.assert_allclose(limit(arrays, features={"states": FEATURES}), expected())
-    arrays |= {key: FEATURES[table[column]] for key, column in [("observations", "state"), ("next_observations", "next_state")]}
+    arrays |= {
+        key: FEATURES[table[column]]
+        for key, column in [("observations", "state"), ("next_observations", "next_state")]
+    }
     np.testing.assert_allclose(limit(arrays), expected())

@@ -7,14 +7,16 @@ use serde_json::Value;
 
 /// Up to this many cases each have their headline at the top.
 pub(crate) const FEW: usize = 8;
-/// So many algorithms are described, and so many values of a setting listed.
+/// So many algorithms are described, and so many stretches of a setting listed.
 const MOST_SWEEPS: usize = 14;
-const MOST_LISTED: usize = 4;
+const MOST_LISTED: usize = 2;
 
 /// What becomes of a case. The worst comes first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Fate {
     Diverges,
+    /// In more than one of the next three ways.
+    Unstable,
     StepTooLarge,
     /// Whatever the verdict says.
     Overflows,
@@ -50,6 +52,7 @@ impl Fate {
     fn verbs(self) -> [&'static str; 2] {
         match self {
             Self::Diverges => ["diverges", "diverge"],
+            Self::Unstable => ["is unstable", "are unstable"],
             Self::StepTooLarge => ["has too large a step", "have too large a step"],
             Self::Overflows => ["has runs that overflow", "have runs that overflow"],
             Self::UnstableOnSomeDraws => {
@@ -128,6 +131,11 @@ fn by_fate<'a>(cases: impl Iterator<Item = &'a Case>) -> IndexMap<Fate, Vec<&'a 
 /// What one algorithm does, and where. The last of several fates takes the rest.
 fn account(sweep: &[&Case]) -> String {
     let mut fates = by_fate(sweep.iter().copied());
+    let ways = [Fate::StepTooLarge, Fate::Overflows, Fate::UnstableOnSomeDraws];
+    if ways.iter().filter(|way| fates.contains_key(*way)).count() > 1 {
+        let unstable = ways.iter().filter_map(|way| fates.shift_remove(way)).flatten().collect();
+        fates.insert_sorted(Fate::Unstable, unstable);
+    }
     let Some((last, rest)) = fates.pop() else { return String::new() };
     let clause =
         |(fate, own): (&Fate, &Vec<&Case>)| format!("{} {}", fate.verbs()[0], region(own, sweep));
@@ -140,14 +148,14 @@ fn account(sweep: &[&Case]) -> String {
     clauses.join("; ")
 }
 
-/// The smallest box of settings that holds some cases of a sweep, and how many they are if they do not fill it.
+/// A box of settings that holds some cases of a sweep, and how many they are if they do not fill it.
 fn region(some: &[&Case], sweep: &[&Case]) -> String {
     let (mut conditions, mut in_box) = (Vec::new(), sweep.to_vec());
     for key in IndexSet::<&String>::from_iter(sweep.iter().flat_map(|case| case.swept.keys())) {
         let (own, all) = (values(some, key), values(sweep, key));
-        if own.len() < all.len() {
+        if let Some(condition) = condition(key, &own, &all).filter(|_| own.len() < all.len()) {
             in_box.retain(|case| case.swept.get(key).is_some_and(|value| own.contains(&value)));
-            conditions.push(condition(key, &own, &all));
+            conditions.push(condition);
         }
     }
     let place = listed(conditions.iter().cloned(), "and");
@@ -166,7 +174,8 @@ fn values<'a>(cases: &[&'a Case], key: &str) -> IndexSet<&'a Value> {
     values
 }
 
-fn condition(key: &str, own: &IndexSet<&Value>, all: &IndexSet<&Value>) -> String {
+/// That a setting has one of its `own` values, unless those are too scattered to tell at a glance.
+fn condition(key: &str, own: &IndexSet<&Value>, all: &IndexSet<&Value>) -> Option<String> {
     let word = |value: &Value| match value.as_f64() {
         Some(number) if number != 0.0 && number.abs() < 1e-4 => format!("{number:e}"),
         Some(number) => number.to_string(),
@@ -184,10 +193,8 @@ fn condition(key: &str, own: &IndexSet<&Value>, all: &IndexSet<&Value>) -> Strin
             [low, high] => format!("from {low} to {high}"),
         }
     };
-    match stretches.len() {
-        ..=MOST_LISTED => format!("{key} {}", listed(stretches.iter().map(stretch), "or")),
-        _ => format!("{} of the {} values of {key}", own.len(), all.len()),
-    }
+    (stretches.len() <= MOST_LISTED)
+        .then(|| format!("{key} {}", listed(stretches.iter().map(stretch), "or")))
 }
 
 pub(crate) fn listed(items: impl Iterator<Item = String>, conjunction: &str) -> String {

@@ -31,7 +31,7 @@ function scale(values, isLog, from, to) {
   }
   const byDecades = isLog && high - low >= 2;
   const [first, last] = isLog && !byDecades ? [10 ** low, 10 ** high] : [low, high];
-  const rough = Math.max((last - first) / 5, byDecades ? 1 : 0);
+  const rough = Math.max((last - first) / 6, byDecades ? 1 : 0);
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = unit * ([1, 2, 5].find((multiple) => multiple * unit >= rough) ?? 10);
   const ticks = [];

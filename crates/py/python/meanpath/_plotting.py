@@ -13,7 +13,7 @@ except ImportError as error:
     raise ImportError("`plot` needs matplotlib: pip install 'meanpath[plot]'") from error
 
 _DASHES = [(), (4, 2), (1, 1.5), (4.5, 1.5, 1, 1.5), (8, 2.5), (2, 3.5), (4, 1.5, 1, 1.5, 1, 1.5)]
-_SYMBOLS = "os^DvxP*p"
+_SYMBOLS = "os^Dvx*p"
 # A value is drawn no farther out than so many lengths of its axis, or matplotlib would overflow.
 _REACH = 30
 

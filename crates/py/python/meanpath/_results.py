@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import json
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -140,20 +141,19 @@ class Results:
         the algorithm and the swept settings."""
         import pandas
 
-        parts = []
+        columns: dict[str, list[Any]] = {}
+        count = 0
         for index, (case, label) in enumerate(zip(self.cases, self._native.labels(), strict=True)):
-            runs = case.get("simulation", {})
-            for name, own in {**runs.get("errors", {}), **runs.get("scores", {})}.items():
-                keys = {"case": index, "label": label, "algorithm": case.algorithm, "error": name}
-                parts.append(_curve_columns(keys, case, own))
-        if not parts:
+            keys = {"case": index, "label": label, "algorithm": case.algorithm}
+            for rows in _curve_rows(keys, case):
+                for key, values in rows.items():
+                    # A column that earlier curves lacked, or that ended early, has a gap.
+                    column = columns.setdefault(key, [])
+                    column += [math.nan] * (count - len(column)) + values
+                count += len(rows["step"])
+        if not count:
             raise _native.InputError("these results have no curves; they come from `check`")
-        lengths = [len(part["step"]) for part in parts]
-        columns = {}
-        for key in dict.fromkeys(key for part in parts for key in part):
-            pieces = (part.get(key, np.full(size, np.nan)) for part, size in zip(parts, lengths, strict=True))
-            columns[key] = np.concatenate(list(pieces))
-        return pandas.DataFrame(columns).infer_objects()
+        return pandas.DataFrame({key: pandas.Series(own) for key, own in columns.items()})
 
     def plot(self, *, ax: Axes | None = None, **figure: Any) -> Axes:
         """Draws a figure with matplotlib, given the keys of a `[[figure]]`, and returns its axes."""
@@ -176,19 +176,16 @@ class Results:
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
-def _curve_columns(keys: dict[str, Any], case: Record, curves: Record) -> dict[str, Any]:
-    """A swept `step` becomes `step_size`, since `step` counts the steps."""
-    steps = case.simulation.checkpoints
-    swept = {"step_size" if key == "step" else key: own for key, own in case.get("swept", {}).items()}
-    columns: dict[str, Any] = {}
-    for key, value in (keys | swept).items():
-        columns[key] = np.full(len(steps), value if np.isscalar(value) else str(value), dtype=object)
-    columns["step"] = steps
-    for key, curve in curves.items():
-        if key != "area":
-            # A prediction may end early.
-            columns[key] = np.concatenate([curve, np.full(len(steps) - len(curve), np.nan)])
-    return columns
+def _curve_rows(keys: dict[str, Any], case: Record) -> Iterator[dict[str, list[Any]]]:
+    """The columns of each curve. A swept `step` is `step_size`, since `step` counts the steps."""
+    runs, swept = case.get("simulation", {}), dict(case.get("swept", {}))
+    if "step" in swept:
+        swept["step_size"] = swept.pop("step")
+    for name, curves in {**runs.get("errors", {}), **runs.get("scores", {})}.items():
+        steps = runs.checkpoints.tolist()
+        rows = {key: [own] * len(steps) for key, own in (keys | swept | {"error": name}).items()}
+        statistics = {key: list(curve) for key, curve in curves.items() if key != "area"}
+        yield rows | {"step": steps} | statistics
 
 
 def _row(case: Record) -> dict[str, Any]:

@@ -10,6 +10,8 @@ use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
 
 /// More lines than this are left out.
 pub(super) const MOST_LINES: usize = 200;
+/// More bands of quantiles than this would hide each other.
+const MOST_WIDE_BANDS: usize = 5;
 /// Errors get a logarithmic axis if they span more than this ratio.
 const WIDE: f64 = 30.0;
 
@@ -79,7 +81,8 @@ pub(super) fn against_progress(
     let cases = Vec::from_iter(
         cases.iter().copied().filter(|case| curves_of(case, quantity).is_some()).take(MOST_LINES),
     );
-    let usual = usual_band(&cases, quantity);
+    let is_crowded = is_error(quantity) && cases.len() > MOST_WIDE_BANDS;
+    let usual = if is_crowded { Band::StandardError } else { usual_band(&cases, quantity) };
     let (mut marks, mut lines) = (Vec::new(), Vec::new());
     for (index, (case, label)) in
         cases.iter().zip(line_labels(&cases, |_, _| true, request)).enumerate()

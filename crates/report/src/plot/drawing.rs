@@ -27,11 +27,9 @@ const RING: f64 = 7.0;
 const PALE: f64 = 0.18;
 
 const DASHES: [&str; 7] = ["none", "8 4", "2 3", "9 3 2 3", "16 5", "4 7", "8 3 2 3 2 3"];
-const SYMBOLS: [MarkerShape; 9] = {
-    use MarkerShape::{
-        Circle, Cross, Diamond, Pentagon, Plus, Square, Star, Triangle, TriangleDown,
-    };
-    [Circle, Square, Triangle, Diamond, TriangleDown, Cross, Plus, Star, Pentagon]
+const SYMBOLS: [MarkerShape; 8] = {
+    use MarkerShape::{Circle, Cross, Diamond, Pentagon, Square, Star, Triangle, TriangleDown};
+    [Circle, Square, Triangle, Diamond, TriangleDown, Cross, Star, Pentagon]
 };
 
 pub(super) fn svg(plot: &Plot) -> String {

@@ -156,9 +156,9 @@ impl Color {
     /// For guides.
     pub const GRAY: Self = Self(130, 130, 130);
 
-    /// One of Okabe and Ito's colors, which stay apart for color-blind readers.
+    /// The first are Okabe and Ito's colors, which stay apart for color-blind readers.
     pub fn nth(index: usize) -> Self {
-        const COLORS: [(u8, u8, u8); 8] = [
+        const COLORS: [(u8, u8, u8); 11] = [
             (0, 114, 178),
             (213, 94, 0),
             (0, 158, 115),
@@ -167,6 +167,9 @@ impl Color {
             (86, 180, 233),
             (90, 90, 90),
             (190, 175, 30),
+            (110, 60, 160),
+            (130, 70, 30),
+            (160, 20, 70),
         ];
         let (red, green, blue) = COLORS[index % COLORS.len()];
         Self(red, green, blue)
