@@ -144,11 +144,14 @@ impl Case {
     }
 
     /// Whether its verdict, that of a draw, or any of its runs shows weights that grow without bound.
+    /// With no verdict, a median error that has grown a hundredfold counts too.
     pub fn blows_up(&self) -> bool {
         let of_draws = self.draws.iter().flatten().map(|draw| draw.verdict);
         let mut verdicts = self.analysis.iter().map(|own| own.verdict).chain(of_draws);
+        let has_grown = |(_, curves): (&str, &ErrorCurves)| matches!(curves.median[..], [first, .., last] if first > 0.0 && last > 100.0 * first);
         verdicts.any(|verdict| matches!(verdict, Verdict::Diverges | Verdict::StepTooLarge))
             || self.simulation.as_ref().is_some_and(|runs| runs.diverged > 0)
+            || (self.analysis.is_none() && self.main_error().is_some_and(has_grown))
     }
 
     /// The error by which cases with no scores are ranked: the value error, or else the distance, or else the Bellman error.
@@ -187,11 +190,12 @@ impl Case {
     /// `Less` if it is better than another case.
     ///
     /// An agent is better if fewer of its runs end with no main score, then if its mean ends higher, and then if it
-    /// earned more on the way. Agents come before other cases, which go by their [`score`](Self::score).
+    /// earned more on the way. Agents come before other cases, which go by their [`score`](Self::score), with those that
+    /// [blow up](Self::blows_up) last.
     pub fn ranks(&self, other: &Self) -> Ordering {
         let key = |case: &Self| {
             let Some((_, main)) = case.main_score() else {
-                return [f64::INFINITY, case.score(), 0.0];
+                return [f64::INFINITY, f64::from(case.blows_up()), case.score()];
             };
             let last = |curve: &[f64]| curve.last().copied().unwrap_or(0.0);
             let reward = case.score_curves("reward");

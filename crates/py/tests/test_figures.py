@@ -30,7 +30,7 @@ def test_the_long_frame_is_the_saved_table_with_the_settings(results, tmp_path):
 
 
 def test_a_plot_takes_a_figures_keys(results):
-    axes = results.plot(x="step", y="value", title="$1 or $\\bad")
+    axes = results.plot(x="step_size", y="value", title="$1 or $\\bad")
     assert [line.get_label() for line in axes.lines] == ["td", "tdc"]
     areas = [case.simulation.errors.value.area for case in results.cases[3:5]]
     np.testing.assert_array_equal(axes.lines[1].get_ydata()[:2], areas)

@@ -60,6 +60,8 @@ def test_cases_are_filtered_and_sorted(opened, results):
     page = opened(results)
     page.fill("#filter", "td step = 0.01")
     assert column(page, 1) == ["1", "5"]
+    page.fill("#filter", "td too-large")
+    assert column(page, 1) == ["3", "7"]
     page.fill("#filter", "")
     page.select_option("#verdicts", "step-too-large")
     assert column(page, 1) == ["3", "7", "11"]

@@ -11,7 +11,7 @@ use crate::{Error, Folder, figures};
 /// The files that every saved bisimulation has.
 pub const BISIMULATION_FILES: [&str; 3] = ["model.toml", "model.csv", "features.csv"];
 
-/// Writes `metric.svg`, the smaller model as `model.toml` with its table `model.csv`, and the
+/// Writes `metric.svg` and `.pdf`, the smaller model as `model.toml` with its table `model.csv`, and the
 /// indicator features of its blocks as `features.csv`.
 pub fn save_bisimulation(found: &Bisimulation, folder: impl AsRef<Path>) -> Result<(), Error> {
     save_bisimulation_in(found, Folder::open(folder.as_ref(), &BISIMULATION_FILES)?)
@@ -19,8 +19,10 @@ pub fn save_bisimulation(found: &Bisimulation, folder: impl AsRef<Path>) -> Resu
 
 /// The same, in a folder that was opened before the work.
 pub fn save_bisimulation_in(found: &Bisimulation, mut folder: Folder) -> Result<(), Error> {
-    if let Some(svg) = figures::heat_map(found).map(|plot| plot.svg()).transpose()? {
+    if let Some(plot) = figures::heat_map(found) {
+        let (svg, pdf) = (plot.svg()?, plot.pdf()?);
         folder.add("metric.svg", |file| file.write_all(svg.as_bytes()))?;
+        folder.add("metric.pdf", |file| file.write_all(&pdf))?;
     }
     folder.add("model.toml", |file| write_experiment(file, &found.quotient))?;
     folder.add("model.csv", |file| write_table(file, &found.quotient))?;

@@ -35,10 +35,9 @@ pub(crate) fn sentence(case: &Case) -> String {
         (None, Some(runs)) => {
             let error =
                 case.main_error().filter(|_| runs.scores.is_empty()).map(|(name, curves)| {
-                    format!(
-                        "; the median {name} error ends at {}",
-                        cell(curves.median.last().copied())
-                    )
+                    let [first, last] =
+                        [curves.median.first(), curves.median.last()].map(|end| cell(end.copied()));
+                    format!("; the median {name} error goes from {first} to {last}")
                 });
             let (length, failures) = (tables::length(runs), tables::failures(runs));
             format!("Of {} runs of {length}, {failures}{}.", runs.runs, error.unwrap_or_default())

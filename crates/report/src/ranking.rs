@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use meanpath_analysis::text::number;
 use meanpath_experiment::{Case, ErrorCurves};
+use serde_json::Value;
 
 use crate::tables::{Table, cell, word};
 
@@ -19,6 +20,25 @@ pub(crate) fn best_of_sweeps<'a>(cases: &[&'a Case]) -> Vec<&'a Case> {
         *holder = if case.ranks(holder).is_lt() { case } else { *holder };
     }
     best.into_values().collect()
+}
+
+/// What tells a case from those of its name in other `[[algorithm]]` tables: a setting that neither sweeps, if there is one.
+pub(crate) fn apart_from_namesakes(case: &Case, others: &[&Case]) -> String {
+    let namesakes = Vec::from_iter(
+        others.iter().filter(|other| other.name() == case.name() && other.sweep() != case.sweep()),
+    );
+    if namesakes.iter().all(|other| other.algorithm != case.algorithm) {
+        return case.algorithm.clone();
+    }
+    let differs = |(key, value): &(&String, &Value)| {
+        !value.is_object()
+            && !case.swept.contains_key(*key)
+            && namesakes.iter().all(|other| other.setting(key) != Some(value))
+    };
+    match case.parameters.iter().find(differs) {
+        Some((key, value)) => format!("{key} = {value}"),
+        None => format!("[[algorithm]] {}", case.table + 1),
+    }
 }
 
 /// Agents by their scores, or else the best case of each of several sweeps. Only cases on one problem are set against each other.
@@ -52,7 +72,14 @@ pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
     if let Some(richest) = richest(cases) {
         caption += &format!(". While learning, {} earned the most", richest.label());
     }
-    Some(overview(&caption, &all))
+    let (mut table, ranked) =
+        (overview(&caption, &all), Vec::from_iter(all.iter().map(|own| own.1)));
+    for (row, case) in table.rows.iter_mut().zip(&ranked) {
+        if ranked.iter().any(|other| other.name() == case.name() && other.sweep() != case.sweep()) {
+            row[1] += &format!(", {}", apart_from_namesakes(case, &ranked));
+        }
+    }
+    Some(table)
 }
 
 /// A row for each problem, with its best cases.
@@ -77,7 +104,7 @@ fn winners(cases: &[&Case]) -> Option<Table> {
     };
     let row = |(problem, rivals): (&String, &Vec<&Case>)| {
         let mut best = best_of_sweeps(rivals);
-        best.sort_by(|a, b| a.blows_up().cmp(&b.blows_up()).then(a.ranks(b)));
+        best.sort_by(|a, b| a.ranks(b));
         let places = (0..3).map(|place| best.get(place).map(standing).unwrap_or_default());
         [problem.clone()].into_iter().chain(places).collect()
     };
@@ -117,8 +144,8 @@ pub(crate) fn last_score(curves: &ErrorCurves) -> String {
     let error = error
         .map(|error| format!(" ± {}", number(format!("{error:.1e}").parse().unwrap_or(error))));
     let missing = last(curves.missing.as_ref()).filter(|&share| share > 0.0);
-    let missing =
-        missing.map(|share| format!(" (none in {}%)", number((1000.0 * share).ceil() / 10.0)));
+    let missing = missing
+        .map(|share| format!(" (none in {}%)", number((1000.0 * share - 1e-9).ceil() / 10.0)));
     let center = match median {
         Some(median) => format!("{} in the median", number(median)),
         None => number(*mean) + &error.unwrap_or_default(),
@@ -167,7 +194,7 @@ pub(crate) fn overview(caption: &str, cases: &[(usize, &Case)]) -> Table {
         "error at the limit",
         "last median error",
         "mean error",
-        "runs diverged",
+        "runs that overflowed",
     ];
     Table::new(caption, &headings, cases.iter().map(row))
 }

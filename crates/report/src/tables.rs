@@ -345,7 +345,7 @@ pub(crate) fn failures(runs: &Simulation) -> String {
     let stuck = runs
         .stuck
         .map(|count| format!(" and {count} were given up in an episode that did not end"));
-    format!("{} diverged{}", runs.diverged, stuck.unwrap_or_default())
+    format!("{} overflowed{}", runs.diverged, stuck.unwrap_or_default())
 }
 
 fn scores(runs: &Simulation) -> String {

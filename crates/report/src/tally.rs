@@ -1,9 +1,11 @@
 //! How a sweep comes out: how often each verdict, and where.
 
 use indexmap::{IndexMap, IndexSet};
-use meanpath_analysis::Verdict;
+use meanpath_analysis::{Analysis, Basis, Verdict};
 use meanpath_experiment::Case;
 use serde_json::Value;
+
+use crate::ranking::apart_from_namesakes;
 
 /// Up to this many cases each have their headline at the top.
 pub(crate) const FEW: usize = 8;
@@ -21,12 +23,13 @@ enum Fate {
     /// Whatever the verdict says.
     Overflows,
     UnstableOnSomeDraws,
+    /// With no verdict.
+    Grows,
     ChangesInRange,
     SeveralLimits,
     Undecided,
     Fluctuates,
     Converges,
-    /// With no verdict.
     StaysFinite,
 }
 
@@ -39,6 +42,7 @@ impl Fate {
             Some(Verdict::Diverges) => Self::Diverges,
             Some(Verdict::StepTooLarge) => Self::StepTooLarge,
             _ if case.simulation.as_ref().is_some_and(|runs| runs.diverged > 0) => Self::Overflows,
+            None if case.blows_up() => Self::Grows,
             _ if case.blows_up() => Self::UnstableOnSomeDraws,
             Some(Verdict::SeveralLimits) => Self::SeveralLimits,
             Some(Verdict::Undecided) => Self::Undecided,
@@ -61,11 +65,14 @@ impl Fate {
             Self::ChangesInRange => {
                 ["changes its verdict in its range", "change their verdict in their range"]
             }
+            Self::Grows => {
+                ["has an error that grows a hundredfold", "have an error that grows a hundredfold"]
+            }
             Self::SeveralLimits => ["has several limits", "have several limits"],
             Self::Undecided => ["is undecided", "are undecided"],
             Self::Fluctuates => ["fluctuates", "fluctuate"],
             Self::Converges => ["converges", "converge"],
-            Self::StaysFinite => ["stays finite", "stay finite"],
+            Self::StaysFinite => ["does not blow up", "do not blow up"],
         }
     }
 }
@@ -91,16 +98,17 @@ pub(crate) fn sentences(cases: &[Case]) -> Vec<String> {
         sweeps.entry(case.sweep()).or_default().push(case);
     }
     sweeps.sort_by_cached_key(|_, own| own.iter().map(|case| Fate::of(case)).min());
-    for sweep in sweeps.values().take(MOST_SWEEPS).filter(|_| all.len() > 1) {
-        let namesakes = sweeps.values().filter(|other| other[0].name() == sweep[0].name());
-        let name = match (namesakes.count(), &sweep[0].label) {
-            (1, _) => sweep[0].name().to_owned(),
-            (_, None) => format!("{} of table {}", sweep[0].name(), sweep[0].table),
-            (_, Some(label)) => {
-                format!("{label} ({} of table {})", sweep[0].algorithm, sweep[0].table)
-            }
+    let firsts = Vec::from_iter(sweeps.values().map(|sweep| sweep[0]));
+    for sweep in sweeps.values().take(MOST_SWEEPS) {
+        let name = match firsts.iter().filter(|other| other.name() == sweep[0].name()).count() {
+            1 => sweep[0].name().to_owned(),
+            _ => format!("{} ({})", sweep[0].name(), apart_from_namesakes(sweep[0], &firsts)),
         };
-        lines.push(format!("{name} {}.", account(sweep)));
+        // A few cases have their caveats in their own sentences.
+        let caveats = caveats(sweep).filter(|_| cases.len() > FEW);
+        if all.len() > 1 || caveats.is_some() {
+            lines.push(format!("{name} {}.{}", account(sweep), caveats.unwrap_or_default()));
+        }
     }
     if let Some(rest) =
         sweeps.get_range(MOST_SWEEPS..).filter(|rest| !rest.is_empty() && all.len() > 1)
@@ -148,6 +156,30 @@ fn account(sweep: &[&Case]) -> String {
     clauses.join("; ")
 }
 
+/// Why its verdicts may not be what the runs show.
+fn caveats(sweep: &[&Case]) -> Option<String> {
+    let count = |has: fn(&Case, &Analysis) -> bool, caveat: &str| {
+        let own = sweep
+            .iter()
+            .filter(|case| case.analysis.as_ref().is_some_and(|found| has(case, found)));
+        Some(own.count()).filter(|&count| count > 0).map(|count| format!("{caveat} in {count}"))
+    };
+    let is_slow = |case: &Case, found: &Analysis| {
+        let length = case.simulation.as_ref().map_or(1e9, |runs| runs.steps as f64);
+        found.steps_to_settle.is_some_and(|steps| steps > length)
+    };
+    let all = [
+        count(|_, found| found.basis == Some(Basis::Evidence), "the verdict is only evidence"),
+        count(
+            |case, found| !case.blows_up() && found.trace.is_some_and(|own| own.tail_index <= 2.0),
+            "its trace has infinite variance",
+        ),
+        count(is_slow, "it settles too slowly to see"),
+    ];
+    let all = listed(all.into_iter().flatten(), "and");
+    (!all.is_empty()).then(|| format!(" Of its {} cases, {all}.", sweep.len()))
+}
+
 /// A box of settings that holds some cases of a sweep, and how many they are if they do not fill it.
 fn region(some: &[&Case], sweep: &[&Case]) -> String {
     let (mut conditions, mut in_box) = (Vec::new(), sweep.to_vec());
@@ -187,6 +219,7 @@ fn condition(key: &str, own: &IndexSet<&Value>, all: &IndexSet<&Value>) -> Optio
     let stretch = |stretch: &&[usize]| {
         let (first, last) = (stretch[0], stretch[stretch.len() - 1]);
         match [first, last].map(|place| word(all[place])) {
+            [low, _] if first == last && first != places[0] && stretches[0].len() == 1 => low,
             [low, _] if first == last => format!("= {low}"),
             [low, _] if last + 1 == all.len() => format!("≥ {low}"),
             [_, high] if first == 0 => format!("≤ {high}"),

@@ -3,6 +3,7 @@
 /** @typedef {Object} Case
  * @property {string[]} cells Its number and its label come first.
  * @property {string} sentence
+ * @property {string[]} words Of its label and its verdict, once they are needed.
  * @property {Record<string, Lines>} curves */
 /** @typedef {Object} Data
  * @property {string[]} headings
@@ -28,19 +29,24 @@ function order(one, other) {
   return view.direction * (Number.isNaN(x) || Number.isNaN(y) ? collator.compare(a, b) : Math.sign(x - y) || 0);
 }
 
-/** @type {() => Case[]} A term with `=` must match a whole setting, so that `step = 0.1` is not 0.125. */
+/** @type {(text: string) => string[]} Its words, of which `step = 0.10` is the one word `step=0.1`. */
+function words(text) {
+  const written = text.toLowerCase().replace(/\s*=\s*/g, "=").split(/[\s(),]+/).filter(Boolean);
+  return written.map((word) => word.replace(/=([-+.\de]+)$/, (_, number) => `=${Number(number)}`));
+}
+
+/** @type {() => Case[]} A word that some case has must match whole, so that `td` is not `tdc`. */
 function matching() {
-  /** @type {(text: string) => string[]} */
-  const terms = (text) => text.toLowerCase().replace(/\s*=\s*/g, "=").split(/[\s(),]+/).filter(Boolean);
-  /** @type {(term: string) => string} */
-  const canonical = (term) => term.replace(/=([-+.\de]+)$/, (_, number) => `=${Number(number)}`);
-  const [wanted, verdict] = [terms(find("#filter").value).map(canonical), find("#verdicts").value];
-  return data.cases.filter(({ cells }) => {
-    const own = wanted.length ? terms(cells[1]).map(canonical) : [];
-    /** @type {(term: string) => boolean} */
-    const has = (term) => own.some((word) => (/=./.test(term) ? `.${word}`.endsWith(`.${term}`) : word.includes(term)));
-    return wanted.every(has) && (!verdict || cells[verdictColumn] === verdict);
-  });
+  const verdict = find("#verdicts").value;
+  let cases = data.cases.filter(({ cells }) => !verdict || cells[verdictColumn] === verdict);
+  for (const wanted of words(find("#filter").value)) {
+    for (const entry of data.cases) entry.words ??= words(`${entry.cells[1]} ${entry.cells[verdictColumn] ?? ""}`);
+    /** @type {(entry: Case) => boolean} */
+    const hasWhole = (entry) => entry.words.some((word) => word === wanted || word.endsWith(`.${wanted}`));
+    const isWhole = /=./.test(wanted) || data.cases.some(hasWhole);
+    cases = cases.filter(isWhole ? hasWhole : (entry) => entry.words.some((word) => word.includes(wanted)));
+  }
+  return cases;
 }
 
 function showTable() {

@@ -139,3 +139,19 @@ fn mistakes_in_a_figure_are_named_before_any_work() {
         assert_says(&Experiment::new(&source).err().expect(keys).to_string(), words);
     }
 }
+
+#[test]
+fn a_policy_with_no_value_leaves_a_gap_and_the_axis_alone() {
+    let text = "model.builtin = 'cliff'
+                algorithm = [{ name = 'sarsa', step = [0.1, 0.5], exploration.epsilon = [0.05, 0.2] }]
+                simulation = { runs = 10, episodes = 100 }";
+    let results = experiment(text).simulate().unwrap();
+    assert!(results.cases[0].main_score().unwrap().1.missing.as_ref().unwrap().last() > Some(&0.5));
+    for figure in Report::new(&results).unwrap().figures() {
+        assert!(
+            figure.plot.clone().fitted().axes()[1].limits().unwrap().0 > -1e7,
+            "{}",
+            figure.name
+        );
+    }
+}

@@ -12,7 +12,8 @@ fn a_sweep_opens_with_where_it_diverges_and_ranks_within_each_problem() {
     let results = experiment(sweep).run().unwrap();
     let (said, page) = (text::results(&results), Report::new(&results).unwrap().html().to_owned());
     let opening = "Of 16 cases, 3 diverge and 13 converge. td diverges at builtin.p ≥ 0.72; otherwise it converges.";
-    assert_eq!(said.lines().next(), Some(opening));
+    assert!(said.starts_with(opening), "{said}");
+    assert_says(said.lines().nth(1).unwrap(), "its trace has infinite variance in 7");
     assert!(page.find(opening).unwrap() < page.find("<figure").unwrap());
     let row = said.lines().find(|line| line.contains("builtin.p = 0.8 ")).unwrap();
     assert!(row.ends_with("td: unstable") && !said.contains("Ranking"), "{said}");
@@ -48,4 +49,22 @@ fn a_headline_says_how_good_the_limit_is_and_keeps_failed_theorems_below() {
     let case = experiment(&bundled("five-state")).check().unwrap().cases.remove(0);
     let error = meanpath::analysis::text::number(case.limiting_errors["value"]);
     assert_says(&case.analysis.unwrap().sentence, &format!("a value error of {error}"));
+}
+
+#[test]
+fn what_grows_is_told_with_no_verdict_and_never_ranks_first() {
+    let on_baird = |algorithms: &str, steps: u64| {
+        experiment(&format!(
+            "model.builtin = 'baird'\nalgorithm = [{algorithms}]\nsimulation = {{ runs = 4, steps = {steps} }}"
+        ))
+    };
+    let td = "{ name = 'td', initial = 1, step = [0.001, 0.002, 0.02, 0.05] }";
+    let said = text::results(&on_baird(td, 5000).simulate().unwrap());
+    assert_says(&said, "td has an error that grows a hundredfold at step ≥ 0.02");
+
+    let both =
+        format!("{td}, {{ name = 'td', ridge = 0.3, initial = 100, step = [0.001, 0.002] }}");
+    let said = text::results(&on_baird(&both, 100).run().unwrap());
+    let first = said.lines().skip_while(|line| !line.starts_with("Ranking")).nth(2).unwrap();
+    assert!(first.contains("td (step = 0.002), ") && !first.contains("diverges"), "{said}");
 }

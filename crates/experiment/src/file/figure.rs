@@ -88,6 +88,10 @@ fn read_figure(
             table.error_at(key, format!("`{key}` is for a figure whose `x` is a swept setting"))
         );
     }
+    if figure.prediction && is_against_setting {
+        return Err(table
+            .error_at("prediction", "against a setting, the prediction is `summary = \"limit\"`"));
+    }
     table.finish().map(|()| figure)
 }
 

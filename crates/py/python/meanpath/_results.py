@@ -159,6 +159,11 @@ class Results:
         """Draws a figure with matplotlib, given the keys of a `[[figure]]`, and returns its axes."""
         from . import _plotting
 
+        spellings = {"lambda_": "lambda", "step_size": "step"}
+        for key in figure.keys() & {"x", "lines"}:
+            figure[key] = spellings.get(figure[key], figure[key])
+        if isinstance(wanted := figure.get("cases"), dict):
+            figure["cases"] = {spellings.get(key, key): own for key, own in wanted.items()}
         source = to_source({"figure": [{"name": "figure", **figure}]})
         return _plotting.draw(json.loads(self._native.plot(source)), ax)
 

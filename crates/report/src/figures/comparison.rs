@@ -2,7 +2,7 @@
 
 use meanpath_experiment::{Band, Case, ErrorCurves, FigureRequest, Simulation};
 
-use super::curves::{against_steps, progress_axis};
+use super::curves::{against_steps, progress_axis, without_leading_gap};
 use super::names::{line_labels, quantity_label};
 use super::scores::score_axis;
 use super::{curves_of, is_error};
@@ -94,9 +94,7 @@ pub(super) fn against_progress(
         marks.extend(
             spread.edges.map(|edges| band(color, edges.map(|edge| along(&edge)), quantity)),
         );
-        let center = Vec::from_iter(
-            along(&spread.center).into_iter().skip_while(|point| !point.1.is_finite()),
-        );
+        let center = without_leading_gap(along(&spread.center));
         marks.push(Mark::new(Shape::Patterned(index), color, center.clone()).labeled(label));
         lines.push((center, case.blows_up()));
     }

@@ -10,6 +10,11 @@ pub(super) fn against_steps<'a>(
     steps.iter().zip(curve).map(|(&step, &error)| (step as f64, error))
 }
 
+/// A line from its first finite point on. One that has none keeps its place in the legend.
+pub(super) fn without_leading_gap(mut points: Vec<Point>) -> Vec<Point> {
+    points.split_off(points.iter().position(|point| point.1.is_finite()).unwrap_or(0))
+}
+
 /// Runs make steady progress at a constant step. At one that falls, they make it by the decade.
 pub(super) fn progress_axis(cases: &[&Case]) -> Option<Axis> {
     let runs = cases.first()?.simulation.as_ref()?;

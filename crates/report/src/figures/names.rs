@@ -2,6 +2,8 @@
 
 use meanpath_experiment::{Case, FigureRequest};
 
+use crate::ranking::apart_from_namesakes;
+
 /// What an error or a score is called on an axis.
 pub(crate) fn quantity_label(name: &str) -> &str {
     match name {
@@ -63,7 +65,7 @@ pub(super) fn line_labels(
         .count()
     {
         1 => label.clone(),
-        _ => format!("{label}, table {}", case.table),
+        _ => format!("{label}, {}", apart_from_namesakes(case, cases)),
     };
     labels.iter().zip(cases).map(unique).collect()
 }

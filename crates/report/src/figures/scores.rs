@@ -2,7 +2,7 @@
 
 use meanpath_experiment::{Case, ErrorCurves, Simulation};
 
-use super::curves::{against_steps, progress_axis};
+use super::curves::{against_steps, progress_axis, without_leading_gap};
 use super::quantity_label;
 use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
 
@@ -15,7 +15,8 @@ fn center(simulation: &Simulation, curves: &ErrorCurves, by_median: bool) -> Vec
         if by_median { &curves.median } else { &curves.mean },
     )
     .enumerate();
-    points.filter(|&(index, _)| is_of_most(index)).map(|(_, point)| point).collect()
+    let or_gap = |(index, (at, score))| (at, if is_of_most(index) { score } else { f64::NAN });
+    without_leading_gap(points.map(or_gap).collect())
 }
 
 /// An axis that the worst tenth of each curve may fall below, since first episodes can be many times worse than the rest.
@@ -52,7 +53,7 @@ pub fn score_curve(case: &Case, score: &str) -> Option<Plot> {
         along(curves.mean_ode.as_deref().unwrap_or_default()),
     );
     let (mut top, mut bottom) = (high, along(&curves.low));
-    top.retain(|point| point.1.is_finite());
+    top.drain(..top.iter().rposition(|point| !point.1.is_finite()).map_or(0, |gap| gap + 1));
     bottom.retain(|point| top.iter().any(|above| above.0 == point.0));
     let axis = score_axis(quantity_label(score), [&mean, &top, &bottom, &predicted].into_iter());
     let band =

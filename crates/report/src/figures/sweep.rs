@@ -57,6 +57,13 @@ pub(super) fn sensitivity(
         outcomes.dedup_by_key(|outcome| outcome.setting);
     }
 
+    let all = Vec::from_iter(lines.values().flat_map(|line| &line.1).copied());
+    let x = setting_axis(setting, &all).adjusted(&request.x);
+    let y = height_axis(cases, quantity, summary, &all).adjusted(&request.y);
+    let (bottom, top) = y.limits().unwrap_or((f64::MIN, f64::MAX));
+    // A line then leaves the frame toward the step that blows up, and not straight above the one before.
+    let ceiling =
+        if y.is_logarithmic() { top * (top / bottom) } else { 2.0 * top - bottom }.min(1e300);
     let firsts = Vec::from_iter(lines.values().map(|line| line.0));
     let mut marks = Vec::new();
     for (index, ((_, outcomes), label)) in
@@ -64,15 +71,17 @@ pub(super) fn sensitivity(
     {
         let color = Color::nth(index);
         let edge = |side: usize| {
-            outcomes.iter().filter_map(|own| Some((own.setting, own.edges?[side]))).collect()
+            let shown = outcomes.iter().filter(|own| own.height.is_finite());
+            shown.filter_map(|own| Some((own.setting, own.edges?[side]))).collect()
         };
         marks.push(band(color, [0, 1].map(edge), quantity));
-        let points = outcomes.iter().map(|own| (own.setting, own.height.clamp(-1e300, 1e300)));
+        let is_seen = outcomes.iter().any(|own| (bottom..=top).contains(&own.height));
+        let points = outcomes
+            .iter()
+            .map(|own| (own.setting, if own.height > ceiling { ceiling } else { own.height }));
+        let label = if is_seen { label } else { label + " (off the scale)" };
         marks.push(Mark::new(Shape::Marked(index), color, points).labeled(label));
     }
-    let all = Vec::from_iter(lines.values().flat_map(|line| &line.1).copied());
-    let x = setting_axis(setting, &all).adjusted(&request.x);
-    let y = height_axis(cases, quantity, summary, &all).adjusted(&request.y);
     Some(Plot::new(request.title.clone().unwrap_or_default(), x, y).with(marks))
 }
 
@@ -121,7 +130,7 @@ fn setting_axis(setting: &str, all: &[Outcome]) -> Axis {
 /// A case that is about to diverge would flatten all the others, so the axis ends soon after the error at the start.
 fn height_axis(cases: &[&Case], quantity: &str, summary: Summary, all: &[Outcome]) -> Axis {
     let label = match summary {
-        Summary::Mean => format!("average {}", quantity_label(quantity)),
+        Summary::Mean => format!("mean {}", quantity_label(quantity)),
         Summary::Last => format!("last {}", quantity_label(quantity)),
         Summary::Limit => format!("{} at the limit", quantity_label(quantity)),
     };

@@ -7,7 +7,10 @@ use crate::plot::{Axis, Color, Mark, Plot, Shape};
 
 /// The true values, and each case's at its limit or, if it has none, at the end of its runs.
 pub(super) fn by_state(cases: &[&Case], request: &FigureRequest) -> Option<Plot> {
-    let cases = Vec::from_iter(cases.iter().copied().filter(|case| case.state_values.is_some()));
+    let has_values = |case: &&Case| {
+        case.state_values.as_ref().is_some_and(|own| own.limit.is_some() || own.runs.is_some())
+    };
+    let cases = Vec::from_iter(cases.iter().copied().filter(has_values));
     let mut marks = Vec::new();
     for (index, (case, label)) in
         cases.iter().zip(line_labels(&cases, |_, _| true, request)).enumerate()

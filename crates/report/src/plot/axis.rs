@@ -69,7 +69,7 @@ impl Axis {
             return [low, high].map(within_reach);
         }
         let (low, high) = values
-            .map(within_reach)
+            .filter(|&value| least < value && value < FARTHEST)
             .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
         let (low, high) = if low <= high { (low, high) } else { (1.0, 1.0) };
         if self.is_logarithmic {
