@@ -61,9 +61,6 @@ pub(super) fn sensitivity(
     let x = setting_axis(setting, &all).adjusted(&request.x);
     let y = height_axis(cases, quantity, summary, &all).adjusted(&request.y);
     let (bottom, top) = y.limits().unwrap_or((f64::MIN, f64::MAX));
-    // A line then leaves the frame toward the step that blows up, and not straight above the one before.
-    let ceiling =
-        if y.is_logarithmic() { top * (top / bottom) } else { 2.0 * top - bottom }.min(1e300);
     let firsts = Vec::from_iter(lines.values().map(|line| line.0));
     let mut marks = Vec::new();
     for (index, ((_, outcomes), label)) in
@@ -78,7 +75,7 @@ pub(super) fn sensitivity(
         let is_seen = outcomes.iter().any(|own| (bottom..=top).contains(&own.height));
         let points = outcomes
             .iter()
-            .map(|own| (own.setting, if own.height > ceiling { ceiling } else { own.height }));
+            .map(|own| (own.setting, if own.height > 1e300 { 1e300 } else { own.height }));
         let label = if is_seen { label } else { label + " (off the scale)" };
         marks.push(Mark::new(Shape::Marked(index), color, points).labeled(label));
     }

@@ -51,13 +51,15 @@ fn scene(plot: &Plot) -> Scene {
     let (x, y) = (Scale::new(&plot.x, across), Scale::new(&plot.y, up));
     let layout = layout(plot, &x, &y);
     let frame = ComputedLayout::from_layout(&layout);
-    let place = |&(across, up): &Point| {
-        (plot.x.can_show(across) && plot.y.can_show(up))
-            .then(|| (x.position(across), y.position(up)))
-    };
     // With no layer at all, kuva would draw no axes.
     let (mut layers, mut polygons) = (vec![Layer::Line(LinePlot::new())], Vec::new());
     for mark in &plot.marks {
+        // A line through a few points then leaves the frame toward the one outside, and not straight above the one before.
+        let reach = if matches!(mark.shape, Shape::Marked(_)) { 1.0 } else { 30.0 };
+        let place = |&(across, up): &Point| {
+            (plot.x.can_show(across) && plot.y.can_show(up))
+                .then(|| (x.position(across, reach), y.position(up, reach)))
+        };
         let points = Vec::from_iter(mark.points.iter().map(place));
         if matches!(mark.shape, Shape::Area | Shape::Block) {
             polygons.extend(polygon(mark, points.into_iter().flatten(), &frame));

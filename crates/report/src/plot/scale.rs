@@ -4,8 +4,6 @@ use super::Axis;
 
 /// With fewer decades than the first, a logarithmic axis has too few round numbers. With more than the second, too many.
 const DECADES: [f64; 2] = [0.7, 2.2];
-/// A point is drawn no farther out than so many lengths of its axis.
-const REACH: f64 = 30.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Spacing {
@@ -51,9 +49,10 @@ impl Scale {
         }
     }
 
-    pub(super) fn position(&self, value: f64) -> f64 {
+    /// That of a value, but no farther out than `reach` lengths of the axis.
+    pub(super) fn position(&self, value: f64, reach: f64) -> f64 {
         let ([low, high], position) = (self.ends, self.unbounded(value));
-        position.clamp(low - REACH * (high - low), high + REACH * (high - low))
+        position.clamp(low - reach * (high - low), high + reach * (high - low))
     }
 
     /// The distance between ticks, where those must be whole numbers.
@@ -111,7 +110,7 @@ mod tests {
             (Axis::log("x"), [1e-30, 1.0, 100.0], ["10⁻³⁰", "10⁰", "10²"]),
         ] {
             let scale = Scale::new(&axis, [values[0], values[2]]);
-            assert_eq!(values.map(|value| scale.label(scale.position(value))), labels);
+            assert_eq!(values.map(|value| scale.label(scale.position(value, 0.0))), labels);
         }
     }
 }
