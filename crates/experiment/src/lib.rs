@@ -3,6 +3,7 @@
 mod algorithms;
 mod bisim;
 mod bundled;
+mod case;
 mod error;
 mod execute;
 mod experiment;

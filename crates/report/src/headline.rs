@@ -4,8 +4,8 @@ use meanpath_analysis::text::number;
 use meanpath_analysis::{Analysis, Basis};
 use meanpath_experiment::{Case, Results};
 
-use crate::ranking;
-use crate::tables::{self, cell};
+use crate::tables::cell;
+use crate::{facts, ranking};
 
 /// The alarm that comes before all else, if a proof is contradicted.
 pub(crate) fn fault(results: &Results) -> Option<String> {
@@ -39,7 +39,7 @@ pub(crate) fn sentence(case: &Case) -> String {
                         [curves.median.first(), curves.median.last()].map(|end| cell(end.copied()));
                     format!("; the median {name} error goes from {first} to {last}")
                 });
-            let (length, failures) = (tables::length(runs), tables::failures(runs));
+            let (length, failures) = (facts::length(runs), facts::failures(runs));
             format!("Of {} runs of {length}, {failures}{}.", runs.runs, error.unwrap_or_default())
         }
         (None, None) => String::new(),

@@ -3,6 +3,7 @@
 mod bisim;
 pub mod counterexample;
 mod explorer;
+mod facts;
 pub mod figures;
 mod folder;
 mod headline;

@@ -7,7 +7,7 @@ use meanpath_experiment::{Case, FigureRequest, Results, Selection};
 use crate::plot::Plot;
 use crate::tables::{self, Table};
 use crate::tally::{self, FEW};
-use crate::{Error, Figure, explorer, figures, headline, overview, ranking, text};
+use crate::{Error, Figure, explorer, facts, figures, headline, overview, ranking, text};
 
 /// Without a script, the table of the cases has at most so many.
 const MOST_ROWS: usize = 1000;
@@ -173,7 +173,7 @@ fn section(index: usize, case: &Case, is_taken: &dyn Fn(&str) -> bool) -> Result
         index,
         headline: headline(case),
         is_best_of_sweep: case.featured && case.swept.len() > case.problem_keys.len(),
-        facts: tables::facts(case),
+        facts: facts::facts(case),
         remarks: analysis
             .flat_map(|analysis| analysis.advice.iter().chain(&analysis.notes))
             .cloned()

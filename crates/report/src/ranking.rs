@@ -63,6 +63,8 @@ pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
         caption = "Ranking by the mean error, with each algorithm at its best settings".to_owned();
         if all.len() == run.len() {
             return None;
+        } else if all.len() == 1 {
+            caption = "The best settings, by the mean error".to_owned();
         }
     }
     if all.len() > MOST_RANKED {

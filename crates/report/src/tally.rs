@@ -162,7 +162,9 @@ fn caveats(sweep: &[&Case]) -> Option<String> {
         let own = sweep
             .iter()
             .filter(|case| case.analysis.as_ref().is_some_and(|found| has(case, found)));
-        Some(own.count()).filter(|&count| count > 0).map(|count| format!("{caveat} in {count}"))
+        Some(own.count())
+            .filter(|&count| count > 0)
+            .map(|count| format!("{caveat} in {count} case{}", if count == 1 { "" } else { "s" }))
     };
     let is_slow = |case: &Case, found: &Analysis| {
         let length = case.simulation.as_ref().map_or(1e9, |runs| runs.steps as f64);
@@ -177,7 +179,7 @@ fn caveats(sweep: &[&Case]) -> Option<String> {
         count(is_slow, "it settles too slowly to see"),
     ];
     let all = listed(all.into_iter().flatten(), "and");
-    (!all.is_empty()).then(|| format!(" Of its {} cases, {all}.", sweep.len()))
+    (!all.is_empty()).then(|| format!(" But {all}."))
 }
 
 /// A box of settings that holds some cases of a sweep, and how many they are if they do not fill it.

@@ -6,7 +6,7 @@ use meanpath_experiment::{Bisimulation, Case, Findings, Inspection, Results, Sta
 
 use crate::headline::{fault, sentence};
 use crate::tables::{self, Table, cell};
-use crate::{ranking, tally};
+use crate::{facts, ranking, tally};
 
 /// With more cases than this, the facts of each would not fit a screen.
 const MOST_OUTLINED: usize = 4;
@@ -70,7 +70,7 @@ fn paragraphs(blocks: Vec<Vec<String>>) -> String {
 /// The facts that most readers want, and the advice.
 fn outline(case: &Case) -> Vec<String> {
     let facts =
-        tables::facts(case).into_iter().filter(|(name, _)| !tables::FINE_PRINT.contains(name));
+        facts::facts(case).into_iter().filter(|(name, _)| !facts::FINE_PRINT.contains(name));
     let mut lines = aligned(facts.map(|(name, value)| vec![name.to_owned(), value]));
     if let Some(analysis) = &case.analysis {
         lines.extend(table_lines(tables::attractors(analysis)));
@@ -83,7 +83,7 @@ fn outline(case: &Case) -> Vec<String> {
 
 fn details(case: &Case) -> Vec<String> {
     let mut lines =
-        aligned(tables::facts(case).into_iter().map(|(name, value)| vec![name.to_owned(), value]));
+        aligned(facts::facts(case).into_iter().map(|(name, value)| vec![name.to_owned(), value]));
     if let Some(analysis) = &case.analysis {
         for (name, theorem) in &analysis.theorems {
             let table = tables::assumptions(name, theorem);
