@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use indexmap::IndexMap;
 use meanpath_analysis::Verdict;
 use serde_json::Value;
 
@@ -58,7 +59,10 @@ impl Case {
     pub fn blows_up(&self) -> bool {
         let of_draws = self.draws.iter().flatten().map(|draw| draw.verdict);
         let mut verdicts = self.analysis.iter().map(|own| own.verdict).chain(of_draws);
-        let has_grown = |(_, curves): (&str, &ErrorCurves)| matches!(curves.median[..], [first, .., last] if first > 0.0 && last > 100.0 * first);
+        let has_grown = |(_, curves): (&str, &ErrorCurves)| match curves.median[..] {
+            [first, .., last] => first > 0.0 && last > 100.0 * first,
+            _ => false,
+        };
         verdicts.any(|verdict| matches!(verdict, Verdict::Diverges | Verdict::StepTooLarge))
             || self.simulation.as_ref().is_some_and(|runs| runs.diverged > 0)
             || (self.analysis.is_none() && self.main_error().is_some_and(has_grown))
@@ -95,6 +99,20 @@ impl Case {
         let has_mean = |(_, curves): &(&str, &ErrorCurves)| curves.area.is_finite();
         let scores = ["return", "reward"].map(|name| Some((name, self.score_curves(name)?)));
         scores.into_iter().flatten().find(has_mean)
+    }
+
+    /// Of some numbered cases, the best of each algorithm's sweep on each problem.
+    pub fn best_of_sweeps<'a>(
+        cases: impl IntoIterator<Item = (usize, &'a Self)>,
+    ) -> Vec<(usize, &'a Self)> {
+        let mut best = IndexMap::new();
+        for (number, case) in cases {
+            let holder = best.entry((case.problem(), case.sweep())).or_insert((number, case));
+            if case.ranks(holder.1).is_lt() {
+                *holder = (number, case);
+            }
+        }
+        best.into_values().collect()
     }
 
     /// `Less` if it is better than another case.

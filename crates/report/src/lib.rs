@@ -74,7 +74,7 @@ pub enum Error {
         source: std::io::Error,
     },
     /// The cases of a figure lack what it is to show.
-    #[error("the figure `{name}` has nothing to draw: its cases have no `{wanted}` to set against its `x`{}", if known.is_empty() { ", and no runs".to_owned() } else { format!("; their curves are {known}") })]
+    #[error("the figure `{name}` has nothing to draw: its cases have no `{wanted}` to set against its `x`{}", curves_at_hand(.known))]
     NothingToDraw {
         /// The figure's.
         name: String,
@@ -86,6 +86,14 @@ pub enum Error {
     /// A figure or a page could not be rendered.
     #[error("cannot render the report: {0}")]
     Render(String),
+}
+
+fn curves_at_hand(known: &str) -> String {
+    if known.is_empty() {
+        ", and no runs".to_owned()
+    } else {
+        format!("; their curves are {known}")
+    }
 }
 
 impl Error {

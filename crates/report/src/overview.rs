@@ -1,10 +1,11 @@
 //! The figures that a report draws of all its cases, unasked.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use meanpath_experiment::{Case, FigureRequest, Selection};
 
 use crate::figures::{self, main_quantity};
 use crate::plot::Plot;
+use crate::ranking::grouped;
 use crate::tally::FEW;
 
 /// So many sweeps get a panel of their own.
@@ -21,10 +22,7 @@ pub(crate) fn figures(cases: &[Case]) -> Vec<(String, Plot)> {
     let mut draw = |name: String, cases: Vec<&Case>, request: FigureRequest| {
         drawn.extend(figures::requested(cases, &request).ok().map(|plot| (name, plot)));
     };
-    let mut sweeps: IndexMap<_, Vec<&Case>> = IndexMap::new();
-    for case in cases {
-        sweeps.entry(case.sweep()).or_default().push(case);
-    }
+    let sweeps = grouped(cases, Case::sweep);
     for (suffix, quantity) in quantities.into_iter().flatten() {
         if cases.len() <= FEW {
             draw(

@@ -1,6 +1,6 @@
 //! The tables that set the cases side by side.
 
-use std::collections::HashSet;
+use std::hash::Hash;
 
 use indexmap::IndexMap;
 use meanpath_analysis::text::number;
@@ -12,14 +12,21 @@ use crate::tables::{Table, cell, word};
 /// A ranking has no more rows than this.
 const MOST_RANKED: usize = 12;
 
-/// The best case of each algorithm's sweep on each problem.
-pub(crate) fn best_of_sweeps<'a>(cases: &[&'a Case]) -> Vec<&'a Case> {
-    let mut best = IndexMap::new();
-    for &case in cases {
-        let holder = best.entry((case.problem(), case.sweep())).or_insert(case);
-        *holder = if case.ranks(holder).is_lt() { case } else { *holder };
+/// The cases that share each key, in the order of their first.
+pub(crate) fn grouped<'a, Key: Hash + Eq>(
+    cases: impl IntoIterator<Item = &'a Case>,
+    key: impl Fn(&'a Case) -> Key,
+) -> IndexMap<Key, Vec<&'a Case>> {
+    let mut groups: IndexMap<Key, Vec<&Case>> = IndexMap::new();
+    for case in cases {
+        groups.entry(key(case)).or_default().push(case);
     }
-    best.into_values().collect()
+    groups
+}
+
+/// [`Case::best_of_sweeps`], where their numbers do not matter.
+pub(crate) fn best_of_sweeps<'a>(cases: &[&'a Case]) -> Vec<&'a Case> {
+    Case::best_of_sweeps(cases.iter().copied().enumerate()).into_iter().map(|own| own.1).collect()
 }
 
 /// What tells a case from those of its name in other `[[algorithm]]` tables: a setting that neither sweeps, if there is one.
@@ -58,8 +65,7 @@ pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
     if agents > 1 {
         all.truncate(agents);
     } else {
-        let mut seen = HashSet::new();
-        all.retain(|(_, case)| seen.insert(case.sweep()));
+        all = Case::best_of_sweeps(all);
         caption = "Ranking by the mean error, with each algorithm at its best settings".to_owned();
         if all.len() == run.len() {
             return None;
@@ -86,10 +92,7 @@ pub(crate) fn ranking(cases: &[Case]) -> Option<Table> {
 
 /// A row for each problem, with its best cases.
 fn winners(cases: &[&Case]) -> Option<Table> {
-    let mut problems: IndexMap<String, Vec<&Case>> = IndexMap::new();
-    for &case in cases {
-        problems.entry(case.problem()).or_default().push(case);
-    }
+    let problems = grouped(cases.iter().copied(), Case::problem);
     let standing = |case: &&Case| {
         let own = case
             .settings_in_words(case.swept.keys().filter(|key| !case.problem_keys.contains(key)));

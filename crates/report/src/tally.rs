@@ -5,7 +5,7 @@ use meanpath_analysis::{Analysis, Basis, Verdict};
 use meanpath_experiment::Case;
 use serde_json::Value;
 
-use crate::ranking::apart_from_namesakes;
+use crate::ranking::{apart_from_namesakes, grouped};
 
 /// Up to this many cases each have their headline at the top.
 pub(crate) const FEW: usize = 8;
@@ -93,10 +93,7 @@ pub(crate) fn sentences(cases: &[Case]) -> Vec<String> {
     let mut lines =
         vec![format!("Of {} cases, {}.", cases.len(), listed(all.iter().map(count), "and"))];
 
-    let mut sweeps: IndexMap<_, Vec<&Case>> = IndexMap::new();
-    for case in cases {
-        sweeps.entry(case.sweep()).or_default().push(case);
-    }
+    let mut sweeps = grouped(cases, Case::sweep);
     sweeps.sort_by_cached_key(|_, own| own.iter().map(|case| Fate::of(case)).min());
     let firsts = Vec::from_iter(sweeps.values().map(|sweep| sweep[0]));
     for sweep in sweeps.values().take(MOST_SWEEPS) {
@@ -128,10 +125,7 @@ pub(crate) fn sentences(cases: &[Case]) -> Vec<String> {
 }
 
 fn by_fate<'a>(cases: impl Iterator<Item = &'a Case>) -> IndexMap<Fate, Vec<&'a Case>> {
-    let mut all: IndexMap<Fate, Vec<&Case>> = IndexMap::new();
-    for case in cases {
-        all.entry(Fate::of(case)).or_default().push(case);
-    }
+    let mut all = grouped(cases, Fate::of);
     all.sort_keys();
     all
 }

@@ -1,6 +1,5 @@
 //! What only the featured cases get, once the ensemble has shown which they are.
 
-use indexmap::IndexMap;
 use meanpath_analysis::Depth;
 
 use super::assemble::add_forecasts;
@@ -68,19 +67,13 @@ impl Experiment {
 
 /// The best case of each sweep on each problem. If those are too many, the first problem comes first, and then any that blow up.
 fn featured(cases: &[Case]) -> Vec<usize> {
-    let mut best = IndexMap::new();
-    for (index, case) in cases.iter().enumerate() {
-        if case.boundaries.is_none() && case.map.is_none() {
-            let holder = best.entry((case.problem(), case.sweep())).or_insert(index);
-            *holder = if case.ranks(&cases[*holder]).is_lt() { index } else { *holder };
-        }
-    }
-    let mut featured = Vec::from_iter(best.into_values());
-    featured.sort_by_cached_key(|&index| {
-        (cases[index].problem() != cases[0].problem(), !cases[index].blows_up())
-    });
-    featured.truncate(MOST_FEATURED);
-    featured
+    let without_range = cases
+        .iter()
+        .enumerate()
+        .filter(|(_, case)| case.boundaries.is_none() && case.map.is_none());
+    let mut best = Case::best_of_sweeps(without_range);
+    best.sort_by_cached_key(|(_, case)| (case.problem() != cases[0].problem(), !case.blows_up()));
+    best.into_iter().take(MOST_FEATURED).map(|(index, _)| index).collect()
 }
 
 fn state_values(case: &Case, subject: &Subject) -> Option<StateValues> {

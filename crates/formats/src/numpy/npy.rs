@@ -118,8 +118,14 @@ fn for_each_value(
     macro_rules! values {
         ($($char:ident $size:literal $type:ty),*) => {
             match (kind.type_char(), kind.size_field()) {
-                $((TypeChar::$char, $size) => (0..).zip(npy.data::<$type>().map_err(|_| damaged())?.map(|x| x.map(|x| x as f64))).try_for_each(&mut each),)*
-                (TypeChar::Bool, _) => (0..).zip(npy.data::<bool>().map_err(|_| damaged())?.map(|x| x.map(f64::from))).try_for_each(&mut each),
+                $((TypeChar::$char, $size) => {
+                    let values = npy.data::<$type>().map_err(|_| damaged())?;
+                    (0..).zip(values.map(|x| x.map(|x| x as f64))).try_for_each(&mut each)
+                })*
+                (TypeChar::Bool, _) => {
+                    let flags = npy.data::<bool>().map_err(|_| damaged())?;
+                    (0..).zip(flags.map(|x| x.map(f64::from))).try_for_each(&mut each)
+                }
                 _ => Err(Fault::Invalid(format!("its type `{kind}` is not a 32- or 64-bit float, an integer or a boolean"))),
             }
         };

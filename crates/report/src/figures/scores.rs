@@ -2,6 +2,7 @@
 
 use meanpath_experiment::{Case, ErrorCurves, Simulation};
 
+use super::comparison::band;
 use super::curves::{against_steps, progress_axis, without_leading_gap};
 use super::quantity_label;
 use crate::plot::{Axis, Color, Mark, Plot, Point, Shape};
@@ -56,10 +57,8 @@ pub fn score_curve(case: &Case, score: &str) -> Option<Plot> {
     top.drain(..top.iter().rposition(|point| !point.1.is_finite()).map_or(0, |gap| gap + 1));
     bottom.retain(|point| top.iter().any(|above| above.0 == point.0));
     let axis = score_axis(quantity_label(score), [&mean, &top, &bottom, &predicted].into_iter());
-    let band =
-        top.into_iter().chain(bottom.into_iter().rev().map(|(at, low)| (at, low.max(-1e300))));
     let mut marks = vec![
-        Mark::new(Shape::Area, color, band).labeled("10% to 90% of runs"),
+        band(color, [bottom, top], score).labeled("10% to 90% of runs"),
         Mark::new(Shape::Line, color, mean).labeled(if curves.is_erratic() {
             "median"
         } else {
